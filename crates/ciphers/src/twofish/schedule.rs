@@ -1,0 +1,124 @@
+//! §4.3: the key schedule. It runs in constant time whatever the keying option.
+
+use zeroize::{Zeroize, Zeroizing};
+
+use super::constants::{RS, RS_POLYNOMIAL};
+use super::{shuffle, swar};
+use crate::Error;
+use crate::simd::{Backend, Kernel, Vector};
+
+/// §4.3.2: a list L of two, three or four words, the second argument of h.
+#[derive(Clone, Default)]
+pub struct List {
+    words: [[u8; 4]; 4],
+    k: usize,
+}
+
+impl List {
+    /// L_0 to L_{k-1}, as bytes.
+    #[inline(always)]
+    pub(super) fn words(&self) -> &[[u8; 4]] {
+        &self.words[..self.k]
+    }
+}
+
+impl Drop for List {
+    fn drop(&mut self) {
+        self.words.zeroize();
+    }
+}
+
+/// The key M, extended with zeros to 8k bytes.
+pub(super) struct Key {
+    bytes: Zeroizing<[u8; 32]>,
+    k: usize,
+}
+
+impl Key {
+    /// §4.3.1.
+    pub(super) fn extend(key: &[u8]) -> Result<Self, Error> {
+        Error::check((1..=32).contains(&key.len()), "key length", "1 to 32 bytes", key.len())?;
+        let mut bytes = Zeroizing::new([0; 32]);
+        bytes[..key.len()].copy_from_slice(key);
+        Ok(Self { bytes, k: key.len().div_ceil(8).max(2) })
+    }
+
+    pub(super) fn bytes(&mut self) -> &mut [u8] {
+        &mut self.bytes[..8 * self.k]
+    }
+
+    fn list(&self, word: impl Fn(usize) -> [u8; 4]) -> List {
+        let mut list = List { words: [[0; 4]; 4], k: self.k };
+        for i in 0..self.k {
+            list.words[i] = word(i);
+        }
+        list
+    }
+
+    /// The list S, which holds the RS products in reverse order.
+    pub(super) fn sbox_key(&self) -> List {
+        self.list(|i| rs(self.bytes.as_chunks().0[self.k - 1 - i]))
+    }
+
+    /// §4.3.4: passes i and the pair K_{2i}, K_{2i+1} to `keep`, for each i below `count`.
+    pub(super) fn expand(
+        &self,
+        backend: Backend,
+        count: usize,
+        mut keep: impl FnMut(usize, [u32; 2]),
+    ) {
+        let (m, _) = self.bytes.as_chunks();
+        let (even, odd) = (self.list(|i| m[2 * i]), self.list(|i| m[2 * i + 1]));
+        let mut ab = Zeroizing::new([[0; 32]; 2]);
+        for first in (0..count).step_by(32) {
+            let count = (count - first).min(32);
+            backend.run(Expand { lists: [&even, &odd], first, count, ab: &mut ab });
+            for i in 0..count {
+                let (a, b) = (ab[0][i], ab[1][i].rotate_left(8));
+                let sum = a.wrapping_add(b);
+                keep(first + i, [sum, sum.wrapping_add(b).rotate_left(9)]);
+            }
+        }
+    }
+}
+
+/// Computes h(2iρ, M_e) and h((2i + 1)ρ, M_o) for up to 32 values of i.
+struct Expand<'a> {
+    lists: [&'a List; 2],
+    first: usize,
+    count: usize,
+    ab: &'a mut [[u32; 32]; 2],
+}
+
+impl Kernel for Expand<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn vector<V: Vector>(self, cpu: V::Cpu) {
+        for odd in 0..2 {
+            let inputs = core::array::from_fn(|i| (2 * (self.first + i) + odd) as u8);
+            shuffle::h_of_repeated_bytes::<V>(cpu, &inputs, self.lists[odd], &mut self.ab[odd]);
+        }
+    }
+
+    fn portable(self) {
+        const RHO: u32 = 0x0101_0101;
+        for i in 0..self.count {
+            let x = 2 * (self.first + i) as u32 * RHO;
+            [self.ab[0][i], self.ab[1][i]] = swar::h([x, x + RHO], self.lists);
+        }
+    }
+}
+
+/// Multiplies eight key bytes by the RS matrix: all columns at once, a bit of the entries at a time.
+fn rs(m: [u8; 8]) -> [u8; 4] {
+    let mut m = u64::from_be_bytes(m);
+    let mut products = [0; 4];
+    for bit in 0..8 {
+        for (product, row) in products.iter_mut().zip(RS) {
+            *product ^= m & ((row >> bit & swar::BYTES) * 0xff);
+        }
+        m = swar::times_x(m, RS_POLYNOMIAL);
+    }
+    products.map(|product| product.to_le_bytes().into_iter().fold(0, |sum, byte| sum ^ byte))
+}

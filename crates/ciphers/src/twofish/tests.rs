@@ -1,0 +1,101 @@
+//! Every back end and keying option against the twin.
+
+use std::vec::Vec;
+
+use bestiary_testkit::{pattern, seeded};
+use bestiary_twins::twofish::Twofish as Twin;
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use super::*;
+use crate::simd::on_each_backend;
+
+fn agrees<K: Keying>(
+    key: &[u8],
+    rounds: usize,
+    family: Option<&[u8]>,
+    plain: &[u8],
+    expected: &[u8],
+    offset: usize,
+) {
+    let family = family.map(|family| FamilyKey::new(family).unwrap());
+    let cipher = Keyed::<K, 124>::variant(key, rounds, family.as_ref()).unwrap();
+    let mut buffer = [&pattern(offset), plain].concat();
+    let (blocks, _) = buffer[offset..].as_chunks_mut();
+    cipher.crypt_blocks::<false>(blocks);
+    assert_eq!(blocks.as_flattened(), expected);
+    cipher.crypt_blocks::<true>(blocks);
+    assert_eq!(blocks.as_flattened(), plain);
+    if let Some(block) = blocks.first_mut() {
+        cipher.crypt_block::<false>(block);
+        assert_eq!(block[..], expected[..16]);
+        cipher.crypt_block::<true>(block);
+        assert_eq!(block[..], plain[..16]);
+    }
+}
+
+fn all_agree(key: &[u8], rounds: usize, family: Option<&[u8]>, plain: &[u8], offset: usize) {
+    let twin = family.map_or_else(
+        || Twin::new(key, rounds),
+        |family| Twin::with_family_key(key, family, rounds),
+    );
+    let expected: Vec<u8> = plain.chunks(16).flat_map(|block| twin.encrypt(block)).collect();
+    on_each_backend(|| {
+        for agrees in [
+            agrees::<ConstantTime>,
+            agrees::<Full>,
+            agrees::<Partial>,
+            agrees::<Minimal>,
+            agrees::<Zero>,
+        ] {
+            agrees(key, rounds, family, plain, &expected, offset);
+        }
+    });
+}
+
+#[test]
+fn every_key_length_and_every_tail() {
+    for blocks in 0..=2 * BATCH + 3 {
+        all_agree(&pattern(33)[32 - blocks % 32..], 16, None, &pattern(16 * blocks), blocks % 32);
+    }
+}
+
+#[test]
+fn every_round_count() {
+    for rounds in 1..=124 {
+        all_agree(&pattern(16 + rounds % 17), rounds, None, &pattern(16 * 4), 0);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn random_keys_and_families(
+        key in vec(any::<u8>(), 1..=32),
+        rounds in prop_oneof![Just(16usize), 1..=40usize],
+        family in proptest::option::of(vec(any::<u8>(), 32)),
+        blocks in vec(any::<[u8; 16]>(), 0..70),
+        offset in 0..32usize,
+    ) {
+        all_agree(&key, rounds, family.as_deref(), blocks.as_flattened(), offset);
+    }
+}
+
+#[test]
+fn wrong_sizes_are_named() {
+    let message =
+        |result: Result<Keyed<Zero>, crate::Error>| std::format!("{}", result.unwrap_err());
+    assert_eq!(message(Keyed::with_key(&[])), "the key length must be 1 to 32 bytes, not 0");
+    assert_eq!(message(Keyed::with_key(&[0; 33])), "the key length must be 1 to 32 bytes, not 33");
+    assert_eq!(message(Keyed::variant(&[0], 0, None)), "the round count must be 1 to 124, not 0");
+    assert_eq!(
+        message(Keyed::variant(&[0], 125, None)),
+        "the round count must be 1 to 124, not 125"
+    );
+    assert_eq!(
+        message(Keyed::variant(&[0], 17, None)),
+        "the round count must be at most MAX_ROUNDS, not 17"
+    );
+    assert!(FamilyKey::new(&[0; 31]).is_err());
+}

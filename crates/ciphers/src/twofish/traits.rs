@@ -1,0 +1,144 @@
+//! The `cipher` traits, and the fixed-key-size types that generic code needs.
+
+use core::fmt;
+
+use cipher::consts::{U16, U24, U32};
+use cipher::{
+    AlgorithmName, Array, BlockCipherDecBackend, BlockCipherDecClosure, BlockCipherDecrypt,
+    BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, InOut,
+    InOutBuf, InvalidLength, Key, KeyInit, KeySizeUser, ParBlocks, ParBlocksSizeUser,
+};
+
+use super::{ConstantTime, Keyed, Keying};
+use crate::Error;
+use crate::secret::opaque;
+
+type Block = Array<u8, U16>;
+
+/// Implements one direction for a type that can borrow itself as a [`Keyed`].
+macro_rules! direction {
+    (
+        [$($generics:tt)*] $type:ty, $decrypt:literal, $cipher:ident::$with:ident($closure:ident),
+        $backend:ident { $one:ident, $par:ident, $tail:ident }
+    ) => {
+        impl<$($generics)*> $cipher for $type {
+            #[inline]
+            fn $with(&self, f: impl $closure<BlockSize = U16>) {
+                f.call(self);
+            }
+        }
+
+        impl<$($generics)*> $backend for $type {
+            #[inline(always)]
+            fn $one(&self, block: InOut<'_, '_, Block>) {
+                self.keyed().crypt_block::<$decrypt>(block.into_out_with_copied_in().as_mut());
+            }
+
+            #[inline]
+            fn $par(&self, blocks: InOut<'_, '_, ParBlocks<Self>>) {
+                self.$tail(blocks.into_buf());
+            }
+
+            #[inline]
+            fn $tail(&self, blocks: InOutBuf<'_, '_, Block>) {
+                let blocks = Array::cast_slice_to_core_mut(blocks.into_out_with_copied_in());
+                self.keyed().crypt_blocks::<$decrypt>(blocks);
+            }
+        }
+    };
+}
+
+macro_rules! block_cipher {
+    ($generics:tt $type:ty) => {
+        direction!($generics $type, false, BlockCipherEncrypt::encrypt_with_backend(BlockCipherEncClosure),
+            BlockCipherEncBackend { encrypt_block, encrypt_par_blocks, encrypt_tail_blocks });
+        direction!($generics $type, true, BlockCipherDecrypt::decrypt_with_backend(BlockCipherDecClosure),
+            BlockCipherDecBackend { decrypt_block, decrypt_par_blocks, decrypt_tail_blocks });
+        block_cipher!(@sizes $generics $type);
+    };
+    (@sizes [$($generics:tt)*] $type:ty) => {
+        impl<$($generics)*> BlockSizeUser for $type {
+            type BlockSize = U16;
+        }
+
+        impl<$($generics)*> ParBlocksSizeUser for $type {
+            type ParBlocksSize = U32;
+        }
+
+        impl<$($generics)*> AlgorithmName for $type {
+            fn write_alg_name(f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("Twofish")
+            }
+        }
+    };
+}
+
+impl<K, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
+    #[inline(always)]
+    fn keyed(&self) -> &Self {
+        self
+    }
+}
+block_cipher!([K: Keying, const MAX_ROUNDS: usize] Keyed<K, MAX_ROUNDS>);
+
+macro_rules! standard {
+    ($(#[$doc:meta])* $name:ident, $key_size:ty, $lengths:pat) => {
+        $(#[$doc])*
+        #[derive(Clone)]
+        pub struct $name(Keyed<ConstantTime>);
+        opaque!($name);
+        block_cipher!([] $name);
+
+        impl $name {
+            #[inline(always)]
+            fn keyed(&self) -> &Keyed<ConstantTime> {
+                &self.0
+            }
+        }
+
+        impl KeySizeUser for $name {
+            type KeySize = $key_size;
+        }
+
+        impl KeyInit for $name {
+            fn new(key: &Key<Self>) -> Self {
+                Self::new_from_slice(key).expect("the key's type has a valid length")
+            }
+
+            fn new_from_slice(key: &[u8]) -> Result<Self, InvalidLength> {
+                match key.len() {
+                    $lengths => Keyed::with_key(key).map(Self).map_err(|_| InvalidLength),
+                    _ => Err(InvalidLength),
+                }
+            }
+        }
+    };
+}
+
+standard!(
+    /// Twofish in constant time, and a drop-in for the `twofish` crate's type of this name.
+    ///
+    /// `new` takes 32 bytes and `new_from_slice` 16, 24 or 32. For other lengths there is
+    /// [`with_key`](Self::with_key).
+    Twofish, U32, 16 | 24 | 32
+);
+standard!(
+    /// [`Twofish`] with a 16-byte key, for generic code that takes the key size from the type.
+    Twofish128, U16, 16
+);
+standard!(
+    /// [`Twofish`] with a 24-byte key, for generic code that takes the key size from the type.
+    Twofish192, U24, 24
+);
+standard!(
+    /// [`Twofish`] with a 32-byte key, for generic code that takes the key size from the type.
+    Twofish256, U32, 32
+);
+
+impl Twofish {
+    /// Takes a key of 1 to 32 bytes. It is extended with zeros to 16, 24 or 32 (§4.3.1), so a key
+    /// and its extension are the same key.
+    pub fn with_key(key: &[u8]) -> Result<Self, Error> {
+        Keyed::with_key(key).map(Self)
+    }
+}
