@@ -1,4 +1,26 @@
-//! Ciphers.
+//! Five ciphers built for software speed, exact to the bit. **None of this has been audited.**
+//!
+//! | Module | Standing | Constant time |
+//! |---|---|---|
+//! | [`twofish`], [`modes`] | No practical attack. Use this one | Yes, unless table keying is chosen |
+//! | [`pi`] | v2 is for research, with a thin margin; **v1 is broken** | Yes |
+//! | [`phelix`] | Research: a repeated nonce gives away the key | Yes |
+//! | [`py`] | The TPy family is for research; **Py, Py6 and Pypy are broken** | No |
+//! | [`scream`] | Scream and Scream-F are for research; **Scream-0 is broken** | No |
+//!
+//! These are bare ciphers, with the RustCrypto traits. To encrypt files, use the `bestiary` crate.
+//!
+//! The crate is `no_std`. The fastest back end (AVX2, NEON or portable) is chosen at run time. Keys
+//! and states are wiped when dropped; copies that the compiler leaves on the stack or in registers
+//! are beyond its reach.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `alloc` | `aead::Aead`, and π-Cipher's wide blocks |
+//! | `std` | `BESTIARY_BACKEND=portable` in the environment forces the fallback |
+//! | `threads` | One long π-Cipher message across threads |
+//! | `zeroize` | Nothing; it is accepted so that this crate can replace the `twofish` crate |
+
 #![no_std]
 
 #[cfg(feature = "alloc")]
@@ -7,6 +29,8 @@ extern crate alloc;
 extern crate std;
 
 mod error;
+mod keystream;
+pub mod modes;
 mod secret;
 mod simd;
 pub mod twofish;
@@ -19,3 +43,17 @@ pub use {aead, cipher, digest, rand_core};
 pub fn backend() -> &'static str {
     simd::Backend::current().name()
 }
+
+/// Builds an array in a constant, where `from_fn` cannot be called.
+macro_rules! table {
+    ($i:ident in $len:expr, $zero:expr => $entry:expr) => {{
+        let mut table = [$zero; $len];
+        let mut $i = 0;
+        while $i < $len {
+            table[$i] = $entry;
+            $i += 1;
+        }
+        table
+    }};
+}
+use table;

@@ -46,15 +46,21 @@ pub(crate) fn verify(computed: &[u8], received: &[u8], plaintext: &mut [u8]) -> 
 
 /// For a type whose fields all wipe themselves on drop: says so, and hides them from `Debug`.
 macro_rules! opaque {
-    ($name:ident $(<$($lifetime:lifetime)? $(,)? $($param:ident),*>)?) => {
-        impl$(<$($lifetime,)? $($param),*>)? core::fmt::Debug for $name$(<$($lifetime,)? $($param),*>)? {
+    ($name:ident<$lifetime:lifetime $(, $param:ident $(: $bound:path)?)?>) => {
+        opaque!(@ $name [$lifetime,] $($param [$($bound)?])?);
+    };
+    ($name:ident $(<$param:ident>)?) => {
+        crate::secret::opaque!(@ $name [] $($param [])?);
+    };
+    (@ $name:ident [$($lifetime:tt)*] $($param:ident [$($bound:path)?])?) => {
+        impl<$($lifetime)* $($param: $($bound)?)?> core::fmt::Debug for $name<$($lifetime)* $($param)?> {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 f.write_str(concat!(stringify!($name), " { ... }"))
             }
         }
 
-        impl$(<$($lifetime,)? $($param: zeroize::ZeroizeOnDrop),*>)? zeroize::ZeroizeOnDrop
-            for $name$(<$($lifetime,)? $($param),*>)?
+        impl<$($lifetime)* $($param: zeroize::ZeroizeOnDrop $(+ $bound)?)?> zeroize::ZeroizeOnDrop
+            for $name<$($lifetime)* $($param)?>
         {
         }
     };

@@ -1,5 +1,7 @@
 //! The fixed tables of §4, and what the fast code derives from them at compile time.
 
+use crate::table;
+
 /// §4.3.5: the 4-bit boxes t0 to t3 of q0 and of q1, entry 0 in the leftmost digit.
 const T: [[u64; 4]; 2] = [
     [0x817d_6f32_0b59_eca4, 0xecb8_1235_f4a6_709d, 0xba5e_6d90_c8f3_2471, 0xd7f4_126e_9b30_85ca],
@@ -26,20 +28,6 @@ pub(super) const RS_POLYNOMIAL: u8 = 0x4d;
 /// §4.3: the rows of the RS matrix, column 0 on the left.
 pub(super) const RS: [u64; 4] =
     [0x01a4_5587_5a58_db9e, 0xa456_82f3_1ec6_68e5, 0x02a1_fcc1_47ae_3d19, 0xa455_875a_58db_9e03];
-
-/// Builds an array in a constant, where `from_fn` cannot be called.
-macro_rules! table {
-    ($i:ident in $len:expr, $zero:expr => $entry:expr) => {{
-        let mut table = [$zero; $len];
-        let mut $i = 0;
-        while $i < $len {
-            table[$i] = $entry;
-            $i += 1;
-        }
-        table
-    }};
-}
-pub(crate) use table;
 
 /// Entry `x` of box t_i of the permutation q_`which`.
 pub(super) const fn t(which: usize, i: usize, x: u8) -> u8 {

@@ -4,7 +4,9 @@ mod bitslice;
 mod constant_time;
 mod constants;
 mod feistel;
+mod hash;
 mod keyed;
+mod rng;
 mod schedule;
 mod shuffle;
 mod swar;
@@ -14,7 +16,9 @@ mod tests;
 mod traits;
 
 pub use constant_time::ConstantTime;
+pub use hash::DaviesMeyer;
 pub use keyed::{FamilyKey, Keyed, Keying};
+pub use rng::TwofishRng;
 pub use tables::{Full, Minimal, Partial, Zero};
 pub use traits::{Twofish, Twofish128, Twofish192, Twofish256};
 

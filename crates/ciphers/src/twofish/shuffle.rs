@@ -1,11 +1,12 @@
 //! g on vectors. An S-box is sixteen rows of sixteen bytes, and every look-up shuffles them all, so
 //! no address depends on a secret.
 
-use super::constants::{MDS_POLYNOMIAL, Q, Q_ORDER, SCALED_MDS, mix, scale, t, table};
+use super::constants::{MDS_POLYNOMIAL, Q, Q_ORDER, SCALED_MDS, mix, scale, t};
 use super::feistel::{self, G, Plane, Subkeys};
 use super::schedule::List;
 use super::{BATCH, Block};
 use crate::simd::{Packed, Vector, transpose};
+use crate::table;
 
 /// The S-boxes, divided by x² and in the back end's form. `self.0[p][r]` is row r of box 2p
 /// followed by row r of box 2p + 1.

@@ -3,9 +3,10 @@
 //! This is the portable back end's way with a single block and with the key schedule. The sixteen
 //! nibbles each pass through their own 4-bit box, computed from its algebraic normal form.
 
-use super::constants::{ANF, MDS_POLYNOMIAL, Q_ORDER, SCALED_MDS, table};
+use super::constants::{ANF, MDS_POLYNOMIAL, Q_ORDER, SCALED_MDS};
 use super::feistel::G;
 use super::schedule::List;
+use crate::table;
 
 /// A one in every byte.
 pub(super) const BYTES: u64 = 0x0101_0101_0101_0101;

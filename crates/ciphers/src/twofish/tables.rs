@@ -3,11 +3,12 @@
 use zeroize::Zeroizing;
 
 use super::Block;
-use super::constants::{Q, Q_ORDER, SCALED_MDS, scale, table};
+use super::constants::{Q, Q_ORDER, SCALED_MDS, scale};
 use super::feistel::{self, G, Subkeys};
 use super::keyed::{Keying, Sboxes};
 use super::schedule::List;
 use crate::secret::opaque;
+use crate::table;
 
 /// Column j of the MDS matrix times the last q of S-box j.
 static MDS_Q: [[u32; 256]; 4] = table!(j in 4, [0; 256] => table!(x in 256, 0 => {

@@ -1,0 +1,204 @@
+//! The modes against their definitions, written a block at a time over the twin. The known answers
+//! run through the catalogue in the `bestiary` crate, and other libraries in `bestiary-bench`.
+
+use std::vec::Vec;
+
+use aead::{Aead, KeyInit, Payload};
+use bestiary_testkit::{pattern, seeded};
+use bestiary_twins::twofish::Twofish as Twin;
+use cipher::{StreamCipher, StreamCipherSeek};
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use super::*;
+use crate::simd::on_each_backend;
+use crate::{Twofish, Twofish128};
+
+fn xored(a: &[u8], b: &[u8]) -> Vec<u8> {
+    a.iter().zip(b).map(|(x, y)| x ^ y).collect()
+}
+
+/// Runs `apply` on a misaligned copy of `data`, cut in two at about `cut`.
+fn in_pieces(data: &[u8], cut: usize, unit: usize, mut apply: impl FnMut(&mut [u8])) -> Vec<u8> {
+    let mut buffer = [&pattern(cut % 32), data].concat();
+    let (first, second) = buffer[cut % 32..].split_at_mut(cut % (data.len() + 1) / unit * unit);
+    apply(first);
+    apply(second);
+    buffer.split_off(cut % 32)
+}
+
+/// A feedback mode with steps of `step` bytes, which feeds back ciphertext or keystream.
+fn feedback(twin: &Twin, iv: &[u8], step: usize, from_ciphertext: bool, data: &[u8]) -> Vec<u8> {
+    let mut register = iv.to_vec();
+    let encrypt = |plain: &[u8]| {
+        let keystream = twin.encrypt(&register);
+        let ciphertext = xored(plain, &keystream);
+        register =
+            [&register[step..], if from_ciphertext { &ciphertext } else { &keystream[..step] }]
+                .concat();
+        ciphertext
+    };
+    data.chunks(step).flat_map(encrypt).collect()
+}
+
+/// Counters that are about to carry out of 32, 64 and 128 bits, and others.
+fn counters() -> impl Strategy<Value = u128> {
+    let near_carry = (any::<u128>(), prop_oneof![Just(96u32), Just(64), Just(0)], 0..70u128);
+    prop_oneof![any::<u128>(), near_carry.prop_map(|(n, high, gap)| (n | u128::MAX >> high) - gap)]
+}
+
+proptest! {
+    #![proptest_config(seeded(48))]
+
+    #[test]
+    fn cbc_chains_across_calls(key: [u8; 32], iv: [u8; 16], blocks in 0..100usize, cut: usize) {
+        let (twin, plain) = (Twin::new(&key, 16), pattern(16 * blocks));
+        let mut chain = iv.to_vec();
+        for block in plain.chunks(16) {
+            chain.extend(twin.encrypt(&xored(block, &chain[chain.len() - 16..])));
+        }
+        on_each_backend(|| {
+            let start = Cbc::new(Twofish::with_key(&key).unwrap(), &iv);
+            let (mut e, mut d) = (start.clone(), start);
+            assert_eq!(in_pieces(&plain, cut, 16, |piece| e.encrypt(piece).unwrap()), chain[16..]);
+            assert_eq!(in_pieces(&chain[16..], cut, 16, |piece| d.decrypt(piece).unwrap()), plain);
+        });
+    }
+
+    #[test]
+    fn feedback_modes_split_anywhere(key: [u8; 16], iv: [u8; 16], len in 0..1200usize, cut: usize) {
+        let (twin, plain) = (Twin::new(&key, 16), pattern(len));
+        let short = &plain[..len / 10];
+        let cfb = feedback(&twin, &iv, 16, true, &plain);
+        let (cfb8, ofb8) = (feedback(&twin, &iv, 1, true, short), feedback(&twin, &iv, 1, false, short));
+        on_each_backend(|| {
+            let cipher = Twofish::with_key(&key).unwrap();
+            let (mut e, mut d) = (Cfb::new(&cipher, &iv), Cfb::new(&cipher, &iv));
+            assert_eq!(in_pieces(&plain, cut, 1, |piece| e.encrypt(piece)), cfb);
+            assert_eq!(in_pieces(&cfb, cut, 1, |piece| d.decrypt(piece)), plain);
+            let (mut e, mut d) = (Cfb8::new(&cipher, &iv), Cfb8::new(&cipher, &iv));
+            assert_eq!(in_pieces(short, cut, 1, |piece| e.encrypt(piece)), cfb8);
+            assert_eq!(in_pieces(&cfb8, cut, 1, |piece| d.decrypt(piece)), short);
+            let mut stream = Ofb8::new(&cipher, &iv);
+            assert_eq!(in_pieces(short, cut, 1, |piece| stream.apply_keystream(piece)), ofb8);
+        });
+    }
+
+    #[test]
+    fn ctr_carries_splits_and_seeks(key: [u8; 24], first in counters(), len in 0..1700usize, cut: usize) {
+        let (twin, plain) = (Twin::new(&key, 16), pattern(len));
+        let keystream: Vec<u8> = (0..107).flat_map(|i| twin.encrypt(&first.wrapping_add(i).to_be_bytes())).collect();
+        let expected = xored(&plain, &keystream);
+        on_each_backend(|| {
+            let mut ctr = Ctr::new(Twofish::with_key(&key).unwrap(), &first.to_be_bytes());
+            assert_eq!(in_pieces(&plain, cut, 1, |piece| ctr.apply_keystream(piece)), expected);
+            assert_eq!(ctr.current_pos::<usize>(), len);
+            let at = cut % (len + 1);
+            ctr.seek(at);
+            assert_eq!(in_pieces(&expected[at..], cut / 7, 1, |piece| ctr.apply_keystream(piece)), plain[at..]);
+        });
+    }
+
+    #[test]
+    fn xts_runs_equal_single_sectors(first in counters(), size in 16..600usize, sectors in 0..40usize, last in 16..600usize) {
+        let plain = pattern(size * sectors + last.min(size));
+        on_each_backend(|| {
+            let xts = Xts::new(Twofish::with_key(b"data").unwrap(), Twofish::with_key(b"tweak").unwrap());
+            let mut data = plain.clone();
+            xts.encrypt(first, size, &mut data).unwrap();
+            for (i, sector) in (0..).zip(data.chunks_mut(size)) {
+                xts.decrypt(first.wrapping_add(i), sector.len(), sector).unwrap();
+            }
+            assert_eq!(data, plain);
+        });
+    }
+
+    #[test]
+    fn authenticated_modes_stream_and_refuse_changes(
+        nonce in vec(any::<u8>(), 1..=15), aad_len in 0..600usize, len in 1..1200usize, cut: usize,
+    ) {
+        let (aad, plain) = (pattern(aad_len), pattern(len));
+        macro_rules! check {
+            ($mode:ident) => {
+                let mode = $mode::from(Twofish::with_key(b"key").unwrap());
+                let mut sealed = plain.clone();
+                let tag = mode.seal(&nonce, &aad, &mut sealed).unwrap();
+
+                let mut pieces = plain.clone();
+                let (head, tail) = pieces.split_at_mut(cut % len / 16 * 16);
+                let mut encryptor = mode.encryptor(&nonce, &aad).unwrap();
+                assert_eq!(encryptor.update(&mut [0; 17]), Err(Error::PartialBlock));
+                encryptor.update(head).unwrap();
+                assert_eq!(encryptor.finish(tail), Ok(tag));
+                assert_eq!(pieces, sealed);
+
+                mode.open(&nonce, &aad, &mut pieces, &tag).unwrap();
+                assert_eq!(pieces, plain);
+                sealed[cut % len] ^= 1;
+                assert_eq!(mode.open(&nonce, &aad, &mut sealed, &tag), Err(Error::Authentication));
+                assert!(sealed.iter().all(|&byte| byte == 0));
+            };
+        }
+        on_each_backend(|| {
+            check!(Gcm);
+            check!(Eax);
+            check!(Ocb);
+        });
+    }
+}
+
+#[test]
+fn siv_tells_an_absent_nonce_from_an_empty_one_and_puts_the_tag_first() {
+    let siv = Siv::<Twofish128>::new(&[7; 32].into());
+    let mut data = *b"message";
+    let tag = siv.seal(None, b"", &mut data).unwrap();
+    assert_eq!(siv.open(Some(b""), b"", &mut data, &tag), Err(Error::Authentication));
+    assert_eq!(data, [0; 7]);
+
+    let tag = siv.seal(Some(&[1; 16]), b"aad", &mut data).unwrap();
+    let sealed = siv.encrypt(&[1; 16].into(), Payload { msg: &[0; 7], aad: b"aad" }).unwrap();
+    assert_eq!(sealed, [&tag[..], &data].concat());
+}
+
+#[test]
+fn padding_is_added_and_checked() {
+    for len in 0..=48 {
+        let padded =
+            |padding: Padding| padding.suffix(len).map(|suffix| [&pattern(len), suffix].concat());
+        assert_eq!(Padding::Pkcs7.strip(&padded(Padding::Pkcs7).unwrap()), Ok(&pattern(len)[..]));
+        assert_eq!(padded(Padding::Zero).unwrap().len(), len.next_multiple_of(16));
+        assert_eq!(padded(Padding::None).is_ok(), len % 16 == 0);
+    }
+    for count in 0..=255u8 {
+        let good = (1..=16).contains(&count);
+        assert_eq!(Padding::Pkcs7.strip(&[count; 32]).is_ok(), good);
+        for changed in 0..15 {
+            let mut block = [count; 16];
+            block[changed] ^= 0x10;
+            assert_eq!(
+                Padding::Pkcs7.strip(&block).is_ok(),
+                good && changed + usize::from(count) < 16
+            );
+        }
+    }
+    assert_eq!(Padding::Pkcs7.strip(&[]), Err(Error::BadPadding));
+    assert_eq!(Padding::Zero.strip(&[0; 15]), Err(Error::PartialBlock));
+}
+
+#[test]
+fn wrong_lengths_leave_the_data_alone() {
+    let cipher = Twofish::with_key(b"key").unwrap();
+    let mut data = pattern(47);
+    assert_eq!(Ecb::new(&cipher).encrypt(&mut data), Err(Error::PartialBlock));
+    assert_eq!(Cbc::new(&cipher, &[0; 16]).decrypt(&mut data), Err(Error::PartialBlock));
+    let xts = Xts::new(&cipher, &cipher);
+    let short = xts.encrypt(0, 32, &mut data).unwrap_err();
+    assert_eq!(
+        std::format!("{short}"),
+        "the length of an XTS data unit must be at least 16 bytes, not 15"
+    );
+    assert!(xts.encrypt(0, 0, &mut data).is_err() && xts.encrypt(0, 512, &mut []).is_err());
+    assert!(Gcm::from(&cipher).seal(&[], &[], &mut data).is_err());
+    assert!(Ocb::from(&cipher).seal(&[0; 16], &[], &mut data).is_err());
+    assert_eq!(data, pattern(47));
+}
