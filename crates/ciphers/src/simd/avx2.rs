@@ -151,16 +151,11 @@ impl Vector for Avx2 {
                 8 => (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)),
                 16 => (_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)),
                 32 => (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)),
-                _ => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
+                64 => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
+                _ => (_mm256_permute2x128_si256(a, b, 0x20), _mm256_permute2x128_si256(a, b, 0x31)),
             }
         };
         [Self(low), Self(high)]
-    }
-
-    #[inline(always)]
-    fn swap_halves(self) -> Self {
-        // SAFETY: `self` proves AVX2.
-        Self(unsafe { _mm256_permute2x128_si256(self.0, self.0, 1) })
     }
 
     #[inline(always)]

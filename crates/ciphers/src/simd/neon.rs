@@ -160,6 +160,9 @@ impl Vector for Neon {
 
     #[inline(always)]
     fn zip<const BITS: u32>(self, other: Self) -> [Self; 2] {
+        if BITS == 128 {
+            return [Self([self.0[0], other.0[0]]), Self([self.0[1], other.0[1]])];
+        }
         // SAFETY: the target has NEON.
         unsafe {
             [
@@ -169,11 +172,6 @@ impl Vector for Neon {
                     by_size!(BITS, [vzip2q_u8, vzip2q_u16, vzip2q_u32, vzip2q_u64], a, b)),
             ]
         }
-    }
-
-    #[inline(always)]
-    fn swap_halves(self) -> Self {
-        Self([self.0[1], self.0[0]])
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! What a vector back end supplies.
 
-/// 32 bytes, as two halves of 16. Only [`swap_halves`](Self::swap_halves) moves data between them.
+/// 32 bytes, as two halves of 16. Only `zip::<128>` moves data between them.
 ///
 /// No operation's time or addresses may depend on the contents. `BITS` is the size of a lane.
 pub(crate) trait Vector: Copy {
@@ -28,8 +28,8 @@ pub(crate) trait Vector: Copy {
     fn select(self, set: Self, clear: Self) -> Self;
 
     /// Interleaves the lanes of two vectors within each half: the first lanes, then the last.
+    /// With `BITS` = 128 it pairs the low halves, then the high ones.
     fn zip<const BITS: u32>(self, other: Self) -> [Self; 2];
-    fn swap_halves(self) -> Self;
     /// Each byte of `indices` picks a byte of the same half of `self`. An index is below 16, or
     /// is 0x80, which picks zero.
     fn shuffle(self, indices: Self) -> Self;

@@ -241,7 +241,8 @@ impl<V: Vector> G<Packed<V, 32>> for Rows {
         for (power, columns) in [w, w.times_x(), w.times_x().times_x()].into_iter().zip(&COLUMNS) {
             shares = shares.xor(power.0.shuffle(V::load(cpu, columns)));
         }
-        shares = shares.xor(shares.swap_halves());
+        let [low, high] = shares.zip::<128>(shares);
+        shares = low.xor(high);
         [Packed(word(shares, 0).xor(word(shares, 2))), Packed(word(shares, 1).xor(word(shares, 3)))]
     }
 }

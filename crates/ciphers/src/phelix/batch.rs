@@ -1,0 +1,224 @@
+//! Independent messages across vector lanes. One message is serial; eight need not be.
+
+use super::message::Stream;
+use super::state::{GROUP, Window};
+use super::{Phelix, Tag};
+use crate::Error;
+use crate::secret::{opaque, verify};
+use crate::simd::{Backend, Kernel, Packed, Vector, transpose};
+
+/// The messages that run side by side. Batches of a multiple of this, with messages of about one
+/// length, go fastest.
+pub const LANES: usize = 8;
+
+/// With fewer lanes in use than this, the scalar code is quicker.
+const WORTHWHILE: usize = 3;
+
+/// One message of a batch. Each may have its own key and any length.
+pub struct Message<'a> {
+    stream: Stream,
+    data: &'a mut [u8],
+}
+opaque!(Message<'a>);
+
+impl Phelix {
+    /// Prepares `data` for [`seal_batch`] or [`open_batch`].
+    pub fn message<'a>(
+        &self,
+        nonce: &[u8; 16],
+        aad: &[u8],
+        data: &'a mut [u8],
+    ) -> Result<Message<'a>, Error> {
+        Ok(Message { stream: self.start(nonce).associate(aad)?.stream(), data })
+    }
+}
+
+/// Encrypts each message in place, as [`Phelix::seal`] would, and passes the tags to `each` in order.
+pub fn seal_batch<'a>(messages: impl IntoIterator<Item = Message<'a>>, mut each: impl FnMut(Tag)) {
+    run::<false, ()>(messages.into_iter().map(|message| (message, ())), |tag, _, ()| each(tag));
+}
+
+/// Decrypts each message in place against its tag, as [`Phelix::open`] would, and passes the results
+/// to `each` in order. A message that fails is blanked, and the others are not affected.
+pub fn open_batch<'a, T: AsRef<[u8]>>(
+    messages: impl IntoIterator<Item = (Message<'a>, T)>,
+    mut each: impl FnMut(Result<(), Error>),
+) {
+    run::<true, T>(messages.into_iter(), |computed, data, tag| {
+        each(verify(&computed, tag.as_ref(), data))
+    });
+}
+
+fn run<'a, const DECRYPT: bool, T>(
+    messages: impl Iterator<Item = (Message<'a>, T)>,
+    mut finish: impl FnMut(Tag, &mut [u8], T),
+) {
+    let (backend, mut messages) = (Backend::current(), messages.fuse());
+    loop {
+        let mut batch: [_; LANES] = core::array::from_fn(|_| messages.next());
+        if batch[0].is_none() {
+            return;
+        }
+        backend.run(Together::<DECRYPT>(
+            batch.each_mut().map(|slot| slot.as_mut().map(|(message, _)| message)),
+        ));
+        for (Message { mut stream, data }, extra) in batch.into_iter().flatten() {
+            let done = stream.len as usize;
+            stream.apply::<DECRYPT>(&mut data[done..]).expect("a slice is shorter than 2^64 bytes");
+            finish(stream.tag(), data, extra);
+        }
+    }
+}
+
+/// Advances up to eight messages for as long as enough of them have whole groups left.
+struct Together<'a, 'b, const DECRYPT: bool>([Option<&'a mut Message<'b>>; LANES]);
+
+impl<const DECRYPT: bool> Kernel for Together<'_, '_, DECRYPT> {
+    type Output = ();
+
+    #[inline(always)]
+    fn vector<V: Vector>(mut self, cpu: V::Cpu) {
+        let ready =
+            |m: &Message<'_>| m.stream.state.groups_in(m.data.len() - m.stream.len as usize);
+        loop {
+            for slot in &mut self.0 {
+                slot.take_if(|message| ready(message) == 0);
+            }
+            if self.0.iter().flatten().count() < WORTHWHILE {
+                return;
+            }
+            let groups = self.0.iter().flatten().map(|message| ready(message)).min().unwrap_or(0);
+            advance::<V, DECRYPT>(cpu, &mut self.0, groups);
+        }
+    }
+
+    fn portable(self) {}
+}
+
+/// One field of eight windows, as lanes.
+#[inline(always)]
+fn gather<V: Vector, const N: usize>(cpu: V::Cpu, lanes: [[u32; N]; LANES]) -> [Packed<V, 32>; N] {
+    let mut words = [Packed(V::splat::<32>(cpu, 0)); N];
+    for (i, word) in words.iter_mut().enumerate() {
+        let mut bytes = [0; 32];
+        for (bytes, lane) in bytes.as_chunks_mut().0.iter_mut().zip(&lanes) {
+            *bytes = lane[i].to_le_bytes();
+        }
+        *word = Packed(V::load(cpu, &bytes));
+    }
+    words
+}
+
+/// The inverse of [`gather`].
+#[inline(always)]
+fn scatter<V: Vector, const N: usize>(words: [Packed<V, 32>; N]) -> [[u32; N]; LANES] {
+    let mut lanes = [[0; N]; LANES];
+    for (i, word) in words.iter().enumerate() {
+        let mut bytes = [0; 32];
+        word.0.store(&mut bytes);
+        for (&bytes, lane) in bytes.as_chunks().0.iter().zip(&mut lanes) {
+            lane[i] = u32::from_le_bytes(bytes);
+        }
+    }
+    lanes
+}
+
+#[inline(always)]
+fn advance<V: Vector, const DECRYPT: bool>(
+    cpu: V::Cpu,
+    messages: &mut [Option<&mut Message<'_>>; LANES],
+    groups: usize,
+) {
+    let idle = Window { z: [0; 5], old: [0; 4], x0: [0; 8], x1: [0; 8] };
+    let windows =
+        messages.each_ref().map(|slot| slot.as_ref().map_or(idle, |m| m.stream.state.window()));
+    let mut window = Window {
+        z: gather::<V, _>(cpu, windows.map(|w| w.z)),
+        old: gather(cpu, windows.map(|w| w.old)),
+        x0: gather(cpu, windows.map(|w| w.x0)),
+        x1: gather(cpu, windows.map(|w| w.x1)),
+    };
+
+    // An idle lane has no data: it reads zeros, and what it writes is dropped.
+    let mut data = messages.each_mut().map(|slot| match slot {
+        Some(m) => m.data[m.stream.len as usize..].as_chunks_mut::<GROUP>().0,
+        None => &mut [],
+    });
+    let zero = window.z[0].0;
+    for g in 0..groups {
+        let mut rows = [zero; LANES];
+        for (row, lane) in rows.iter_mut().zip(&data) {
+            *row = V::load(cpu, lane.get(g).unwrap_or(&[0; GROUP]));
+        }
+        let w = transpose_8x8(rows);
+        let w = window.group::<DECRYPT>([
+            Packed(w[0]),
+            Packed(w[1]),
+            Packed(w[2]),
+            Packed(w[3]),
+            Packed(w[4]),
+            Packed(w[5]),
+            Packed(w[6]),
+            Packed(w[7]),
+        ]);
+        let rows = transpose_8x8([w[0].0, w[1].0, w[2].0, w[3].0, w[4].0, w[5].0, w[6].0, w[7].0]);
+        for (row, lane) in rows.iter().zip(&mut data) {
+            if let Some(bytes) = lane.get_mut(g) {
+                row.store(bytes);
+            }
+        }
+    }
+
+    let (z, old) = (scatter(window.z), scatter(window.old));
+    for (i, slot) in messages.iter_mut().enumerate() {
+        if let Some(message) = slot {
+            message.stream.state.resume(z[i], old[i], groups);
+            message.stream.len += (GROUP * groups) as u64;
+        }
+    }
+}
+
+#[inline(always)]
+fn transpose_8x8<V: Vector>(r: [V; 8]) -> [V; 8] {
+    let (top, bottom) = (
+        transpose::<V, 32, 4>([r[0], r[1], r[2], r[3]]),
+        transpose::<V, 32, 4>([r[4], r[5], r[6], r[7]]),
+    );
+    let mut columns = r;
+    for i in 0..4 {
+        [columns[i], columns[i + 4]] = top[i].zip::<128>(bottom[i]);
+    }
+    columns
+}
+
+#[test]
+fn the_counter_s_high_bits_count_in_lanes_and_out() {
+    use bestiary_testkit::pattern;
+    let (key, nonce) = (pattern(20), [3; 16]);
+    let starts = [1 << 31, 1 << 32, 1 << 40]
+        .into_iter()
+        .flat_map(|c: u64| (0..48).step_by(5).map(move |gap| c - gap));
+    let expected = starts.clone().map(|c| {
+        let mut twin = bestiary_twins::phelix::Phelix::new(&key, &nonce, 128);
+        twin.c = c;
+        twin.encrypt(b"", &pattern(301))
+    });
+    let expected: std::vec::Vec<_> = expected.collect();
+    crate::simd::on_each_backend(|| {
+        let phelix = Phelix::with_key(&key).unwrap();
+        let (mut buffers, mut tags) = (std::vec![pattern(301); expected.len()], std::vec![]);
+        let messages = buffers.iter_mut().zip(starts.clone()).map(|(data, c)| {
+            let mut message = phelix.message(&nonce, b"", data).unwrap();
+            message.stream.state.c = c;
+            message
+        });
+        seal_batch(messages, |tag| tags.push(tag));
+        assert!(
+            buffers
+                .iter()
+                .zip(tags)
+                .map(|(data, tag)| [data, &tag[..]].concat())
+                .eq(expected.iter().cloned())
+        );
+    });
+}

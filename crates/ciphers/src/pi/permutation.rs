@@ -1,0 +1,136 @@
+//! §2.3: the π function, in any number of lanes.
+//!
+//! X * Y is σ(μ(X) ⊞ ν(Y)). Every chunk that E1 makes is then used twice as a left operand, and
+//! every chunk that E2 makes twice as a right one. So the state holds μ or ν of its chunks rather
+//! than the chunks, and a round needs 2N of those transformations where the paper's has 4N.
+
+use crate::simd::Lanes;
+use crate::table;
+
+pub(super) type Chunk<L> = [L; 4];
+
+/// The constants and rotations for ω = `BITS`.
+struct Constants<const BITS: u32>;
+
+impl<const BITS: u32> Constants<BITS> {
+    /// The constants of μ and ν, then C1 to C8: the bytes with four bits set, in decreasing order
+    /// and over and over, cut into big-endian words.
+    const CHUNKS: [Chunk<u64>; 10] = {
+        let mut byte = 0u8;
+        table!(_chunk in 10, [0; 4] => table!(_word in 4, 0 => {
+            let (mut word, mut bits) = (0, 0);
+            while bits < BITS {
+                byte = byte.wrapping_sub(1);
+                if byte.count_ones() == 4 {
+                    (word, bits) = (word << 8 | byte as u64, bits + 8);
+                }
+            }
+            word
+        }))
+    };
+
+    /// The rotations of μ, then those of ν.
+    const ROTATIONS: [[u32; 4]; 2] = match BITS {
+        16 => [[1, 4, 9, 11], [2, 5, 7, 13]],
+        32 => [[5, 11, 17, 23], [3, 10, 19, 29]],
+        _ => [[7, 19, 31, 53], [11, 23, 37, 59]],
+    };
+
+    /// For each round, μ of the constant that starts E1 and ν of the one that starts E2.
+    const STARTS: [[Chunk<u64>; 2]; 4] = table!(round in 4, [[0; 4]; 2] => table!(pass in 2, [0; 4] => {
+        // The word that each sum leaves out, and the sum that each XOR leaves out.
+        let (skip_word, skip_sum) =
+            if pass == 0 { ([3, 2, 1, 0], [2, 3, 0, 1]) } else { ([1, 0, 3, 2], [0, 1, 2, 3]) };
+        let (x, mask) = (Self::CHUNKS[2 + 2 * round + pass], u64::MAX >> (64 - BITS));
+        let total = x[0].wrapping_add(x[1]).wrapping_add(x[2]).wrapping_add(x[3]);
+        let t = table!(i in 4, 0 => {
+            let sum = total.wrapping_sub(x[skip_word[i]]).wrapping_add(Self::CHUNKS[pass][i]) & mask;
+            let by = Self::ROTATIONS[pass][i];
+            (sum << by | sum >> (BITS - by)) & mask
+        });
+        table!(i in 4, 0 => t[0] ^ t[1] ^ t[2] ^ t[3] ^ t[skip_sum[i]])
+    }));
+}
+
+#[inline(always)]
+fn splat<L: Lanes>(like: L, [a, b, c, d]: Chunk<u64>) -> Chunk<L> {
+    [like.splat(a), like.splat(b), like.splat(c), like.splat(d)]
+}
+
+/// Table 1: μ.
+#[inline(always)]
+fn mu<L: Lanes, const BITS: u32>([x0, x1, x2, x3]: Chunk<L>) -> Chunk<L> {
+    let (a, p) = (splat(x0, Constants::<BITS>::CHUNKS[0]), Constants::<BITS>::ROTATIONS[0]);
+    let (low, high) = (x0.add(x1), x2.add(x3));
+    let t0 = low.add(x2.add(a[0])).rotl(p[0]);
+    let t1 = low.add(x3.add(a[1])).rotl(p[1]);
+    let t2 = high.add(x0.add(a[2])).rotl(p[2]);
+    let t3 = high.add(x1.add(a[3])).rotl(p[3]);
+    let (low, high) = (t0.xor(t1), t2.xor(t3));
+    [low.xor(t3), low.xor(t2), high.xor(t1), high.xor(t0)]
+}
+
+/// Table 1: ν.
+#[inline(always)]
+fn nu<L: Lanes, const BITS: u32>([y0, y1, y2, y3]: Chunk<L>) -> Chunk<L> {
+    let (b, q) = (splat(y0, Constants::<BITS>::CHUNKS[1]), Constants::<BITS>::ROTATIONS[1]);
+    let (low, high) = (y0.add(y1), y2.add(y3));
+    let t0 = high.add(y0.add(b[0])).rotl(q[0]);
+    let t1 = high.add(y1.add(b[1])).rotl(q[1]);
+    let t2 = low.add(y2.add(b[2])).rotl(q[2]);
+    let t3 = low.add(y3.add(b[3])).rotl(q[3]);
+    let (low, high) = (t0.xor(t1), t2.xor(t3));
+    [high.xor(t1), high.xor(t0), low.xor(t3), low.xor(t2)]
+}
+
+/// Table 1: σ of the sum.
+#[inline(always)]
+fn sigma<L: Lanes>(m: Chunk<L>, n: Chunk<L>) -> Chunk<L> {
+    [m[1].add(n[1]), m[2].add(n[2]), m[3].add(n[3]), m[0].add(n[0])]
+}
+
+/// A chunk of the rate and the chunk of the capacity that follows it.
+pub(super) type Pair<L> = [Chunk<L>; 2];
+
+/// Puts a chunk into the form that [`permute`] takes.
+#[inline(always)]
+pub(super) fn lift<L: Lanes, const BITS: u32>(chunk: &mut Chunk<L>) {
+    *chunk = nu::<L, BITS>(*chunk);
+}
+
+/// Applies `rounds` rounds to a state of lifted chunks. The rate comes out plain. So does the
+/// capacity, unless `KEEP_LIFTED` leaves it ready for another π.
+#[inline(always)]
+pub(super) fn permute<L: Lanes, const BITS: u32, const KEEP_LIFTED: bool>(
+    state: &mut [Pair<L>],
+    rounds: usize,
+) {
+    #[inline(always)]
+    fn round<L: Lanes, const BITS: u32>(
+        state: &mut [Pair<L>],
+        starts: &[Chunk<u64>; 2],
+        lifted: [bool; 2],
+    ) {
+        let like = state[0][0][0];
+        let mut left = splat(like, starts[0]);
+        for [rate, capacity] in state.iter_mut() {
+            *rate = mu::<L, BITS>(sigma(left, *rate));
+            *capacity = mu::<L, BITS>(sigma(*rate, *capacity));
+            left = *capacity;
+        }
+        let mut right = splat(like, starts[1]);
+        for [rate, capacity] in state.iter_mut().rev() {
+            let second = sigma(*capacity, right);
+            let between = nu::<L, BITS>(second);
+            let first = sigma(*rate, between);
+            right = nu::<L, BITS>(first);
+            *rate = if lifted[0] { right } else { first };
+            *capacity = if lifted[1] { between } else { second };
+        }
+    }
+    let starts: &[_; 4] = &Constants::<BITS>::STARTS;
+    for starts in &starts[..rounds - 1] {
+        round::<L, BITS>(state, starts, [true, true]);
+    }
+    round::<L, BITS>(state, &starts[rounds - 1], [false, KEEP_LIFTED]);
+}
