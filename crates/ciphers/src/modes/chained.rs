@@ -1,9 +1,8 @@
 //! ECB and CBC: the modes that take whole blocks.
 
-use cipher::{Array, BlockModeEncrypt, InnerIvInit};
 use zeroize::Zeroizing;
 
-use super::{BATCH, Block, BlockCipher, crypt, whole_blocks};
+use super::{BATCH, Block, BlockCipher, crypt, encrypted, whole_blocks, xored};
 use crate::secret::{opaque, xor};
 use crate::{Error, Twofish};
 
@@ -45,10 +44,12 @@ impl<C: BlockCipher> Cbc<C> {
 
     /// Encrypts whole blocks. See [`Padding`](super::Padding) for other lengths.
     pub fn encrypt(&mut self, data: &mut [u8]) -> Result<(), Error> {
-        let blocks = whole_blocks(data)?;
-        cbc::Encryptor::inner_iv_init(&self.cipher, (&*self.previous).into())
-            .encrypt_blocks(Array::cast_slice_from_core_mut(blocks));
-        *self.previous = *blocks.last().unwrap_or(&self.previous);
+        let mut previous = *self.previous;
+        for block in whole_blocks(data)? {
+            previous = encrypted(&self.cipher, xored(previous, *block));
+            *block = previous;
+        }
+        *self.previous = previous;
         Ok(())
     }
 

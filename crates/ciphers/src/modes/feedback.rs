@@ -3,7 +3,7 @@
 use cipher::{Array, BlockModeEncrypt, InnerIvInit};
 use zeroize::Zeroizing;
 
-use super::{BATCH, Batch, Block, BlockCipher, crypt, encrypted};
+use super::{BATCH, Batch, Block, BlockCipher, crypt, encrypted, xored};
 use crate::Twofish;
 use crate::keystream::{Generator, Keystream, stream_cipher};
 use crate::secret::{opaque, xor};
@@ -28,7 +28,7 @@ impl<C: BlockCipher> Cfb<C> {
     pub fn encrypt(&mut self, data: &mut [u8]) {
         self.split::<false>(data, |this, blocks| {
             for block in blocks {
-                xor(block, &encrypted(&this.cipher, *this.register));
+                *block = xored(*block, encrypted(&this.cipher, *this.register));
                 *this.register = *block;
             }
         });

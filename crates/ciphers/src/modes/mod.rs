@@ -13,9 +13,9 @@
 //! | [`Cbc`], [`Cfb`], [`Cfb8`] | **no** | when decrypting |
 //! | [`Ofb`], [`Ofb8`] | **no** | no |
 //!
-//! RustCrypto's own mode crates work with these ciphers too. The serial directions here are built
-//! on them. The parallel ones are not, because those crates take the last blocks of a message one
-//! at a time, which the constant-time kernel does slowly.
+//! RustCrypto's own mode crates work with these ciphers too, and OFB, CMAC and CFB8 encryption here
+//! are theirs. The rest are not, because those crates take a message's last blocks one at a time,
+//! which the constant-time kernel does slowly, and fix a nonce's length by its type.
 //!
 //! ```
 //! use bestiary_ciphers::Twofish;
@@ -94,7 +94,13 @@ fn crypt<const DECRYPT: bool>(cipher: &impl BlockCipher, blocks: &mut [Block]) {
     if DECRYPT { cipher.decrypt_blocks(blocks) } else { cipher.encrypt_blocks(blocks) }
 }
 
-#[inline]
+/// One wide XOR. In a serial chain, a loop over bytes is compiled to sixteen narrow ones.
+#[inline(always)]
+fn xored(a: Block, b: Block) -> Block {
+    (u128::from_ne_bytes(a) ^ u128::from_ne_bytes(b)).to_ne_bytes()
+}
+
+#[inline(always)]
 fn encrypted(cipher: &impl BlockCipher, mut block: Block) -> Block {
     cipher.encrypt_block((&mut block).into());
     block

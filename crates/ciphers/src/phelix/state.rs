@@ -6,12 +6,14 @@ use crate::simd::Lanes;
 
 /// §3.2: the function H.
 #[inline(always)]
-pub(super) fn h<L: Lanes>(
-    [mut w0, mut w1, mut w2, mut w3, mut w4]: [L; 5],
-    k0: L,
-    k1: L,
-) -> [L; 5] {
-    (w0, w3) = (w0.add(w3.xor(k0)), w3.rotl(15));
+pub(super) fn h<L: Lanes>(w: [L; 5], k0: L, k1: L) -> [L; 5] {
+    h_from(w, w[3].xor(k0), k1)
+}
+
+/// H, given w_3 ⊕ K_0.
+#[inline(always)]
+fn h_from<L: Lanes>([mut w0, mut w1, mut w2, mut w3, mut w4]: [L; 5], w3_k0: L, k1: L) -> [L; 5] {
+    (w0, w3) = (w0.add(w3_k0), w3.rotl(15));
     (w1, w4) = (w1.add(w4), w4.rotl(25));
     (w2, w0) = (w2.xor(w0), w0.rotl(9));
     (w3, w1) = (w3.xor(w1), w1.rotl(10));
@@ -41,10 +43,12 @@ impl<L: Lanes> Window<L> {
     #[inline(always)]
     fn block<const DECRYPT: bool>(&mut self, i: usize, input: L) -> L {
         let y = h(self.z, input.splat(0), self.x0[i]);
-        let output = input.xor(y[4].add(self.old[i % 4]));
-        self.z = h(y, if DECRYPT { output } else { input }, self.x1[i]);
+        let (keystream, masked) = (y[4].add(self.old[i % 4]), y[3].xor(input));
+        // Decryption waits for the keystream, so that goes in last.
+        self.z =
+            h_from(y, if DECRYPT { masked.pinned().xor(keystream) } else { masked }, self.x1[i]);
         self.old[i % 4] = self.z[4];
-        output
+        input.xor(keystream)
     }
 
     /// Eight blocks, after which the window is in step again. Written out so that they unroll.

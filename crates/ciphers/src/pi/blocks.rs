@@ -1,7 +1,7 @@
 //! §2.1: the triplex component on whole blocks, one block in each lane.
 
 use super::params::{Params, Version};
-use super::permutation::{Chunk, Pair, lift, permute};
+use super::permutation::{Chunk, lift, permute};
 use super::scratch::Scratch;
 use crate::simd::{Backend, Kernel, Lanes, Packed, Vector, Word, transpose};
 
@@ -163,76 +163,92 @@ pub(super) struct Run<'a, 'b> {
 
 impl Run<'_, '_> {
     pub(super) fn on(self, backend: Backend) {
-        if !self.text.bytes().is_empty() {
-            backend.run(self);
+        match self.params.word_len() {
+            _ if self.text.bytes().is_empty() => {}
+            2 => backend.run(Words::<16>(self)),
+            4 => backend.run(Words::<32>(self)),
+            _ => backend.run(Words::<64>(self)),
         }
     }
 
-    /// Takes as many blocks as fill the lanes of `zero`'s type.
+    /// Takes blocks `M` sets of lanes at a time, for as long as there are enough.
     #[inline(always)]
-    fn advance<L: Blocks, W: Word, const BITS: u32>(&mut self, zero: L) {
-        if self.text.bytes().len() < L::LANES * self.params.block_len() {
+    fn advance<L: Blocks, const BITS: u32, const M: usize>(&mut self, zero: L) {
+        if self.text.bytes().len() < M * L::LANES * self.params.block_len() {
             return;
         }
-        let (pair, chunk) = ([[zero; 4]; 2], [zero; 4]);
-        // With the usual width as a constant, every loop over the state unrolls.
-        if self.params.width == 4 {
-            let (mut states, mut rates) = ([pair; 4], [chunk; 4]);
-            self.triplexes::<L, W, BITS>(&mut states, &mut rates);
+        let (chunk, width) = ([zero; 4], self.params.width);
+        // With the usual width as a constant, the moves between blocks and lanes unroll.
+        if width == 4 {
+            self.triplexes::<L, BITS, M>(&mut [[chunk; M]; 4], &mut [chunk; 8]);
         } else {
-            let width = self.params.width;
-            let (mut states, mut rates) =
-                (Scratch::<_, 0>::new(width, pair), Scratch::<_, 0>::new(width, chunk));
-            self.triplexes::<L, W, BITS>(&mut states, &mut rates);
+            let (mut state, mut rest) =
+                (Scratch::<_, 0>::new(width, [chunk; M]), Scratch::<_, 0>::new(2 * width, chunk));
+            self.triplexes::<L, BITS, M>(&mut state, &mut rest);
         }
     }
 
-    /// `states` is room for two states, and `rates` zeros for two rates.
+    /// `state` has N entries, and `rest` is 2N chunks of zeros.
     #[inline(always)]
-    fn triplexes<L: Blocks, W: Word, const BITS: u32>(
+    fn triplexes<L: Blocks, const BITS: u32, const M: usize>(
         &mut self,
-        states: &mut [Pair<L>],
-        rates: &mut [Chunk<L>],
+        state: &mut [[Chunk<L>; M]],
+        rest: &mut [Chunk<L>],
     ) {
-        let (pairs, zero) = (states.len() / 2, rates[0][0]);
-        let ((cis, state), (block, sums)) = (states.split_at_mut(pairs), rates.split_at_mut(pairs));
-        let words = cis.as_flattened_mut().as_flattened_mut();
-        for (word, bytes) in words.iter_mut().zip(self.cis.chunks_exact(W::BYTES)) {
-            *word = zero.splat(W::read(bytes).widen());
+        let (width, zero, word_len) = (state.len(), rest[0][0], BITS as usize / 8);
+        let (cis, rest) = rest.split_at_mut(width);
+        let (block, sums) = rest.split_at_mut(width / 2);
+        for (word, bytes) in cis.as_flattened_mut().iter_mut().zip(self.cis.chunks_exact(word_len))
+        {
+            *word = zero.splat(read_word(bytes));
         }
         // The counter touches only the first chunk, so the others are lifted once for all blocks.
-        for chunk in &mut cis.as_flattened_mut()[1..] {
-            lift::<L, BITS>(chunk);
+        for chunk in &mut cis[1..] {
+            *chunk = lift::<L, BITS>(*chunk);
         }
 
-        let (stride, counter_words) = (L::LANES * pairs * 4 * W::BYTES, 8 / W::BYTES);
+        let (stride, counter_words) = (L::LANES * 2 * width * word_len, 8 / word_len);
         let (rounds, reversed) = (self.params.rounds, self.params.version == Version::V1);
-        while self.text.bytes().len() >= stride {
-            state.copy_from_slice(cis);
-            let counter = zero.counters(self.counter);
-            self.counter = self.counter.wrapping_add(L::LANES as u64);
-            for i in 0..counter_words {
-                let word = if reversed { counter[counter_words - 1 - i] } else { counter[i] };
-                state[0][0][i] = state[0][0][i].xor(word);
+        while self.text.bytes().len() >= M * stride {
+            for m in 0..M {
+                let (counter, mut first) = (zero.counters(self.counter), cis[0]);
+                self.counter = self.counter.wrapping_add(L::LANES as u64);
+                for i in 0..counter_words {
+                    first[i] = first[i].xor(if reversed {
+                        counter[counter_words - 1 - i]
+                    } else {
+                        counter[i]
+                    });
+                }
+                state[0][m] = lift::<L, BITS>(first);
             }
-            lift::<L, BITS>(&mut state[0][0]);
-            permute::<L, BITS, true>(state, rounds);
+            for (chunks, chunk) in state.iter_mut().zip(&*cis).skip(1) {
+                *chunks = [*chunk; M];
+            }
+            permute::<L, BITS, M, true>(state, rounds);
 
-            let text = self.text.take(stride);
-            L::load(block.as_flattened_mut(), text.bytes());
-            for ([rate, _], block) in state.iter_mut().zip(block.iter_mut()) {
-                let output = rate.xor(*block);
-                *rate = if matches!(text, Text::Decrypt(_)) { *block } else { output };
-                *block = output;
-                lift::<L, BITS>(rate);
-            }
-            if let Text::Encrypt(data) | Text::Decrypt(data) = text {
-                L::store(block.as_flattened(), data);
+            for m in 0..M {
+                let text = self.text.take(stride);
+                L::load(block.as_flattened_mut(), text.bytes());
+                for ([rate, _], block) in state.as_chunks_mut().0.iter_mut().zip(block.iter_mut()) {
+                    let output = rate[m].xor(*block);
+                    rate[m] = lift::<L, BITS>(if matches!(text, Text::Decrypt(_)) {
+                        *block
+                    } else {
+                        output
+                    });
+                    *block = output;
+                }
+                if let Text::Encrypt(data) | Text::Decrypt(data) = text {
+                    L::store(block.as_flattened(), data);
+                }
             }
 
-            permute::<L, BITS, false>(state, rounds);
-            for (sum, [rate, _]) in sums.iter_mut().zip(&*state) {
-                *sum = sum.add(*rate);
+            permute::<L, BITS, M, false>(state, rounds);
+            for (sum, [rate, _]) in sums.iter_mut().zip(state.as_chunks().0) {
+                for words in rate {
+                    *sum = sum.add(*words);
+                }
             }
         }
         for (word, sum) in self.tag.iter_mut().zip(sums.as_flattened()) {
@@ -241,45 +257,46 @@ impl Run<'_, '_> {
     }
 }
 
-impl Kernel for Run<'_, '_> {
-    type Output = ();
+/// A [`Run`] on words of `BITS` bits.
+struct Words<'a, 'b, const BITS: u32>(Run<'a, 'b>);
 
-    #[inline(always)]
-    fn vector<V: Vector>(mut self, cpu: V::Cpu) {
-        let zero = V::splat::<8>(cpu, 0);
-        match self.params.word_len() {
-            2 => self.advance::<_, u16, 16>(Packed::<V, 16>(zero)),
-            4 => self.advance::<_, u32, 32>(Packed::<V, 32>(zero)),
-            _ => self.advance::<_, u64, 64>(Packed::<V, 64>(zero)),
-        }
-        self.portable();
-    }
+macro_rules! kernels {
+    ($($word:ty => $bits:literal),*) => {$(
+        impl Kernel for Words<'_, '_, $bits> {
+            type Output = ();
 
-    #[inline(never)]
-    fn portable(mut self) {
-        match self.params.word_len() {
-            2 => self.advance::<u16, u16, 16>(0),
-            4 => self.advance::<u32, u32, 32>(0),
-            _ => self.advance::<u64, u64, 64>(0),
+            #[inline(always)]
+            fn vector<V: Vector>(mut self, cpu: V::Cpu) {
+                let zero = Packed::<V, $bits>(V::splat::<8>(cpu, 0));
+                self.0.advance::<_, $bits, 2>(zero);
+                self.0.advance::<_, $bits, 1>(zero);
+                self.portable();
+            }
+
+            #[inline(never)]
+            fn portable(mut self) {
+                self.0.advance::<$word, $bits, 1>(0);
+            }
         }
-    }
+    )*};
 }
+kernels!(u16 => 16, u32 => 32, u64 => 64);
 
 /// π on one state, written as bytes.
 pub(super) fn pi(params: &Params, bytes: &mut [u8]) {
     #[inline(always)]
-    fn on<W: Word, const BITS: u32>(state: &mut [Pair<W>], bytes: &mut [u8], rounds: usize) {
+    fn on<W: Word, const BITS: u32>(state: &mut [[Chunk<W>; 1]], bytes: &mut [u8], rounds: usize) {
         W::load(state.as_flattened_mut().as_flattened_mut(), bytes);
-        state.as_flattened_mut().iter_mut().for_each(lift::<W, BITS>);
-        permute::<W, BITS, false>(state, rounds);
+        state.iter_mut().for_each(|[chunk]| *chunk = lift::<W, BITS>(*chunk));
+        permute::<W, BITS, 1, false>(state, rounds);
         W::store(state.as_flattened().as_flattened(), bytes);
     }
     fn sized<W: Word, const BITS: u32>(params: &Params, bytes: &mut [u8]) {
-        let pair = [[W::default(); 4]; 2];
+        let chunk = [[W::default(); 4]];
         if params.width == 4 {
-            on::<W, BITS>(&mut [pair; 2], &mut bytes[..16 * W::BYTES], params.rounds);
+            on::<W, BITS>(&mut [chunk; 4], &mut bytes[..16 * W::BYTES], params.rounds);
         } else {
-            on::<W, BITS>(&mut Scratch::<_, 0>::new(params.width / 2, pair), bytes, params.rounds);
+            on::<W, BITS>(&mut Scratch::<_, 0>::new(params.width, chunk), bytes, params.rounds);
         }
     }
     match params.word_len() {

@@ -89,48 +89,53 @@ fn sigma<L: Lanes>(m: Chunk<L>, n: Chunk<L>) -> Chunk<L> {
     [m[1].add(n[1]), m[2].add(n[2]), m[3].add(n[3]), m[0].add(n[0])]
 }
 
-/// A chunk of the rate and the chunk of the capacity that follows it.
-pub(super) type Pair<L> = [Chunk<L>; 2];
-
 /// Puts a chunk into the form that [`permute`] takes.
 #[inline(always)]
-pub(super) fn lift<L: Lanes, const BITS: u32>(chunk: &mut Chunk<L>) {
-    *chunk = nu::<L, BITS>(*chunk);
+pub(super) fn lift<L: Lanes, const BITS: u32>(chunk: Chunk<L>) -> Chunk<L> {
+    nu::<L, BITS>(chunk)
 }
 
-/// Applies `rounds` rounds to a state of lifted chunks. The rate comes out plain. So does the
-/// capacity, unless `KEEP_LIFTED` leaves it ready for another π.
+/// Applies `rounds` rounds to `M` states of lifted chunks. Each * waits for the one before, so one
+/// state alone leaves a third of the vector units idle.
+///
+/// The rate comes out plain. So does the capacity, unless `KEEP_LIFTED` leaves it ready for another π.
 #[inline(always)]
-pub(super) fn permute<L: Lanes, const BITS: u32, const KEEP_LIFTED: bool>(
-    state: &mut [Pair<L>],
+pub(super) fn permute<L: Lanes, const BITS: u32, const M: usize, const KEEP_LIFTED: bool>(
+    state: &mut [[Chunk<L>; M]],
     rounds: usize,
 ) {
-    #[inline(always)]
-    fn round<L: Lanes, const BITS: u32>(
-        state: &mut [Pair<L>],
-        starts: &[Chunk<u64>; 2],
-        lifted: [bool; 2],
-    ) {
-        let like = state[0][0][0];
-        let mut left = splat(like, starts[0]);
-        for [rate, capacity] in state.iter_mut() {
-            *rate = mu::<L, BITS>(sigma(left, *rate));
-            *capacity = mu::<L, BITS>(sigma(*rate, *capacity));
-            left = *capacity;
+    let like = state[0][0][0];
+    for (round, [first, second]) in Constants::<BITS>::STARTS[..rounds].iter().enumerate() {
+        let mut left = [splat(like, *first); M];
+        for chunks in state.iter_mut() {
+            for m in 0..M {
+                left[m] = mu::<L, BITS>(sigma(left[m], chunks[m]));
+                chunks[m] = left[m];
+            }
         }
-        let mut right = splat(like, starts[1]);
-        for [rate, capacity] in state.iter_mut().rev() {
-            let second = sigma(*capacity, right);
-            let between = nu::<L, BITS>(second);
-            let first = sigma(*rate, between);
-            right = nu::<L, BITS>(first);
-            *rate = if lifted[0] { right } else { first };
-            *capacity = if lifted[1] { between } else { second };
+        let mut right = [splat(like, *second); M];
+        if round + 1 < rounds {
+            for chunks in state.iter_mut().rev() {
+                for m in 0..M {
+                    right[m] = nu::<L, BITS>(sigma(chunks[m], right[m]));
+                    chunks[m] = right[m];
+                }
+            }
+            continue;
+        }
+        for (i, [rate, capacity]) in state.as_chunks_mut().0.iter_mut().enumerate().rev() {
+            for m in 0..M {
+                let plain = sigma(capacity[m], right[m]);
+                right[m] = nu::<L, BITS>(plain);
+                capacity[m] = if KEEP_LIFTED { right[m] } else { plain };
+            }
+            for m in 0..M {
+                let plain = sigma(rate[m], right[m]);
+                rate[m] = plain;
+                if i > 0 {
+                    right[m] = nu::<L, BITS>(plain);
+                }
+            }
         }
     }
-    let starts: &[_; 4] = &Constants::<BITS>::STARTS;
-    for starts in &starts[..rounds - 1] {
-        round::<L, BITS>(state, starts, [true, true]);
-    }
-    round::<L, BITS>(state, &starts[rounds - 1], [false, KEEP_LIFTED]);
 }

@@ -58,13 +58,14 @@ impl Tables {
         let t = |which: usize, word: u32, byte: u32| {
             self.0[which][usize::from((word >> (8 * byte)) as u8)]
         };
-        let u = [0, 1, 2, 3].map(
-            #[inline(always)]
-            |j| (x[j] & 0xffff_0000) ^ t(0, x[j], 0) ^ t(1, x[(j + 3) % 4], 1),
-        );
-        [0, 1, 2, 3].map(
-            #[inline(always)]
-            |j| u[j] << 16 ^ t(1, u[(j + 1) % 4], 3) ^ t(0, u[(j + 2) % 4], 2),
-        )
+        let first = |x: u32, before: u32| (x & 0xffff_0000) ^ t(0, x, 0) ^ t(1, before, 1);
+        let second = |u: u32, next: u32, after: u32| u << 16 ^ t(1, next, 3) ^ t(0, after, 2);
+        let u = [first(x[0], x[3]), first(x[1], x[0]), first(x[2], x[1]), first(x[3], x[2])];
+        [
+            second(u[0], u[1], u[2]),
+            second(u[1], u[2], u[3]),
+            second(u[2], u[3], u[0]),
+            second(u[3], u[0], u[1]),
+        ]
     }
 }

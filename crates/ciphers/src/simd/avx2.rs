@@ -4,6 +4,7 @@
 //! or from other vectors. So holding either proves that the instructions exist, which is all that
 //! an intrinsic without a pointer asks for.
 
+use core::arch::asm;
 use core::arch::x86_64::*;
 
 use super::{Kernel, Vector};
@@ -29,11 +30,22 @@ impl Cpu {
     pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
         #[target_feature(enable = "avx2,bmi1,bmi2")]
         fn enter<K: Kernel>(cpu: Cpu, kernel: K) -> K::Output {
+            // One aligned local aligns the whole frame. Without it, half of all spills may straddle
+            // a cache line, depending on the caller's stack.
+            zeroize::optimization_barrier(&_mm256_setzero_si256());
             kernel.vector::<Avx2>(cpu)
         }
         // SAFETY: `self` proves that `detect` found these three features.
         unsafe { enter(self, kernel) }
     }
+}
+
+/// Hides a word from the optimiser. It needs no CPU feature.
+#[inline(always)]
+pub(super) fn pin(mut word: u32) -> u32 {
+    // SAFETY: the template is a comment, so the register comes out as it went in.
+    unsafe { asm!("/* {:e} */", inout(reg) word, options(pure, nomem, nostack, preserves_flags)) };
+    word
 }
 
 #[derive(Clone, Copy)]
@@ -88,6 +100,21 @@ impl Vector for Avx2 {
     fn store_halves(self, low: &mut [u8; 16], high: &mut [u8; 16]) {
         // SAFETY: `self` proves AVX2; each store is unaligned and covers exactly its array.
         unsafe { _mm256_storeu2_m128i(high.as_mut_ptr().cast(), low.as_mut_ptr().cast(), self.0) }
+    }
+
+    #[inline(always)]
+    fn pinned(self) -> Self {
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        fn pin(mut x: __m256i) -> __m256i {
+            // SAFETY: the template is a comment, so the register comes out as it went in.
+            unsafe {
+                asm!("/* {} */", inout(ymm_reg) x, options(pure, nomem, nostack, preserves_flags))
+            };
+            x
+        }
+        // SAFETY: `self` proves AVX2.
+        Self(unsafe { pin(self.0) })
     }
 
     #[inline(always)]
@@ -179,30 +206,19 @@ impl Vector for Avx2 {
     /// differences that survive add up to the byte's own row. The top two bits pick the group.
     /// That makes 16 shuffles, 12 XORs, 3 blends and 5 operations on the index.
     #[inline(always)]
-    fn lookup<const N: usize>(row: impl Fn(usize) -> Self, indices: [Self; N]) -> [Self; N] {
-        let cpu = indices[0].cpu();
-        let mut index = [indices; 4];
-        for n in 0..N {
-            index[3][n] = indices[n].and(Self::splat::<8>(cpu, 0x3f));
-            for r in 0..3 {
-                index[r][n] = index[3][n].add::<8>(Self::splat::<8>(cpu, 0x70 - 0x10 * r as u64));
-            }
+    fn lookup(self, row: impl Fn(usize) -> Self) -> Self {
+        let cpu = self.cpu();
+        let mut index = [self.and(Self::splat::<8>(cpu, 0x3f)); 4];
+        for (index, bias) in index.iter_mut().zip([0x70, 0x60, 0x50]) {
+            *index = index.add::<8>(Self::splat::<8>(cpu, bias));
         }
-        let mut groups = [[Self::splat::<8>(cpu, 0); N]; 4];
-        for g in 0..4 {
+        let mut groups = [Self::splat::<8>(cpu, 0); 4];
+        for (g, group) in groups.iter_mut().enumerate() {
             for r in [3, 2, 1, 0] {
-                let row = row(4 * g + r);
-                for n in 0..N {
-                    groups[g][n] = groups[g][n].xor(row.shuffle(index[r][n]));
-                }
+                *group = group.xor(row(4 * g + r).shuffle(index[r]));
             }
         }
-        let mut entries = indices;
-        for n in 0..N {
-            let (bit7, bit6) = (indices[n], indices[n].add::<8>(indices[n]));
-            let low = bit6.select(groups[1][n], groups[0][n]);
-            entries[n] = bit7.select(bit6.select(groups[3][n], groups[2][n]), low);
-        }
-        entries
+        let bit6 = self.add::<8>(self).pinned();
+        self.select(bit6.select(groups[3], groups[2]), bit6.select(groups[1], groups[0]))
     }
 }

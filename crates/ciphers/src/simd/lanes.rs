@@ -12,6 +12,11 @@ pub(crate) trait Lanes: Copy {
     fn add(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
     fn rotl(self, n: u32) -> Self;
+    /// The same value, hidden from the optimiser where it would reorder a sequence into a slower one.
+    #[inline(always)]
+    fn pinned(self) -> Self {
+        self
+    }
 }
 
 /// A single word.
@@ -43,6 +48,10 @@ macro_rules! words {
             #[inline(always)]
             fn rotl(self, n: u32) -> Self {
                 self.rotate_left(n)
+            }
+            #[inline(always)]
+            fn pinned(self) -> Self {
+                if Self::BITS == 32 { super::native::pin(self as u32) as Self } else { self }
             }
         }
 

@@ -187,20 +187,21 @@ impl Vector for Neon {
     /// One instruction looks up 64 entries and leaves alone the bytes whose index is past them.
     /// XORing a quarter's number out of the top two bits brings just that quarter into range.
     #[inline(always)]
-    fn lookup<const N: usize>(row: impl Fn(usize) -> Self, indices: [Self; N]) -> [Self; N] {
-        let mut entries = [Self::splat::<8>(Cpu(()), 0); N];
+    fn lookup(self, row: impl Fn(usize) -> Self) -> Self {
+        let mut entries = Self::splat::<8>(Cpu(()), 0);
         for quarter in 0..4 {
             let r = 4 * quarter;
             let (a, b, c, d) = (row(r), row(r + 1), row(r + 2), row(r + 3));
-            for n in 0..N {
-                let index = indices[n].xor(Self::splat::<8>(Cpu(()), 64 * quarter as u64));
-                // SAFETY: the target has NEON.
-                entries[n] = unsafe {
-                    halves!(so_far = entries[n], a = a, b = b, c = c, d = d, x = index =>
-                        vqtbx4q_u8(so_far, uint8x16x4_t(a, b, c, d), x))
-                };
-            }
+            let index = self.xor(Self::splat::<8>(Cpu(()), 64 * quarter as u64));
+            // SAFETY: the target has NEON.
+            entries = unsafe {
+                halves!(so_far = entries, a = a, b = b, c = c, d = d, x = index =>
+                    vqtbx4q_u8(so_far, uint8x16x4_t(a, b, c, d), x))
+            };
         }
         entries
     }
 }
+
+/// Only x86-64 has been tuned with hints to the optimiser.
+pub(super) use core::convert::identity as pin;

@@ -21,3 +21,6 @@ impl Cpu {
         match self {}
     }
 }
+
+/// Only x86-64 has been tuned with hints to the optimiser.
+pub(super) use core::convert::identity as pin;

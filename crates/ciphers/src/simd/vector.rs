@@ -17,6 +17,12 @@ pub(crate) trait Vector: Copy {
     fn store(self, bytes: &mut [u8; 32]);
     fn store_halves(self, low: &mut [u8; 16], high: &mut [u8; 16]);
 
+    /// The same value, hidden from the optimiser where it would rewrite a sequence into a slower one.
+    #[inline(always)]
+    fn pinned(self) -> Self {
+        self
+    }
+
     fn xor(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn add<const BITS: u32>(self, other: Self) -> Self;
@@ -37,7 +43,7 @@ pub(crate) trait Vector: Copy {
     /// Rewrites the sixteen rows of a 256-byte table (one table in each half) for `lookup`.
     fn prepare_table(rows: &mut [Self; 16]);
     /// Replaces every byte by its entry in a prepared table, all of whose rows are read.
-    fn lookup<const N: usize>(row: impl Fn(usize) -> Self, indices: [Self; N]) -> [Self; N];
+    fn lookup(self, row: impl Fn(usize) -> Self) -> Self;
 }
 
 /// Transposes, within each half, the square matrix whose rows are `rows`. `N * BITS` is 128.

@@ -31,7 +31,8 @@ impl<V: Vector> Plane for Bytes<V> {
     #[inline(always)]
     fn times_x(self) -> Self {
         let (x, cpu) = (self.0, self.0.cpu());
-        let carry = x.select(V::splat::<8>(cpu, MDS_POLYNOMIAL.into()), V::splat::<8>(cpu, 0));
+        let carry =
+            x.select(V::splat::<8>(cpu, MDS_POLYNOMIAL.into()), V::splat::<8>(cpu, 0).pinned());
         Self(x.add::<8>(x).xor(carry))
     }
 }
@@ -45,7 +46,7 @@ fn to_planes<V: Vector>(words: Words<V>) -> [V; 4] {
     let by_position =
         V::broadcast(rows[0].cpu(), &[0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15]);
     for row in &mut rows {
-        *row = row.shuffle(by_position);
+        *row = row.shuffle(by_position).pinned();
     }
     transpose::<V, 32, 4>(rows)
 }
@@ -151,22 +152,19 @@ pub(super) fn fill_rows<V: Vector>(cpu: V::Cpu, s: &List, rows: &mut Rows) {
 impl<V: Vector> G<Words<V>> for Rows {
     #[inline(always)]
     fn g(&self, r0: Words<V>, r1: Words<V>) -> [Words<V>; 2] {
-        #[inline(always)]
-        fn sbox<V: Vector>(rows: &Rows, j: usize, x: [V; 2]) -> [V; 2] {
-            let cpu = x[0].cpu();
-            V::lookup(
-                #[inline(always)]
-                |r| V::broadcast(cpu, &rows.0[j / 2][r].as_chunks().0[j % 2]),
-                x,
-            )
-        }
         let (x, y) = (to_planes(r0), to_planes(r1));
         // In planes, the rotation by 8 before the second g is only a choice of register.
-        let s0 = sbox(self, 0, [x[0], y[3]]);
-        let s1 = sbox(self, 1, [x[1], y[0]]);
-        let s2 = sbox(self, 2, [x[2], y[1]]);
-        let s3 = sbox(self, 3, [x[3], y[2]]);
-        [mds_to_words([s0[0], s1[0], s2[0], s3[0]]), mds_to_words([s0[1], s1[1], s2[1], s3[1]])]
+        let mut s = [x[0], x[1], x[2], x[3], y[3], y[0], y[1], y[2]];
+        let cpu = x[0].cpu();
+        // The hidden count keeps this a loop. Unrolled, it copies the rows to the stack and spills.
+        for (i, plane) in s.iter_mut().enumerate().take(core::hint::black_box(8)) {
+            let j = i % 4;
+            *plane = plane.lookup(
+                #[inline(always)]
+                |r| V::broadcast(cpu, &self.0[j / 2][r].as_chunks().0[j % 2]),
+            );
+        }
+        [mds_to_words([s[0], s[1], s[2], s[3]]), mds_to_words([s[4], s[5], s[6], s[7]])]
     }
 }
 
@@ -226,15 +224,13 @@ impl<V: Vector> G<Packed<V, 32>> for Rows {
     fn g(&self, r0: Packed<V, 32>, r1: Packed<V, 32>) -> [Packed<V, 32>; 2] {
         let cpu = r0.0.cpu();
         let [x, _] = r0.0.zip::<32>(r1.0);
-        let [first] = V::lookup(
+        let first = x.lookup(
             #[inline(always)]
             |r| V::load(cpu, &self.0[0][r]),
-            [x],
         );
-        let [second] = V::lookup(
+        let second = x.lookup(
             #[inline(always)]
             |r| V::load(cpu, &self.0[1][r]),
-            [x],
         );
         let w = Bytes(V::load(cpu, &SECOND_PAIR).select(second, first));
         let mut shares = V::splat::<8>(cpu, 0);

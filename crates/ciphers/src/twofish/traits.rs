@@ -22,7 +22,7 @@ macro_rules! direction {
         $backend:ident { $one:ident, $par:ident, $tail:ident }
     ) => {
         impl<$($generics)*> $cipher for $type {
-            #[inline]
+            #[inline(always)]
             fn $with(&self, f: impl $closure<BlockSize = U16>) {
                 f.call(self);
             }

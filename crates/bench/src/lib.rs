@@ -1,0 +1,4 @@
+//! What the benchmarks and the tests against other implementations share.
+
+#[allow(unsafe_code)]
+pub mod gcrypt;
