@@ -150,18 +150,9 @@ fn advance<V: Vector, const DECRYPT: bool>(
         for (row, lane) in rows.iter_mut().zip(&data) {
             *row = V::load(cpu, lane.get(g).unwrap_or(&[0; GROUP]));
         }
-        let w = transpose_8x8(rows);
-        let w = window.group::<DECRYPT>([
-            Packed(w[0]),
-            Packed(w[1]),
-            Packed(w[2]),
-            Packed(w[3]),
-            Packed(w[4]),
-            Packed(w[5]),
-            Packed(w[6]),
-            Packed(w[7]),
-        ]);
-        let rows = transpose_8x8([w[0].0, w[1].0, w[2].0, w[3].0, w[4].0, w[5].0, w[6].0, w[7].0]);
+        let mut words = transpose_8x8(rows);
+        window.group::<DECRYPT, V>(&mut words, |&word| Packed(word), |word| word.0);
+        let rows = transpose_8x8(words);
         for (row, lane) in rows.iter().zip(&mut data) {
             if let Some(bytes) = lane.get_mut(g) {
                 row.store(bytes);

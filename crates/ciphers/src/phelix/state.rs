@@ -10,19 +10,31 @@ pub(super) fn h<L: Lanes>(w: [L; 5], k0: L, k1: L) -> [L; 5] {
     h_from(w, w[3].xor(k0), k1)
 }
 
-/// H, given w_3 ⊕ K_0.
+/// H, given w_3 ⊕ K_0. These are the paper's twenty steps, but not quite in its order. A block keeps
+/// four ALUs busy for all of its twelve-step critical path, so the order shows in the time: this one
+/// was the fastest found on Zen 3, and the pins hold the compiler to it.
 #[inline(always)]
 fn h_from<L: Lanes>([mut w0, mut w1, mut w2, mut w3, mut w4]: [L; 5], w3_k0: L, k1: L) -> [L; 5] {
-    (w0, w3) = (w0.add(w3_k0), w3.rotl(15));
-    (w1, w4) = (w1.add(w4), w4.rotl(25));
-    (w2, w0) = (w2.xor(w0), w0.rotl(9));
-    (w3, w1) = (w3.xor(w1), w1.rotl(10));
-    (w4, w2) = (w4.add(w2), w2.rotl(17));
-    (w0, w3) = (w0.xor(w3.add(k1)), w3.rotl(30));
-    (w1, w4) = (w1.xor(w4), w4.rotl(13));
-    (w2, w0) = (w2.add(w0), w0.rotl(20));
-    (w3, w1) = (w3.add(w1), w1.rotl(11));
-    (w4, w2) = (w4.xor(w2), w2.rotl(5));
+    w3 = w3.rotl(15).pinned();
+    w1 = w1.add(w4).pinned();
+    w0 = w0.add(w3_k0).pinned();
+    w3 = w3.xor(w1).pinned();
+    w1 = w1.rotl(10).pinned();
+    w4 = w4.rotl(25).pinned();
+    w2 = w2.xor(w0).pinned();
+    w0 = w0.rotl(9).pinned();
+    w0 = w0.xor(w3.add(k1)).pinned();
+    w3 = w3.rotl(30).pinned();
+    w4 = w4.add(w2).pinned();
+    w1 = w1.xor(w4).pinned();
+    w2 = w2.rotl(17).pinned();
+    w4 = w4.rotl(13).pinned();
+    w2 = w2.add(w0).pinned();
+    w0 = w0.rotl(20).pinned();
+    w3 = w3.add(w1).pinned();
+    w1 = w1.rotl(11).pinned();
+    w4 = w4.xor(w2).pinned();
+    w2 = w2.rotl(5).pinned();
     [w0, w1, w2, w3, w4]
 }
 
@@ -53,19 +65,27 @@ impl<L: Lanes> Window<L> {
 
     /// Eight blocks, after which the window is in step again. Written out so that they unroll.
     #[inline(always)]
-    pub(super) fn group<const DECRYPT: bool>(&mut self, w: [L; 8]) -> [L; 8] {
-        let output = [
-            self.block::<DECRYPT>(0, w[0]),
-            self.block::<DECRYPT>(1, w[1]),
-            self.block::<DECRYPT>(2, w[2]),
-            self.block::<DECRYPT>(3, w[3]),
-            self.block::<DECRYPT>(4, w[4]),
-            self.block::<DECRYPT>(5, w[5]),
-            self.block::<DECRYPT>(6, w[6]),
-            self.block::<DECRYPT>(7, w[7]),
-        ];
+    pub(super) fn group<const DECRYPT: bool, T>(
+        &mut self,
+        words: &mut [T; 8],
+        read: impl Fn(&T) -> L,
+        write: impl Fn(L) -> T,
+    ) {
+        macro_rules! blocks {
+            ($($i:literal)*) => { $(words[$i] = write(self.block::<DECRYPT>($i, read(&words[$i])));)* };
+        }
+        blocks!(0 1 2 3 4 5 6 7);
         self.x1 = self.x1.add(self.x1.splat(8));
-        output
+    }
+}
+
+impl Window<u32> {
+    /// Kept out of line, so that the key words stay in memory and leave the registers to the state.
+    #[inline(never)]
+    fn groups<const DECRYPT: bool>(&mut self, groups: &mut [[[u8; 4]; 8]]) {
+        for group in groups {
+            self.group::<DECRYPT, _>(group, |&bytes| u32::from_le_bytes(bytes), u32::to_le_bytes);
+        }
     }
 }
 
@@ -158,11 +178,7 @@ impl State {
             if groups > 0 {
                 let (run, rest) = words.split_at_mut(8 * groups);
                 let mut window = self.window();
-                for group in run.as_chunks_mut::<8>().0 {
-                    *group = window
-                        .group::<DECRYPT>(group.map(u32::from_le_bytes))
-                        .map(u32::to_le_bytes);
-                }
+                window.groups::<DECRYPT>(run.as_chunks_mut().0);
                 self.resume(window.z, window.old, groups);
                 words = rest;
             }

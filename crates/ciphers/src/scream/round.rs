@@ -58,14 +58,15 @@ impl Tables {
         let t = |which: usize, word: u32, byte: u32| {
             self.0[which][usize::from((word >> (8 * byte)) as u8)]
         };
-        let first = |x: u32, before: u32| (x & 0xffff_0000) ^ t(0, x, 0) ^ t(1, before, 1);
-        let second = |u: u32, next: u32, after: u32| u << 16 ^ t(1, next, 3) ^ t(0, after, 2);
+        let half =
+            |x: u32, top: u32, bottom: u32| (x & 0xffff_0000) ^ t(0, top, 0) ^ t(1, bottom, 1);
+        let first = |x: u32, before: u32| half(x, x, before).rotate_left(16);
         let u = [first(x[0], x[3]), first(x[1], x[0]), first(x[2], x[1]), first(x[3], x[2])];
         [
-            second(u[0], u[1], u[2]),
-            second(u[1], u[2], u[3]),
-            second(u[2], u[3], u[0]),
-            second(u[3], u[0], u[1]),
+            half(u[0], u[2], u[1]),
+            half(u[1], u[3], u[2]),
+            half(u[2], u[0], u[3]),
+            half(u[3], u[1], u[0]),
         ]
     }
 }

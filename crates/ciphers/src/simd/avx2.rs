@@ -40,11 +40,11 @@ impl Cpu {
     }
 }
 
-/// Hides a word from the optimiser. It needs no CPU feature.
+/// Hides a word from the optimiser, and keeps its place among other pins. It needs no CPU feature.
 #[inline(always)]
 pub(super) fn pin(mut word: u32) -> u32 {
     // SAFETY: the template is a comment, so the register comes out as it went in.
-    unsafe { asm!("/* {:e} */", inout(reg) word, options(pure, nomem, nostack, preserves_flags)) };
+    unsafe { asm!("/* {:e} */", inout(reg) word, options(nomem, nostack, preserves_flags)) };
     word
 }
 
