@@ -109,10 +109,12 @@ impl<C: BlockCipher> GcmEncryptor<'_, C> {
     }
 
     fn apply_keystream(&self, offset: u64, data: &mut [u8]) {
-        let j0 = u128::from_be_bytes(*self.j0);
-        let (fixed, first) = (j0 >> 32 << 32, (j0 as u32).wrapping_add((offset / 16 + 1) as u32));
+        let j0 = *self.j0;
+        let first = (u128::from_be_bytes(j0) as u32).wrapping_add((offset / 16 + 1) as u32);
         ctr::apply(self.cipher, data, |i| {
-            (fixed | u128::from(first.wrapping_add(i as u32))).to_be_bytes()
+            let mut block = j0;
+            block[12..].copy_from_slice(&first.wrapping_add(i as u32).to_be_bytes());
+            block
         });
     }
 
