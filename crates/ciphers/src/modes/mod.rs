@@ -56,7 +56,7 @@ pub use self::gcm::{Gcm, GcmEncryptor};
 pub use self::ocb::{Ocb, OcbEncryptor};
 pub use self::padding::Padding;
 pub use self::siv::Siv;
-pub use self::xts::Xts;
+pub use self::xts::{Xts, XtsPosition};
 use crate::Error;
 use crate::twofish::BATCH;
 

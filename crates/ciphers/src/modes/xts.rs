@@ -1,6 +1,6 @@
 //! XTS (IEEE 1619), the mode of LUKS and VeraCrypt.
 
-use super::{BATCH, Batch, BlockCipher, crypt, crypt_masked, double};
+use super::{BATCH, Batch, BlockCipher, crypt, crypt_masked, double, encrypted};
 use crate::secret::opaque;
 use crate::{Error, Twofish};
 
@@ -15,6 +15,14 @@ pub struct Xts<C = Twofish> {
     tweak_cipher: C,
 }
 opaque!(Xts<C>);
+
+/// How far [`Xts`] has got in a sector that comes in pieces.
+pub struct XtsPosition(Option<zeroize::Zeroizing<u128>>);
+opaque!(XtsPosition);
+
+fn check_unit(len: usize) -> Result<(), Error> {
+    Error::check(len >= 16, "length of an XTS data unit", "at least 16 bytes", len)
+}
 
 impl<C: BlockCipher> Xts<C> {
     /// Takes ciphers under the first and the second half of an XTS key.
@@ -32,16 +40,43 @@ impl<C: BlockCipher> Xts<C> {
         self.sectors::<true>(first, sector_size, data)
     }
 
+    /// Starts one sector that is too long to hold in memory.
+    pub fn start(&self, sector: u128) -> XtsPosition {
+        XtsPosition(Some(
+            u128::from_le_bytes(encrypted(&self.tweak_cipher, sector.to_le_bytes())).into(),
+        ))
+    }
+
+    /// Encrypts the next piece of a sector: 16 bytes or more, and whole blocks unless it is the last.
+    pub fn encrypt_piece(&self, position: &mut XtsPosition, data: &mut [u8]) -> Result<(), Error> {
+        self.advance::<false>(position, data)
+    }
+
+    /// Decrypts the next piece of a sector: 16 bytes or more, and whole blocks unless it is the last.
+    pub fn decrypt_piece(&self, position: &mut XtsPosition, data: &mut [u8]) -> Result<(), Error> {
+        self.advance::<true>(position, data)
+    }
+
+    fn advance<const DECRYPT: bool>(
+        &self,
+        position: &mut XtsPosition,
+        data: &mut [u8],
+    ) -> Result<(), Error> {
+        check_unit(data.len())?;
+        let mask = position.0.take().ok_or(Error::PartialBlock)?;
+        let next = self.piece::<DECRYPT>(*mask, data, &mut Batch::new());
+        position.0 = data.len().is_multiple_of(16).then(|| next.into());
+        Ok(())
+    }
+
     fn sectors<const DECRYPT: bool>(
         &self,
         mut number: u128,
         size: usize,
         data: &mut [u8],
     ) -> Result<(), Error> {
-        let check =
-            |len| Error::check(len >= 16, "length of an XTS data unit", "at least 16 bytes", len);
-        check(size)?;
-        check(data.len().checked_sub(1).map_or(0, |last| last % size + 1))?;
+        check_unit(size)?;
+        check_unit(data.len().checked_sub(1).map_or(0, |last| last % size + 1))?;
         let (mut tweaks, mut masks) = (Batch::new(), Batch::new());
         // The tweaks are encrypted in batches too: singly, they would cost a third of a small sector.
         for run in data.chunks_mut(size.saturating_mul(BATCH)) {
@@ -52,13 +87,19 @@ impl<C: BlockCipher> Xts<C> {
             }
             crypt::<false>(&self.tweak_cipher, tweaks);
             for (sector, &tweak) in run.chunks_mut(size).zip(&*tweaks) {
-                self.sector::<DECRYPT>(u128::from_le_bytes(tweak), sector, &mut masks);
+                self.piece::<DECRYPT>(u128::from_le_bytes(tweak), sector, &mut masks);
             }
         }
         Ok(())
     }
 
-    fn sector<const DECRYPT: bool>(&self, mut mask: u128, data: &mut [u8], masks: &mut Batch) {
+    /// Takes the mask of the first block, and returns that of the next.
+    fn piece<const DECRYPT: bool>(
+        &self,
+        mut mask: u128,
+        data: &mut [u8],
+        masks: &mut Batch,
+    ) -> u128 {
         let (blocks, tail) = data.as_chunks_mut();
         let (blocks, last) = blocks.split_at_mut(blocks.len() - usize::from(!tail.is_empty()));
         for blocks in blocks.chunks_mut(BATCH) {
@@ -75,5 +116,6 @@ impl<C: BlockCipher> Xts<C> {
             last[0][..tail.len()].swap_with_slice(tail);
             crypt_masked::<DECRYPT>(&self.data_cipher, last, &[second.to_le_bytes()]);
         }
+        mask
     }
 }

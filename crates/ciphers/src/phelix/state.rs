@@ -109,7 +109,9 @@ pub(super) struct State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        (self.z.zeroize(), self.old.zeroize(), self.k.zeroize(), self.fixed.zeroize());
+        for words in [&mut self.z[..], &mut self.old, &mut self.k, &mut self.fixed] {
+            words.zeroize();
+        }
     }
 }
 

@@ -210,7 +210,7 @@ impl Run<'_, '_> {
         let (stride, counter_words) = (L::LANES * 2 * width * word_len, 8 / word_len);
         let (rounds, reversed) = (self.params.rounds, self.params.version == Version::V1);
         while self.text.bytes().len() >= M * stride {
-            for m in 0..M {
+            for slot in &mut state[0] {
                 let (counter, mut first) = (zero.counters(self.counter), cis[0]);
                 self.counter = self.counter.wrapping_add(L::LANES as u64);
                 for i in 0..counter_words {
@@ -220,7 +220,7 @@ impl Run<'_, '_> {
                         counter[i]
                     });
                 }
-                state[0][m] = lift::<L, BITS>(first);
+                *slot = lift::<L, BITS>(first);
             }
             for (chunks, chunk) in state.iter_mut().zip(&*cis).skip(1) {
                 *chunks = [*chunk; M];

@@ -1,0 +1,289 @@
+//! Every algorithm by name: its sizes, its standing, and the bare cipher over streams.
+//!
+//! This is what `bestiary list`, `bestiary raw` and the Python package are built on. The output has
+//! no header and is byte for byte what other implementations give.
+//!
+//! ```
+//! use bestiary::catalog::{self, Padding, Parameters};
+//!
+//! let mut parameters = Parameters::default();
+//! parameters.key = Some(b"sixteen byte key");
+//! parameters.nonce = Some(b"sixteen byte iv!");
+//! parameters.padding = Some(Padding::Pkcs7);
+//!
+//! let mut ciphertext = Vec::new();
+//! catalog::find("twofish-cbc")?.encrypt(&parameters, &b"hello"[..], &mut ciphertext)?;
+//! assert_eq!(ciphertext.len(), 16);
+//! # Ok::<(), bestiary::Error>(())
+//! ```
+
+pub(crate) mod keyed;
+mod others;
+mod streaming;
+mod table;
+mod twofish;
+
+use std::fmt;
+
+pub use bestiary_ciphers::modes::Padding;
+use bestiary_ciphers::{pi, py, scream};
+
+pub use self::streaming::IN_MEMORY_LIMIT;
+use crate::{Error, Result, opaque};
+
+/// Every algorithm, Twofish first.
+pub fn all() -> &'static [Algorithm] {
+    &table::ALGORITHMS
+}
+
+/// The algorithm called `name`, in either case. If there is none, the error suggests the nearest.
+pub fn find(name: &str) -> Result<&'static Algorithm> {
+    let wanted = name.to_lowercase();
+    all().iter().find(|algorithm| algorithm.name == wanted).ok_or_else(|| {
+        // The start or the end of a name, such as `pi64` or `cbc`, counts as nearer than any typo.
+        let distance = |a: &&Algorithm| {
+            let part = a.name.starts_with(&wanted) || a.name.ends_with(&wanted);
+            let typos = if part { 0 } else { strsim::damerau_levenshtein(&wanted, a.name) };
+            (typos, a.standing == Standing::Broken)
+        };
+        let nearest = all().iter().min_by_key(distance).map_or("", |algorithm| algorithm.name);
+        Error::invalid(format!("there is no algorithm {name:?}; did you mean {nearest}?"))
+    })
+}
+
+/// How far an algorithm can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Standing {
+    /// No practical attack is known.
+    Unbroken,
+    /// Fit for study, not for data that matters.
+    Research,
+    /// Broken. For study and for old data only.
+    Broken,
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Unbroken => "unbroken",
+            Self::Research => "research",
+            Self::Broken => "broken",
+        })
+    }
+}
+
+/// What an algorithm does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Encrypts, and detects tampering.
+    Authenticated,
+    /// Encrypts, and detects nothing.
+    Unauthenticated,
+    /// A MAC or a hash.
+    Digest,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Authenticated => "authenticated",
+            Self::Unauthenticated => "unauthenticated",
+            Self::Digest => "digest",
+        })
+    }
+}
+
+/// Twofish's keying options that use tables. **None is constant time.**
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Keying {
+    Full,
+    Partial,
+    Minimal,
+    Zero,
+}
+
+impl std::str::FromStr for Keying {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "full" => Ok(Self::Full),
+            "partial" => Ok(Self::Partial),
+            "minimal" => Ok(Self::Minimal),
+            "zero" => Ok(Self::Zero),
+            _ => Err(Error::invalid(format!(
+                "the keying is full, partial, minimal or zero, not {name:?}"
+            ))),
+        }
+    }
+}
+
+/// The inputs of an algorithm besides the message. Giving one that it does not have is an error.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Parameters<'a> {
+    /// The key. XTS and SIV take two keys joined.
+    pub key: Option<&'a [u8]>,
+    /// The nonce, IV, first counter block or first tweak.
+    pub nonce: Option<&'a [u8]>,
+    /// Associated data.
+    pub aad: Option<&'a [u8]>,
+    /// π-Cipher's secret message number, when encrypting.
+    pub smn: Option<&'a [u8]>,
+    /// Whether a π-Cipher ciphertext starts with an SMN, when decrypting.
+    pub with_smn: bool,
+    /// The family key of Twofish-FK.
+    pub family_key: Option<&'a [u8]>,
+    /// A shorter tag, for Phelix and π-Cipher.
+    pub tag_bits: Option<usize>,
+    /// Another round count, for Twofish and π-Cipher.
+    pub rounds: Option<usize>,
+    /// π-Cipher's N.
+    pub width: Option<usize>,
+    /// For ECB and CBC. The default is none.
+    pub padding: Option<Padding>,
+    /// Table keying for Twofish. The default is constant time.
+    pub keying: Option<Keying>,
+    /// For XTS. By default the whole message is one sector.
+    pub sector_size: Option<usize>,
+    /// How many threads π-Cipher may use on a long message. The others always use one.
+    pub threads: usize,
+}
+
+impl fmt::Debug for Parameters<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Parameters { ... }")
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Design {
+    Twofish(twofish::Mode),
+    Pi(pi::Variant, pi::Version),
+    Phelix,
+    Py(py::Variant),
+    Scream(scream::Variant),
+}
+
+/// The lengths that an input may have, in words, and the usual one.
+type Lengths = Option<(&'static str, usize)>;
+
+/// One entry of the catalogue.
+pub struct Algorithm {
+    name: &'static str,
+    design: Design,
+    key: Lengths,
+    nonce: Lengths,
+    tag_len: Option<usize>,
+    standing: Standing,
+    caveat: &'static str,
+}
+opaque!(Algorithm);
+
+impl Algorithm {
+    /// The name that [`find`] takes.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it does.
+    pub fn kind(&self) -> Kind {
+        match self.design {
+            Design::Twofish(mode) => mode.kind(),
+            Design::Pi(..) | Design::Phelix => Kind::Authenticated,
+            Design::Py(_) | Design::Scream(_) => Kind::Unauthenticated,
+        }
+    }
+
+    /// How far it can be trusted.
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    /// One line on what is wrong with it, or what to mind in using it.
+    pub fn caveat(&self) -> &'static str {
+        self.caveat
+    }
+
+    /// The key's lengths in bytes, such as `1-32` or `32, 48, 64`, if it has a key.
+    pub fn key_lengths(&self) -> Option<&'static str> {
+        self.key.map(|lengths| lengths.0)
+    }
+
+    /// The nonce's lengths in bytes, if it has a nonce.
+    pub fn nonce_lengths(&self) -> Option<&'static str> {
+        self.nonce.map(|lengths| lengths.0)
+    }
+
+    /// The customary lengths of its key and its nonce.
+    pub fn usual_lengths(&self) -> (Option<usize>, Option<usize>) {
+        (self.key.map(|lengths| lengths.1), self.nonce.map(|lengths| lengths.1))
+    }
+
+    /// The bytes in a whole tag or digest, if it has one.
+    pub fn tag_len(&self) -> Option<usize> {
+        self.tag_len
+    }
+
+    /// Whether no branch or address depends on its key or data, unless table keying is asked for.
+    /// That is checked with Valgrind on x86-64, for the AVX2 and portable back ends.
+    pub fn is_constant_time(&self) -> bool {
+        !matches!(self.design, Design::Py(_) | Design::Scream(_))
+    }
+
+    /// The back end that runs one message on this machine.
+    pub fn backend(&self) -> &'static str {
+        if matches!(self.design, Design::Twofish(_) | Design::Pi(..)) {
+            bestiary_ciphers::backend()
+        } else {
+            "portable"
+        }
+    }
+
+    /// Refuses a parameter that the algorithm does not have.
+    fn admit(&self, p: &Parameters<'_>) -> Result<()> {
+        use twofish::Mode::{Cbc, Ecb, Xts};
+        let twofish = matches!(self.design, Design::Twofish(_)) && self.key.is_some();
+        let pi = matches!(self.design, Design::Pi(..));
+        let parameters = [
+            ("key", p.key.is_some(), self.key.is_some()),
+            ("nonce", p.nonce.is_some(), self.nonce.is_some()),
+            ("associated data (aad)", p.aad.is_some(), self.kind() == Kind::Authenticated),
+            ("secret message number (smn)", p.smn.is_some() || p.with_smn, pi),
+            ("family key", p.family_key.is_some(), twofish),
+            ("choice of tag bits", p.tag_bits.is_some(), pi || self.design == Design::Phelix),
+            ("choice of rounds", p.rounds.is_some(), pi || twofish),
+            ("width", p.width.is_some(), pi),
+            ("padding", p.padding.is_some(), matches!(self.design, Design::Twofish(Ecb | Cbc))),
+            ("choice of keying", p.keying.is_some(), twofish),
+            ("sector size", p.sector_size.is_some(), self.design == Design::Twofish(Xts)),
+        ];
+        match parameters.into_iter().find(|&(_, given, has)| given && !has) {
+            Some((name, ..)) => Err(Error::invalid(format!("{} has no {name}", self.name))),
+            None if self.key.is_some() && p.key.is_none() => {
+                Err(Error::invalid(format!("{} needs a key", self.name)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Runs the key set-up. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn keyed(&self, p: &Parameters<'_>) -> Result<keyed::Keyed> {
+        self.admit(p)?;
+        let key = p.key.unwrap_or_default();
+        match self.design {
+            Design::Twofish(mode) => twofish::keyed(mode, key, p),
+            Design::Pi(variant, version) => others::pi(pi::Params::new(variant, version), key, p),
+            Design::Phelix => {
+                others::phelix(key, p).map(|phelix| keyed::Keyed::Aead(Box::new(phelix)))
+            }
+            Design::Py(variant) => others::py(variant, key, p),
+            Design::Scream(variant) => others::scream(variant, key),
+        }
+    }
+}

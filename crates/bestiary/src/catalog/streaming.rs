@@ -1,0 +1,216 @@
+//! The bare ciphers over readers and writers.
+
+use std::io::{Read, Write};
+
+use zeroize::Zeroizing;
+
+use super::keyed::{Aead, Digest, Keyed, Message, Transform, block_nonce, keystream};
+use super::{Algorithm, Design, Padding, Parameters, others};
+use crate::buffer::Buffer;
+use crate::{Error, ErrorKind, Result};
+
+/// The longest message that is held in memory, as it must be to decrypt with a tag or to encrypt with
+/// SIV: 1 GiB. Everything else streams.
+pub const IN_MEMORY_LIMIT: usize = 1 << 30;
+
+/// About how much is ciphered at a time.
+const PIECE: usize = 1 << 20;
+
+/// Passes `input` to `each` in pieces that are multiples of `unit`, and returns the rest. That is at
+/// least a block long if the input is, since padding and ciphertext stealing need to see the end.
+fn all_but_last(
+    input: &mut impl Read,
+    unit: usize,
+    mut each: impl FnMut(&mut [u8]) -> Result<()>,
+) -> Result<Buffer> {
+    let (piece, mut buffer) = (PIECE.next_multiple_of(unit), Buffer::default());
+    loop {
+        fill(&mut buffer, input, piece + 16)?;
+        if buffer.len() < piece + 16 {
+            return Ok(buffer);
+        }
+        each(&mut buffer[..piece])?;
+        buffer.copy_within(piece.., 0);
+        buffer.resize(16);
+    }
+}
+
+/// Reads until `buffer` has `len` bytes or `input` ends. It grows in steps, so a short input costs little.
+fn fill(buffer: &mut Buffer, input: &mut impl Read, len: usize) -> Result<()> {
+    while buffer.len() < len {
+        let step = (len - buffer.len()).min(64 << 10);
+        if buffer.read_from(input, step)? < step {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Reads a message that comes with `extra` bytes of tag and SMN.
+fn whole(input: &mut impl Read, extra: usize) -> Result<Buffer> {
+    let mut buffer = Buffer::default();
+    fill(&mut buffer, input, IN_MEMORY_LIMIT + extra + 1)?;
+    if buffer.len() > IN_MEMORY_LIMIT + extra {
+        return Err(Error::new(
+            ErrorKind::Limit,
+            "this needs the whole message in memory, and the limit for that is 1 GiB",
+        )
+        .with_hint("the bestiary file format is authenticated and streams at any size"));
+    }
+    Ok(buffer)
+}
+
+fn stream(
+    cipher: &mut dyn Transform,
+    input: &mut impl Read,
+    output: &mut impl Write,
+) -> Result<Buffer> {
+    all_but_last(input, cipher.unit(), |piece| {
+        cipher.apply(piece).and_then(|()| Ok(output.write_all(piece)?))
+    })
+}
+
+fn message<'a>(p: &Parameters<'a>) -> Message<'a> {
+    Message { nonce: p.nonce, aad: p.aad.unwrap_or_default() }
+}
+
+fn seal(
+    aead: &dyn Aead,
+    p: &Parameters<'_>,
+    input: &mut impl Read,
+    output: &mut impl Write,
+) -> Result<()> {
+    let (mut smn, mut tag) = (p.smn.map(Buffer::from), vec![0; aead.tag_len()]);
+    let mut sealer = aead.sealer(message(p), smn.as_deref_mut())?;
+    if aead.is_tag_first() {
+        let mut data = whole(input, 0)?;
+        sealer.finish(&mut data, &mut tag)?;
+        return Ok(output.write_all(&tag).and_then(|()| output.write_all(&data))?);
+    }
+    output.write_all(smn.as_deref().unwrap_or_default())?;
+    let mut last = all_but_last(input, sealer.unit(), |piece| {
+        sealer.update(piece).and_then(|()| Ok(output.write_all(piece)?))
+    })?;
+    sealer.finish(&mut last, &mut tag)?;
+    Ok(output.write_all(&last).and_then(|()| output.write_all(&tag))?)
+}
+
+impl Algorithm {
+    fn cannot(&self, what: &str) -> Error {
+        Error::invalid(format!("{} {what}", self.name))
+    }
+
+    /// Encrypts `input` in constant memory, SIV excepted. The output is any encrypted SMN, the
+    /// ciphertext and any tag; SIV puts its tag first.
+    pub fn encrypt(
+        &self,
+        p: &Parameters<'_>,
+        mut input: impl Read,
+        mut output: impl Write,
+    ) -> Result<()> {
+        match self.keyed(p)? {
+            _ if p.with_smn => {
+                return Err(Error::invalid("to encrypt with an SMN, give the SMN itself"));
+            }
+            Keyed::Digest(_) => return Err(self.cannot("is a digest, and does not encrypt")),
+            Keyed::Aead(aead) => seal(&*aead, p, &mut input, &mut output)?,
+            Keyed::Plain(keyed) => {
+                let mut cipher = keyed.start(p.nonce, false)?;
+                let mut last = stream(&mut *cipher, &mut input, &mut output)?;
+                let suffix = p.padding.map_or(Ok(&[][..]), |padding| padding.suffix(last.len()))?;
+                last.extend(suffix.len()).copy_from_slice(suffix);
+                cipher.apply(&mut last)?;
+                output.write_all(&last)?;
+            }
+        }
+        Ok(output.flush()?)
+    }
+
+    /// Decrypts `input`, and returns the SMN if there is one. Zero padding is left in place.
+    ///
+    /// Without a tag this streams in constant memory. With one, nothing is written until it holds, so
+    /// the message is held in memory, up to [`IN_MEMORY_LIMIT`].
+    pub fn decrypt(
+        &self,
+        p: &Parameters<'_>,
+        mut input: impl Read,
+        mut output: impl Write,
+    ) -> Result<Option<Zeroizing<Vec<u8>>>> {
+        let mut smn = None;
+        match self.keyed(p)? {
+            _ if p.smn.is_some() => {
+                return Err(Error::invalid(
+                    "the SMN comes out of decryption, and is not given to it",
+                ));
+            }
+            Keyed::Digest(_) => return Err(self.cannot("is a digest, and does not decrypt")),
+            Keyed::Aead(aead) => {
+                // Shows a bad nonce before the input is waited for.
+                aead.sealer(message(p), None)?;
+                let mut all = whole(&mut input, aead.tag_len() + aead.smn_len())?;
+                let [c0, data, tag] = aead.parts(all.len(), p.with_smn)?;
+                let tag = all[tag].to_vec();
+                smn = p.with_smn.then(|| Zeroizing::new(all[c0].to_vec()));
+                aead.open(
+                    message(p),
+                    smn.as_mut().map(|smn| &mut smn[..]),
+                    &mut all[data.clone()],
+                    &tag,
+                )?;
+                output.write_all(&all[data])?;
+            }
+            Keyed::Plain(keyed) => {
+                let mut cipher = keyed.start(p.nonce, true)?;
+                let mut last = stream(&mut *cipher, &mut input, &mut output)?;
+                // A ciphertext of a length that no encryption gives has been cut short or altered.
+                cipher.apply(&mut last).map_err(|error| match error.kind() {
+                    ErrorKind::InvalidInput => Error::damaged(error.to_string()),
+                    _ => error,
+                })?;
+                output.write_all(if p.padding == Some(Padding::Pkcs7) {
+                    Padding::Pkcs7.strip(&last)?
+                } else {
+                    &last
+                })?;
+            }
+        }
+        output.flush()?;
+        Ok(smn)
+    }
+
+    /// Writes `len` bytes of keystream. Phelix's is what encrypting zeros gives.
+    pub fn keystream(&self, p: &Parameters<'_>, len: u64, mut output: impl Write) -> Result<()> {
+        let no_keystream = || self.cannot("has no keystream that is independent of the message");
+        let mut cipher = match self.keyed(p)? {
+            Keyed::Plain(keyed) => keyed.start(p.nonce, false)?,
+            _ if self.design != Design::Phelix => return Err(no_keystream()),
+            _ if p.aad.is_some() => {
+                return Err(self.cannot("takes no associated data for a keystream"));
+            }
+            _ => keystream(
+                others::phelix(p.key.unwrap_or_default(), p)?.keystream(block_nonce(p.nonce)?),
+            )?,
+        };
+        if !cipher.keystream_has(len).ok_or_else(no_keystream)? {
+            return Err(bestiary_ciphers::Error::TooLong.into());
+        }
+        let mut last = stream(&mut *cipher, &mut std::io::repeat(0).take(len), &mut output)?;
+        cipher.apply(&mut last)?;
+        Ok(output.write_all(&last).and_then(|()| output.flush())?)
+    }
+
+    /// The MAC or hash of `input`. Phelix's is its tag, with the ciphertext thrown away.
+    pub fn digest(&self, p: &Parameters<'_>, mut input: impl Read) -> Result<Vec<u8>> {
+        let mut digest: Box<dyn Digest> = match self.keyed(p)? {
+            Keyed::Digest(digest) => digest,
+            _ if self.design != Design::Phelix => return Err(self.cannot("is not a MAC or a hash")),
+            _ => Box::new(others::phelix_message(
+                &others::phelix(p.key.unwrap_or_default(), p)?,
+                p.nonce,
+                p.aad.unwrap_or_default(),
+            )?),
+        };
+        let last = all_but_last(&mut input, 1, |piece| digest.update(piece))?;
+        digest.update(&last).map(|()| digest.finish())
+    }
+}

@@ -1,0 +1,50 @@
+//! Small text files that hold secrets, however an editor or a shell has saved them.
+
+use std::fs::File;
+use std::path::Path;
+
+use zeroize::Zeroizing;
+
+use crate::buffer::Buffer;
+use crate::{Error, Result};
+
+/// Room for a full set of post-quantum recipients in UTF-16.
+const MOST: usize = 1 << 20;
+
+/// Reads UTF-8, or UTF-16 with a byte order mark, and drops the mark. Errors call it a `what` file.
+pub fn read_file(path: &Path, what: &str) -> Result<Zeroizing<String>> {
+    let (mut file, mut bytes) = (File::open(path)?, Buffer::default());
+    while bytes.read_from(&mut file, 4096)? == 4096 && bytes.len() <= MOST {}
+    if bytes.len() > MOST {
+        return Err(Error::invalid(format!("this is too large to be a {what} file")));
+    }
+    decode(&bytes).ok_or_else(|| {
+        Error::invalid(format!("the {what} file is not Unicode text"))
+            .with_hint("save it as UTF-8, or as UTF-16 with a byte order mark")
+    })
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> Option<Zeroizing<String>> {
+    let mut text = Zeroizing::new(String::with_capacity(2 * bytes.len()));
+    let unit = match bytes {
+        [0xff, 0xfe, ..] => Some(u16::from_le_bytes as fn([u8; 2]) -> u16),
+        [0xfe, 0xff, ..] => Some(u16::from_be_bytes as _),
+        _ => None,
+    };
+    if let Some(unit) = unit {
+        let (pairs, []) = bytes[2..].as_chunks() else { return None };
+        for c in char::decode_utf16(pairs.iter().copied().map(unit)) {
+            text.push(c.ok()?);
+        }
+    } else {
+        text.push_str(str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}'));
+    }
+    // Zeros mean UTF-16 without its mark, UTF-32 or binary data. Guessing could lock a file for good.
+    (!text.contains('\0')).then_some(text)
+}
+
+/// The lines that are neither blank nor `#` comments, trimmed, each with its number.
+pub(crate) fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    (1..).zip(lines.map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+}

@@ -1,0 +1,159 @@
+//! The crate's one error type.
+
+use std::{fmt, io};
+
+/// The result of anything here that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What sort of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Reading or writing failed.
+    Io,
+    /// An argument cannot be used: a malformed key, say, or a size that a cipher does not take.
+    InvalidInput,
+    /// No credential opens the file, or the context is not its own.
+    WrongKey,
+    /// The data is damaged, cut short or forged.
+    Damaged,
+    /// The data is not a bestiary file.
+    NotBestiary,
+    /// The file needs a later version of this library.
+    Unsupported,
+    /// An update was interrupted, and its journal is missing or unusable.
+    Interrupted,
+    /// The file is not the version that was asked for.
+    WrongVersion,
+    /// Going on would pass a limit on size or on the cost of a passphrase.
+    Limit,
+    /// Another reader or writer holds the file.
+    Locked,
+}
+
+/// A failure, with its cause in words. It never holds a secret.
+///
+/// Where a `std::io` trait must return an `io::Error`, that wraps one of these, and `Error::from`
+/// gets it back.
+#[derive(Debug)]
+pub struct Error(Repr);
+
+#[derive(Debug)]
+enum Repr {
+    Io(io::Error),
+    Own { kind: ErrorKind, message: String, hint: Option<&'static str> },
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Repr::Own { kind, message: message.into(), hint: None })
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn damaged(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Damaged, message)
+    }
+
+    pub(crate) fn cut_short(at: u64, place: &str) -> Self {
+        Self::damaged(format!("the file is cut short: it ends at byte {at}, {place}"))
+            .with_hint("the copy may be incomplete; compare its size with the original")
+    }
+
+    pub(crate) fn with_hint(mut self, text: &'static str) -> Self {
+        if let Repr::Own { hint, .. } = &mut self.0 {
+            *hint = Some(text);
+        }
+        self
+    }
+
+    /// The same error again, for something that has failed and is asked to go on.
+    pub(crate) fn repeat(&self) -> Self {
+        Self(match &self.0 {
+            Repr::Io(error) => Repr::Io(io::Error::new(error.kind(), error.to_string())),
+            Repr::Own { kind, message, hint } => {
+                Repr::Own { kind: *kind, message: message.clone(), hint: *hint }
+            }
+        })
+    }
+
+    /// What sort of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        match self.0 {
+            Repr::Io(_) => ErrorKind::Io,
+            Repr::Own { kind, .. } => kind,
+        }
+    }
+
+    /// What to try next, where there is something to suggest.
+    pub fn hint(&self) -> Option<&str> {
+        match self.0 {
+            Repr::Io(_) => None,
+            Repr::Own { hint, .. } => hint,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Repr::Io(error) => error.fmt(f),
+            Repr::Own { message, .. } => f.write_str(message),
+        }
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0 {
+            Repr::Io(error) => error.source(),
+            Repr::Own { .. } => None,
+        }
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self(Repr::Io(error)))
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error.0 {
+            Repr::Io(error) => return error,
+            Repr::Own { kind: ErrorKind::InvalidInput, .. } => io::ErrorKind::InvalidInput,
+            Repr::Own { kind: ErrorKind::Locked, .. } => io::ErrorKind::ResourceBusy,
+            Repr::Own { .. } => io::ErrorKind::InvalidData,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<bestiary_ciphers::Error> for Error {
+    fn from(error: bestiary_ciphers::Error) -> Self {
+        use bestiary_ciphers::Error::{Authentication, BadPadding, TooLong};
+        let kind = match error {
+            Authentication | BadPadding => ErrorKind::Damaged,
+            TooLong => ErrorKind::Limit,
+            _ => ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+/// Keeps the first failure of a reader or writer, so that nothing goes on after it.
+#[derive(Default)]
+pub(crate) struct Sticky(Option<Error>);
+
+impl Sticky {
+    pub(crate) fn check(&self) -> Result<()> {
+        self.0.as_ref().map_or(Ok(()), |error| Err(error.repeat()))
+    }
+
+    pub(crate) fn note<T>(&mut self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| self.0 = Some(error.repeat()))
+    }
+}

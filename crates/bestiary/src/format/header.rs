@@ -1,0 +1,243 @@
+//! The header: what kind of file this is, and the slots that wrap its key.
+
+use std::io::Read;
+
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use super::keys::{Keys, context_hash, random_secret};
+use super::layout::SECTOR;
+use super::slot::{self, Slot};
+use super::{field, random, sniff};
+use crate::buffer::read_fully;
+use crate::{Error, ErrorKind, Options, Result, Suite};
+
+/// A high bit, CR LF, Ctrl-Z and LF: a transfer in text mode changes one of them.
+pub(crate) const MAGIC: [u8; 8] = *b"\x89BST\r\n\x1a\n";
+pub(crate) const FORMAT_VERSION: u16 = 1;
+
+/// Names the journal of an update in progress. It is zero in a finished file.
+pub(crate) type TransactionId = [u8; 16];
+pub(crate) const TRANSACTION_AT: usize = 40;
+
+const SLOTS_AT: usize = 56;
+/// The HMAC and the checksum.
+const TRAILER: usize = 64;
+const MAX_LEN: usize = 1 << 20;
+const HAS_CONTEXT: u32 = 1;
+
+#[derive(Clone)]
+pub(crate) struct Header {
+    pub(crate) suite: Suite,
+    pub(crate) has_context: bool,
+    pub(crate) file_id: [u8; 16],
+    pub(crate) slots: Vec<Slot>,
+    /// As found. It is not in `bytes`, since neither the HMAC nor the checksum covers it.
+    pub(crate) transaction: TransactionId,
+    bytes: Vec<u8>,
+}
+
+fn damaged(fault: impl std::fmt::Display) -> Error {
+    Error::damaged(format!("the header is damaged: {fault}"))
+}
+
+fn unsupported(what: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Unsupported,
+        format!("the file {what}, which this bestiary does not know"),
+    )
+    .with_hint("it was made by a newer bestiary: upgrade to open it")
+}
+
+fn checksum(covered: &[u8]) -> [u8; 32] {
+    Sha256::new_with_prefix(b"bestiary v1 header checksum\0")
+        .chain_update(covered)
+        .finalize()
+        .into()
+}
+
+/// A header's bytes, of which only the magic, the version and the length have been checked.
+pub(crate) struct Unchecked {
+    bytes: Vec<u8>,
+    transaction: TransactionId,
+}
+
+impl Unchecked {
+    /// Reads the header and not a byte more, the usual 4 KiB in one go.
+    pub(crate) fn read(input: &mut (impl Read + ?Sized)) -> Result<Self> {
+        let mut bytes = vec![0; SECTOR as usize];
+        let read = read_fully(input, &mut bytes)?;
+        if !bytes[..read].starts_with(&MAGIC) {
+            return Err(sniff::explain(&bytes[..read]));
+        }
+        match u16::from_le_bytes(field(&bytes, 8)) {
+            _ if read < 10 => {}
+            FORMAT_VERSION => {}
+            0 => return Err(damaged("its format version is 0")),
+            version => return Err(unsupported(format!("has the newer format version {version}"))),
+        }
+        if read < bytes.len() {
+            return Err(Error::cut_short(read as u64, "inside its header"));
+        }
+        let len = u32::from_le_bytes(field(&bytes, 16)) as usize;
+        if len == 0 || len > MAX_LEN || !len.is_multiple_of(SECTOR as usize) {
+            return Err(damaged(format!(
+                "its length is {len}, not a multiple of 4 KiB up to 1 MiB"
+            )));
+        }
+        bytes.resize(len, 0);
+        let read = read + read_fully(input, &mut bytes[read..])?;
+        if read < len {
+            return Err(Error::cut_short(read as u64, "inside its header"));
+        }
+        let transaction = field(&bytes, TRANSACTION_AT);
+        bytes[TRANSACTION_AT..SLOTS_AT].fill(0);
+        Ok(Self { bytes, transaction })
+    }
+
+    /// The unkeyed checksum, which tells damage from a wrong key.
+    pub(crate) fn check(&self) -> Result<()> {
+        let (covered, stored) = self.bytes.split_at(self.bytes.len() - 32);
+        if checksum(covered) == stored {
+            return Ok(());
+        }
+        Err(damaged(format!("the checksum of bytes 0 to {} does not hold", self.bytes.len() - 1)))
+    }
+
+    pub(crate) fn parse(self) -> Result<Header> {
+        let Self { bytes, transaction } = self;
+        let suite = u16::from_le_bytes(field(&bytes, 10));
+        let suite =
+            Suite::from_id(suite).ok_or_else(|| unsupported(format!("uses suite {suite}")))?;
+        let flags = u32::from_le_bytes(field(&bytes, 12));
+        if flags & !HAS_CONTEXT != 0 {
+            return Err(unsupported(format!("has the flags {flags:#x}")));
+        }
+        let count = u32::from_le_bytes(field(&bytes, 20)) as usize;
+        let slots = slot::parse(count, &bytes[SLOTS_AT..bytes.len() - TRAILER]).map_err(damaged)?;
+        Ok(Header {
+            suite,
+            has_context: flags == HAS_CONTEXT,
+            file_id: field(&bytes, 24),
+            slots,
+            transaction,
+            bytes,
+        })
+    }
+}
+
+impl Header {
+    /// A new file's header and keys.
+    pub(crate) fn create(options: &Options) -> Result<(Self, Keys)> {
+        let (suite, file_id) = (options.suite.unwrap_or_default(), random()?);
+        let keys =
+            Keys::new(random_secret()?, &file_id, suite, context_hash(options.context.as_deref()));
+        let slots = slot::add(Vec::new(), &options.credentials, &keys, &file_id, options)?;
+        let has_context = options.context.is_some();
+        let empty = Self {
+            suite,
+            has_context,
+            file_id,
+            slots: Vec::new(),
+            transaction: [0; 16],
+            bytes: Vec::new(),
+        };
+        Ok((empty.with_slots(slots, &keys)?, keys))
+    }
+
+    /// The same header with other slots. It grows if they need it to, and never shrinks.
+    pub(crate) fn with_slots(&self, slots: Vec<Slot>, keys: &Keys) -> Result<Self> {
+        let encoded: Vec<u8> = slots.iter().flat_map(Slot::encode).collect();
+        let len = (SLOTS_AT + encoded.len() + TRAILER)
+            .next_multiple_of(SECTOR as usize)
+            .max(self.bytes.len());
+        if len > MAX_LEN {
+            return Err(Error::new(ErrorKind::Limit, "the slots do not fit in a header of 1 MiB"));
+        }
+        let fields: [&[u8]; 9] = [
+            &MAGIC,
+            &FORMAT_VERSION.to_le_bytes(),
+            &self.suite.id().to_le_bytes(),
+            &u32::from(self.has_context).to_le_bytes(),
+            &(len as u32).to_le_bytes(),
+            &(slots.len() as u32).to_le_bytes(),
+            &self.file_id,
+            &TransactionId::default(),
+            &encoded,
+        ];
+        let mut bytes = fields.concat();
+        bytes.resize(len - TRAILER, 0);
+        bytes.extend(keys.header_mac(&bytes));
+        bytes.extend(checksum(&bytes));
+        Ok(Self { slots, bytes, ..*self })
+    }
+
+    /// Reads and checks a header, whatever its transaction id.
+    pub(crate) fn read(input: &mut (impl Read + ?Sized)) -> Result<Self> {
+        let unchecked = Unchecked::read(input)?;
+        unchecked.check()?;
+        unchecked.parse()
+    }
+
+    /// Refuses a file in mid-update.
+    pub(crate) fn finished(self) -> Result<Self> {
+        if self.transaction == [0; 16] {
+            return Ok(self);
+        }
+        Err(Error::new(ErrorKind::Interrupted, "an update of this file was interrupted, and its journal is not at hand")
+            .with_hint("the journal is NAME.bestiary-journal, where the file was then; put the two side by side and open the file by its name"))
+    }
+
+    /// The header as stored in a finished file.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.bytes.len() as u64
+    }
+
+    pub(crate) fn mac(&self) -> [u8; 32] {
+        field(&self.bytes, self.bytes.len() - TRAILER)
+    }
+
+    /// Finds the file's keys, and checks the header with them.
+    pub(crate) fn unlock(&self, options: &Options) -> Result<Keys> {
+        let keys = self.unlock_unverified(options)?;
+        self.verify(&keys).map(|()| keys)
+    }
+
+    pub(crate) fn unlock_unverified(&self, options: &Options) -> Result<Keys> {
+        match (self.has_context, options.context.is_some()) {
+            (true, false) => {
+                Err(Error::new(ErrorKind::WrongKey, "the file has a context, and none was given"))
+            }
+            (false, true) => {
+                Err(Error::new(ErrorKind::WrongKey, "a context was given, and the file has none"))
+            }
+            _ => {
+                let file_key = slot::open(&self.slots, &self.file_id, options)?;
+                Ok(Keys::new(
+                    file_key,
+                    &self.file_id,
+                    self.suite,
+                    context_hash(options.context.as_deref()),
+                ))
+            }
+        }
+    }
+
+    pub(crate) fn verify(&self, keys: &Keys) -> Result<()> {
+        if keys.header_mac(&self.bytes[..self.bytes.len() - TRAILER]).ct_eq(&self.mac()).into() {
+            Ok(())
+        } else if self.has_context {
+            // A wrong context and a forged header look the same, and the first is far likelier.
+            Err(Error::new(
+                ErrorKind::WrongKey,
+                "the credential is right, but the context is not this file's",
+            ))
+        } else {
+            Err(Error::damaged("the header has been altered: its HMAC does not hold"))
+        }
+    }
+}

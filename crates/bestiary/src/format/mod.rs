@@ -1,0 +1,69 @@
+//! The bytes of a file, as `docs/format.md` fixes them. Nothing here does any I/O of its own.
+
+pub(crate) mod header;
+pub(crate) mod keys;
+pub(crate) mod layout;
+pub(crate) mod record;
+pub(crate) mod slot;
+mod sniff;
+pub(crate) mod suite;
+
+use std::fmt;
+
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result};
+
+/// Sixteen random bytes that name one write of one record, or salt one slot.
+pub(crate) type Salt = [u8; 16];
+
+pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(std::io::Error::from)?;
+    Ok(bytes)
+}
+
+/// The `N` bytes at `at`, which the caller knows to be there.
+pub(crate) fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+    *bytes[at..].first_chunk().expect("the caller checked the length")
+}
+
+/// Names one version of one file. Every commit and every change of keys makes a new one.
+///
+/// As text it is 64 hex digits. See [`Options::expect_version`](crate::Options::expect_version).
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct VersionId([u8; 32]);
+
+impl VersionId {
+    pub(crate) fn new(header_mac: &[u8; 32], root_salt: &Salt) -> Self {
+        Self(
+            Sha256::new_with_prefix(b"bestiary v1 version\0")
+                .chain_update(header_mac)
+                .chain_update(root_salt)
+                .finalize()
+                .into(),
+        )
+    }
+}
+
+impl fmt::Display for VersionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for VersionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "VersionId({self})")
+    }
+}
+
+impl std::str::FromStr for VersionId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        hex::FromHex::from_hex(text.trim())
+            .map(Self)
+            .map_err(|_| Error::invalid("a version id is 64 hex digits"))
+    }
+}

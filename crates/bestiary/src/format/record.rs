@@ -1,0 +1,178 @@
+//! Records: data, indexes and the root.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::header::Header;
+use super::keys::Keys;
+use super::layout::{DATA, OVERHEAD, PREFIX, RECORD, SEGMENT, TAG};
+use super::suite::Item;
+use super::{Salt, VersionId, field, random};
+use crate::{Error, Options, Result};
+
+/// Which record of a file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Place {
+    /// Numbered from 0 through the whole file.
+    Data(u64),
+    /// Numbered by segment.
+    Index(u64),
+    Root,
+}
+
+impl Place {
+    pub(crate) fn kind(self) -> u8 {
+        match self {
+            Self::Data(_) => 1,
+            Self::Index(_) => 2,
+            Self::Root => 3,
+        }
+    }
+
+    pub(super) fn position(self) -> u64 {
+        match self {
+            Self::Data(n) | Self::Index(n) => n,
+            Self::Root => 0,
+        }
+    }
+
+    /// The record at this place, which starts at byte `at`, has a tag that does not hold.
+    pub(crate) fn damaged(self, at: u64) -> Error {
+        Error::damaged(format!("{self} is damaged, at byte {at} of the file"))
+    }
+
+    /// The record at this place is sound, but not the one that the record above it lists.
+    pub(crate) fn stale(self, at: u64) -> Error {
+        Error::damaged(format!("{self} does not belong to this version of the file, at byte {at}"))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Data(n) => write!(f, "data record {n} (plaintext from byte {})", n * DATA as u64),
+            Self::Index(n) => {
+                write!(f, "index {n} (for plaintext from byte {})", n * SEGMENT * DATA as u64)
+            }
+            Self::Root => f.write_str("the root record"),
+        }
+    }
+}
+
+/// The kind and the length that a record declares.
+pub(crate) fn declared(record: &[u8]) -> (u8, usize) {
+    (record[0], u32::from_le_bytes(field(record, 1)) as usize)
+}
+
+pub(crate) fn salt_of(record: &[u8]) -> Salt {
+    field(record, 5)
+}
+
+pub(crate) fn body(record: &[u8]) -> &[u8] {
+    &record[PREFIX..record.len() - TAG]
+}
+
+/// What a root holds: the plaintext's length and the salts of the indexes.
+pub(crate) fn root_body(len: u64, index_salts: &[Salt]) -> Vec<u8> {
+    [&len.to_le_bytes(), index_salts.as_flattened()].concat()
+}
+
+/// A file whose keys are known: all that it takes to make or open its records.
+pub(crate) struct Unlocked {
+    pub(crate) header: Header,
+    pub(crate) keys: std::sync::Arc<Keys>,
+}
+
+impl Unlocked {
+    pub(crate) fn create(options: &Options) -> Result<Self> {
+        Header::create(options).map(|(header, keys)| Self { header, keys: keys.into() })
+    }
+
+    pub(crate) fn open(header: Header, options: &Options) -> Result<Self> {
+        header.unlock(options).map(|keys| Self { header, keys: keys.into() })
+    }
+
+    pub(crate) fn version(&self, root_salt: &Salt) -> VersionId {
+        VersionId::new(&self.header.mac(), root_salt)
+    }
+
+    /// The associated data is the kind and length that the record should have.
+    fn item<'a>(&self, place: Place, record: &'a mut [u8]) -> Item<'a> {
+        let material = self.keys.record(place, &salt_of(record));
+        let mut aad = framing(place, record).to_vec();
+        if place == Place::Root {
+            aad.extend(self.header.mac());
+        }
+        let (body, tag) =
+            record[PREFIX..].split_last_chunk_mut().expect("a record has room for its tag");
+        Item { material, aad, body, tag }
+    }
+
+    /// Seals, in place and each under a fresh salt, consecutive data records whose plaintext is in
+    /// their bodies. Only the last may be short.
+    pub(crate) fn seal_data(&self, first: u64, records: &mut [u8]) -> Result<()> {
+        let item = |(n, record): (u64, _)| Ok(self.salted(Place::Data(n), record, random()?));
+        let mut items =
+            (first..).zip(records.chunks_mut(RECORD)).map(item).collect::<Result<Vec<_>>>()?;
+        Ok(self.keys.suite.seal(&mut items)?)
+    }
+
+    fn salted<'a>(&self, place: Place, record: &'a mut [u8], salt: Salt) -> Item<'a> {
+        let framing = framing(place, record);
+        record[..5].copy_from_slice(&framing);
+        record[5..PREFIX].copy_from_slice(&salt);
+        self.item(place, record)
+    }
+
+    /// Makes a record of `body`. `salt` must be fresh from [`random`].
+    pub(crate) fn seal(&self, place: Place, salt: Salt, body: &[u8]) -> Result<Vec<u8>> {
+        let mut record = [&[0; PREFIX], body, &[0; TAG]].concat();
+        self.keys.suite.seal(&mut [self.salted(place, &mut record, salt)])?;
+        Ok(record)
+    }
+
+    /// Opens, in place, the records at the given ranges of `bytes`, which are in order. Returns for each
+    /// whether it is sound and of its place.
+    pub(crate) fn open_within(
+        &self,
+        mut bytes: &mut [u8],
+        records: impl IntoIterator<Item = (Place, Range<usize>)>,
+    ) -> Vec<bool> {
+        let (mut framed, mut items, mut passed) = (Vec::new(), Vec::new(), 0);
+        for (place, range) in records {
+            let through =
+                bytes.split_off_mut(..range.end - passed).expect("the record is in the buffer");
+            let record = &mut through[range.start - passed..];
+            passed = range.end;
+            framed.push(record.starts_with(&framing(place, record)));
+            items.push(self.item(place, record));
+        }
+        self.keys
+            .suite
+            .open(&mut items)
+            .into_iter()
+            .zip(framed)
+            .map(|(holds, framed)| holds && framed)
+            .collect()
+    }
+
+    /// Opens the record that starts at byte `at`, and returns its body.
+    pub(crate) fn open_one<'a>(
+        &self,
+        place: Place,
+        at: u64,
+        record: &'a mut [u8],
+    ) -> Result<&'a [u8]> {
+        if self.open_within(record, [(place, 0..record.len())]) == [true] {
+            Ok(body(record))
+        } else {
+            Err(place.damaged(at))
+        }
+    }
+}
+
+/// The kind and length of a record of this size.
+fn framing(place: Place, record: &[u8]) -> [u8; 5] {
+    let [a, b, c, d] = ((record.len() - OVERHEAD) as u32).to_le_bytes();
+    [place.kind(), a, b, c, d]
+}

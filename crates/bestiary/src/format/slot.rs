@@ -1,0 +1,338 @@
+//! Key slots, each of which wraps the file key for one credential.
+
+use std::fmt;
+
+use hkdf::Hkdf;
+use hmac::Mac;
+use sha2::Sha256;
+use zeroize::Zeroizing;
+
+use super::keys::{HmacSha256, Keys, Secret, hmac};
+use super::{Salt, field, random};
+use crate::{Credential, Error, ErrorKind, Options, Result};
+
+const MAX_SLOTS: usize = 64;
+/// Each may cost a whole Argon2id to try.
+const MAX_PASSPHRASES: usize = 4;
+/// Room for one recipient's stanza, which bounds the work of trying a slot.
+const MAX_AGE_LEN: usize = 4096;
+/// A salt, the wrapped key and an HMAC.
+const WRAPPED: usize = 16 + 32 + 32;
+const COST: usize = 12;
+
+/// What opens a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SlotKind {
+    /// A [`Key`](crate::Key).
+    Key,
+    /// A [`Passphrase`](crate::Passphrase).
+    Passphrase,
+    /// An X25519 age identity.
+    AgeX25519,
+    /// A post-quantum age identity.
+    AgePostQuantum,
+    /// Something that a later version added. It is kept, and otherwise passed over.
+    Unknown,
+}
+
+impl fmt::Display for SlotKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Key => "key",
+            Self::Passphrase => "passphrase",
+            Self::AgeX25519 => "age-x25519",
+            Self::AgePostQuantum => "age-post-quantum",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+/// The known kinds, in the order of their type numbers from 1.
+const KINDS: [SlotKind; 4] =
+    [SlotKind::Key, SlotKind::Passphrase, SlotKind::AgeX25519, SlotKind::AgePostQuantum];
+
+/// Argon2id's parameters.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Cost {
+    pub(crate) memory_kib: u32,
+    pub(crate) passes: u32,
+    pub(crate) lanes: u32,
+}
+
+impl Cost {
+    pub(crate) fn params(self) -> Option<argon2::Params> {
+        let params =
+            || argon2::Params::new(self.memory_kib, self.passes, self.lanes, Some(32)).ok();
+        (1..=255).contains(&self.lanes).then(params)?
+    }
+
+    fn check(self, options: &Options) -> Result<Self> {
+        let (asked, most) = if self.memory_kib > options.most_memory_kib {
+            (format!("{} KiB of memory", self.memory_kib), options.most_memory_kib)
+        } else if self.passes > options.most_passes {
+            (format!("{} passes", self.passes), options.most_passes)
+        } else {
+            return Ok(self);
+        };
+        Err(Error::new(
+            ErrorKind::Limit,
+            format!("the passphrase slot asks for {asked} of Argon2id, and the limit is {most}"),
+        ))
+    }
+}
+
+/// One slot of a header.
+#[derive(Clone)]
+pub struct Slot {
+    number: u16,
+    body: Vec<u8>,
+}
+
+impl fmt::Debug for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Slot").field(&self.kind()).finish()
+    }
+}
+
+impl Slot {
+    /// What opens it.
+    pub fn kind(&self) -> SlotKind {
+        *KINDS.get(usize::from(self.number).wrapping_sub(1)).unwrap_or(&SlotKind::Unknown)
+    }
+
+    /// For a passphrase, Argon2id's memory in KiB, its passes and its lanes.
+    pub fn argon2_cost(&self) -> Option<(u32, u32, u32)> {
+        self.cost().map(|cost| (cost.memory_kib, cost.passes, cost.lanes))
+    }
+
+    fn cost(&self) -> Option<Cost> {
+        let word = |i: usize| u32::from_le_bytes(field(&self.body, 4 * i));
+        (self.kind() == SlotKind::Passphrase).then(|| Cost {
+            memory_kib: word(0),
+            passes: word(1),
+            lanes: word(2),
+        })
+    }
+
+    pub(super) fn encode(&self) -> Vec<u8> {
+        [&self.number.to_le_bytes()[..], &(self.body.len() as u32).to_le_bytes(), &self.body]
+            .concat()
+    }
+
+    fn is_well_formed(&self) -> bool {
+        match self.kind() {
+            SlotKind::Key => self.body.len() == WRAPPED,
+            SlotKind::Passphrase => {
+                self.body.len() == COST + WRAPPED && self.cost().and_then(Cost::params).is_some()
+            }
+            SlotKind::AgeX25519 | SlotKind::AgePostQuantum => self.body.len() <= MAX_AGE_LEN,
+            SlotKind::Unknown => true,
+        }
+    }
+
+    fn new(
+        credential: &Credential,
+        file_key: &Secret,
+        file_id: &[u8; 16],
+        options: &Options,
+    ) -> Result<Self> {
+        let number =
+            1 + KINDS.iter().take_while(|&&kind| kind != kind_for(credential)).count() as u16;
+        let salt: Salt = random()?;
+        let (mut body, kek) = match credential {
+            Credential::Key(key) => (Vec::new(), (*key.0).clone()),
+            Credential::Passphrase(passphrase) => {
+                let cost = options.cost.check(options)?;
+                (
+                    [cost.memory_kib, cost.passes, cost.lanes].map(u32::to_le_bytes).concat(),
+                    passphrase.stretch(cost, &salt)?,
+                )
+            }
+            #[cfg(feature = "age")]
+            Credential::Recipient(recipient) => {
+                return Ok(Self { number, body: recipient.wrap(file_key)? });
+            }
+            #[cfg(feature = "age")]
+            Credential::Identity(identity) => {
+                return Ok(Self { number, body: identity.recipient().wrap(file_key)? });
+            }
+        };
+        let (wrapped, mac) = mask(number, &kek, &salt, file_id, file_key);
+        body.extend(salt.iter().chain(&*wrapped));
+        body.extend(mac.chain_update(&body).finalize().into_bytes());
+        Ok(Self { number, body })
+    }
+
+    /// The file key, if `credential` opens this slot.
+    pub(crate) fn open(
+        &self,
+        credential: &Credential,
+        file_id: &[u8; 16],
+        options: &Options,
+    ) -> Result<Option<Secret>> {
+        let unwrap = |kek: &dyn Fn(&Salt) -> Result<Secret>| {
+            let at = self.body.len() - WRAPPED;
+            let (salt, (covered, tag)) = (field(&self.body, at), self.body.split_at(at + 48));
+            let (file_key, mac) =
+                mask(self.number, &kek(&salt)?, &salt, file_id, &field(covered, at + 16));
+            Ok(mac.chain_update(covered).verify_slice(tag).is_ok().then_some(file_key))
+        };
+        match (credential, self.kind(), self.cost()) {
+            (Credential::Key(key), SlotKind::Key, _) => unwrap(&|_| Ok((*key.0).clone())),
+            (Credential::Passphrase(passphrase), _, Some(cost)) => {
+                unwrap(&|salt| passphrase.stretch(cost.check(options)?, salt))
+            }
+            #[cfg(feature = "age")]
+            (Credential::Identity(identity), SlotKind::AgeX25519 | SlotKind::AgePostQuantum, _) => {
+                Ok(identity.unwrap(&self.body))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+/// XORs `key` with the slot's pad, and starts the slot's HMAC. An HMAC commits to its key; under GCM,
+/// one slot could be made to open with many passphrases, and so test them all at once.
+fn mask(
+    number: u16,
+    kek: &Secret,
+    salt: &Salt,
+    file_id: &[u8; 16],
+    key: &[u8; 32],
+) -> (Secret, HmacSha256) {
+    let (number, mut derived) = (number.to_le_bytes(), Zeroizing::new([0; 64]));
+    Hkdf::<Sha256>::new(Some(salt), &kek[..])
+        .expand_multi_info(&[b"bestiary v1 slot\0", &number], &mut *derived)
+        .expect("HKDF can give 64 bytes");
+    let mac = hmac(&derived[32..]).chain_update(number).chain_update(file_id);
+    (Secret::new(std::array::from_fn(|i| key[i] ^ derived[i])), mac)
+}
+
+fn kind_for(credential: &Credential) -> SlotKind {
+    match credential {
+        Credential::Key(_) => SlotKind::Key,
+        Credential::Passphrase(_) => SlotKind::Passphrase,
+        #[cfg(feature = "age")]
+        _ if credential.recipient().is_some_and(|recipient| recipient.is_post_quantum()) => {
+            SlotKind::AgePostQuantum
+        }
+        #[cfg(feature = "age")]
+        _ => SlotKind::AgeX25519,
+    }
+}
+
+fn check_counts(slots: usize, passphrases: usize) -> Result<(), String> {
+    if !(1..=MAX_SLOTS).contains(&slots) {
+        Err(format!("a file has 1 to {MAX_SLOTS} slots, not {slots}"))
+    } else if passphrases > MAX_PASSPHRASES {
+        Err(format!("a file has at most {MAX_PASSPHRASES} passphrase slots, not {passphrases}"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Cuts `count` slots from `bytes`. The padding after them is left to the checksum and the HMAC.
+pub(super) fn parse(count: usize, mut bytes: &[u8]) -> Result<Vec<Slot>, String> {
+    check_counts(count, 0)?;
+    let mut next = || {
+        let prefix = bytes.split_off(..6)?;
+        let body = bytes.split_off(..u32::from_le_bytes(field(prefix, 2)) as usize)?;
+        Some(Slot { number: u16::from_le_bytes(field(prefix, 0)), body: body.to_vec() })
+            .filter(Slot::is_well_formed)
+    };
+    let slots = (0..count)
+        .map(|i| next().ok_or(format!("slot {i} is malformed")))
+        .collect::<Result<Vec<_>, _>>()?;
+    check_counts(count, slots.iter().filter_map(Slot::cost).count())?;
+    Ok(slots)
+}
+
+/// The credentials without repeats.
+pub(crate) fn distinct(credentials: &[Credential]) -> Vec<&Credential> {
+    let is_new =
+        |&(i, c): &(usize, &Credential)| !credentials[..i].iter().any(|earlier| earlier.is_same(c));
+    credentials.iter().enumerate().filter(is_new).map(|(_, credential)| credential).collect()
+}
+
+/// Appends a slot for each credential.
+pub(crate) fn add(
+    mut slots: Vec<Slot>,
+    credentials: &[Credential],
+    keys: &Keys,
+    file_id: &[u8; 16],
+    options: &Options,
+) -> Result<Vec<Slot>> {
+    if credentials.is_empty() {
+        return Err(Error::invalid("no key, passphrase or recipient was given"));
+    }
+    // Far too many are refused before the comparison of each with each.
+    let credentials = if credentials.len() > 2 * MAX_SLOTS {
+        credentials.iter().collect()
+    } else {
+        distinct(credentials)
+    };
+    let kinds: Vec<SlotKind> =
+        slots.iter().map(Slot::kind).chain(credentials.iter().map(|c| kind_for(c))).collect();
+    check_counts(kinds.len(), kinds.iter().filter(|&&kind| kind == SlotKind::Passphrase).count())
+        .map_err(Error::invalid)?;
+    if kinds.contains(&SlotKind::AgeX25519) && kinds.contains(&SlotKind::AgePostQuantum) {
+        return Err(Error::invalid("a file cannot have both post-quantum and X25519 recipients")
+            .with_hint("a quantum computer would open it through the X25519 one"));
+    }
+    for credential in credentials {
+        slots.push(Slot::new(credential, keys.file_key(), file_id, options)?);
+    }
+    Ok(slots)
+}
+
+/// The file key, from the first slot that a credential opens. Passphrases are slow, so they go last.
+pub(super) fn open(slots: &[Slot], file_id: &[u8; 16], options: &Options) -> Result<Secret> {
+    let (slow, quick): (Vec<&Slot>, Vec<&Slot>) =
+        slots.iter().partition(|slot| slot.cost().is_some());
+    let mut untried = None;
+    for slot in quick.into_iter().chain(slow) {
+        for credential in &options.credentials {
+            match slot.open(credential, file_id, options) {
+                Ok(Some(file_key)) => return Ok(file_key),
+                Ok(None) => {}
+                Err(error) => untried = Some(error),
+            }
+        }
+    }
+    Err(untried.unwrap_or_else(|| refusal(slots, &options.credentials)))
+}
+
+/// Says why nothing opened: a wrong credential, or the wrong kind of one.
+fn refusal(slots: &[Slot], credentials: &[Credential]) -> Error {
+    let nouns = |kinds: &mut dyn Iterator<Item = SlotKind>| {
+        let noun = |kind| match kind {
+            SlotKind::Key => "a key",
+            SlotKind::Passphrase => "a passphrase",
+            SlotKind::AgeX25519 | SlotKind::AgePostQuantum => "an age identity",
+            SlotKind::Unknown => "a newer kind of credential",
+        };
+        Vec::from_iter(kinds.map(noun).collect::<std::collections::BTreeSet<_>>())
+    };
+    let can_open = |credential: &&Credential| match credential {
+        #[cfg(feature = "age")]
+        Credential::Recipient(_) => false,
+        _ => true,
+    };
+    let (needed, given) = (
+        nouns(&mut slots.iter().map(Slot::kind)),
+        nouns(&mut credentials.iter().filter(can_open).map(kind_for)),
+    );
+    let message = match &given[..] {
+        [] => return Error::invalid("no key, passphrase or identity was given"),
+        _ if !given.iter().any(|noun| needed.contains(noun)) => {
+            format!("the file opens with {}, not with {}", needed.join(" or "), given.join(" or "))
+        }
+        [only] => format!(
+            "wrong {}: it opens none of the file's slots",
+            only.split_once(' ').map_or(*only, |(_, noun)| noun)
+        ),
+        _ => "wrong credentials: they open none of the file's slots".into(),
+    };
+    Error::new(ErrorKind::WrongKey, message)
+}

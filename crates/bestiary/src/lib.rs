@@ -1,0 +1,101 @@
+//! Encrypted files that can be streamed, read at any offset and changed in place. **Unaudited.**
+//!
+//! | To | Use |
+//! |---|---|
+//! | Encrypt or decrypt a whole stream, on all cores | [`encrypt`], [`decrypt`] |
+//! | Encrypt as a `Write`, or decrypt as a `Read` | [`Encryptor`], [`Decryptor`] |
+//! | Read at any offset, from a file, memory or an object store | [`Reader`], [`Source`] |
+//! | Change a file in place, atomically | [`Editor`] |
+//! | Change who can open it | [`add_slots`], [`remove_slot`], [`reencrypt`] |
+//! | Look at it, or save what is left of it | [`inspect`], [`Reader::verify`], [`salvage`] |
+//! | Use a bare cipher by name | [`catalog`] |
+//!
+//! ```
+//! use std::io::{Seek, SeekFrom, Write};
+//!
+//! use bestiary::{Editor, Key, Options, Reader};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("notes.bst");
+//! let options = Options::new().credential(Key::generate()?);
+//! bestiary::encrypt(&b"attack at dawn"[..], std::fs::File::create(&path)?, &options)?;
+//!
+//! let mut editor = Editor::open(&path, &options)?;
+//! editor.seek(SeekFrom::Start(10))?;
+//! editor.write_all(b"dusk")?;
+//! let version = editor.commit()?;
+//! drop(editor);
+//!
+//! let reader = Reader::open(&path, &options.expect_version(version))?;
+//! let mut word = [0; 4];
+//! reader.read_at(10, &mut word)?;
+//! assert_eq!(&word, b"dusk");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! `docs/format.md` fixes every byte, and says what a file does and does not protect. The `age`
+//! feature adds age recipients and identities. This crate needs a Unix-like system.
+
+#[cfg(not(unix))]
+compile_error!("bestiary needs a Unix-like system; bestiary-ciphers runs anywhere");
+
+mod buffer;
+pub mod catalog;
+mod credential;
+mod error;
+mod format;
+mod options;
+mod output;
+mod parts;
+mod pipeline;
+mod read;
+mod source;
+mod stream;
+mod update;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use credential::{Credential, Key, Passphrase};
+#[cfg(feature = "age")]
+pub use credential::{Identity, Recipient};
+pub use error::{Error, ErrorKind, Result};
+pub use format::VersionId;
+pub use format::slot::{Slot, SlotKind};
+pub use format::suite::Suite;
+pub use options::Options;
+pub use read::Reader;
+pub use read::inspect::{Info, inspect};
+pub use read::survey::{Report, salvage};
+pub use source::Source;
+pub use stream::decrypt::{Decryptor, decrypt};
+pub use stream::encrypt::{Encryptor, encrypt};
+pub use update::LocalFile;
+pub use update::editor::Editor;
+pub use update::rekey::{add_slots, reencrypt, remove_slot};
+
+/// What the command line and the Python package share. Not part of the public interface: it may
+/// change in any version.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::catalog::keyed::{Aead, Keyed, Message, Sealer, Starter, Transform};
+    pub use crate::credential::text::read_file as read_text_file;
+    pub use crate::output::{Output, abandon_outputs, is_same_file};
+    pub use crate::parts::{SEGMENT_LEN, SharedFile};
+}
+
+/// Locks `mutex` even if a thread panicked with it. That panic reaches the caller by another way.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Implements `Debug` as the type's name alone.
+macro_rules! opaque {
+    ($name:ident $(<$param:ident>)?) => {
+        impl$(<$param>)? std::fmt::Debug for $name$(<$param>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(concat!(stringify!($name), " { ... }"))
+            }
+        }
+    };
+}
+use opaque;

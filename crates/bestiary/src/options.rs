@@ -1,0 +1,172 @@
+//! What a caller brings to a file.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use std::{fmt, io};
+
+use crate::format::slot::Cost;
+use crate::{Credential, Error, ErrorKind, Result, Suite, VersionId};
+
+type Progress = dyn Fn(u64, Option<u64>) -> io::Result<()> + Send + Sync;
+
+/// Credentials and settings for creating or opening files. One value serves any number of them.
+#[derive(Clone)]
+pub struct Options {
+    pub(crate) credentials: Vec<Credential>,
+    pub(crate) context: Option<String>,
+    pub(crate) suite: Option<Suite>,
+    pub(crate) cost: Cost,
+    pub(crate) most_memory_kib: u32,
+    pub(crate) most_passes: u32,
+    pub(crate) lock_timeout: Duration,
+    version: Option<VersionId>,
+    pub(crate) work: Work,
+}
+
+/// How long jobs are run.
+#[derive(Clone)]
+pub(crate) struct Work {
+    pub(crate) threads: usize,
+    progress: Option<Arc<Progress>>,
+}
+
+impl Work {
+    pub(crate) fn report(&self, done: u64, total: Option<u64>) -> Result<()> {
+        self.progress.as_ref().map_or(Ok(()), |progress| Ok(progress(done, total)?))
+    }
+
+    /// The same threads, with no reports.
+    pub(crate) fn quietly(&self) -> Self {
+        Self { threads: self.threads, progress: None }
+    }
+}
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            credentials: Vec::new(),
+            context: None,
+            suite: None,
+            cost: Cost { memory_kib: 64 << 10, passes: 3, lanes: 4 },
+            most_memory_kib: 1 << 20,
+            most_passes: 16,
+            lock_timeout: Duration::from_secs(5),
+            version: None,
+            work: Work { threads: *CORES, progress: None },
+        }
+    }
+}
+
+impl Options {
+    /// The defaults, with no credential yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a credential. A new file gets a slot for each, and any one of them opens it.
+    pub fn credential(mut self, credential: impl Into<Credential>) -> Self {
+        self.credentials.push(credential.into());
+        self
+    }
+
+    /// Binds the file to a string, such as its name, that must be given again to open it. Files under
+    /// one credential then cannot be swapped. The string is compared exactly, and is not stored.
+    pub fn context(mut self, context: impl Into<String>) -> Self {
+        self.context = Some(context.into());
+        self
+    }
+
+    /// The suite of a new file. The default is Twofish, or in [`reencrypt`](crate::reencrypt) the
+    /// file's present one.
+    pub fn suite(mut self, suite: Suite) -> Self {
+        self.suite = Some(suite);
+        self
+    }
+
+    /// The most threads to work on. The default is one for each core; 1 starts none.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.work.threads = threads.max(1);
+        self
+    }
+
+    /// Refuses any other version of the file, and so a whole old file put back. A stream shows its
+    /// version only at its end, after its data has been released.
+    pub fn expect_version(mut self, version: VersionId) -> Self {
+        self.version = Some(version);
+        self
+    }
+
+    /// The Argon2id cost of new passphrase slots. The default is 64 MiB, 3 passes and 4 lanes.
+    pub fn argon2_cost(mut self, memory_kib: u32, passes: u32, lanes: u32) -> Self {
+        self.cost = Cost { memory_kib, passes, lanes };
+        self
+    }
+
+    /// The most memory that a passphrase slot may ask for. The default is 1 GiB.
+    pub fn max_argon2_memory(mut self, memory_kib: u32) -> Self {
+        self.most_memory_kib = memory_kib;
+        self
+    }
+
+    /// The most passes that a passphrase slot may ask for. The default is 16.
+    pub fn max_argon2_passes(mut self, passes: u32) -> Self {
+        self.most_passes = passes;
+        self
+    }
+
+    /// How long to wait for another process's lock before failing with [`ErrorKind::Locked`]. The
+    /// default is five seconds.
+    pub fn lock_timeout(mut self, timeout: Duration) -> Self {
+        self.lock_timeout = timeout;
+        self
+    }
+
+    /// Calls `progress`, from any thread, with the bytes done and the total if that is known. It runs
+    /// during whole-file work: the functions of this crate, [`Reader::copy_to`](crate::Reader::copy_to),
+    /// [`Reader::verify`](crate::Reader::verify) and [`Editor::commit`](crate::Editor::commit). An
+    /// error from it stops the work, and undoes a commit.
+    pub fn progress(
+        mut self,
+        progress: impl Fn(u64, Option<u64>) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.work.progress = Some(Arc::new(progress));
+        self
+    }
+
+    pub(crate) fn expected_version(&self) -> Expected {
+        Expected(self.version)
+    }
+}
+
+/// The version that a file must be, if any.
+#[derive(Clone, Copy)]
+pub(crate) struct Expected(Option<VersionId>);
+
+impl Expected {
+    pub(crate) fn check(self, found: VersionId) -> Result<VersionId> {
+        match self.0 {
+            Some(expected) if expected != found => {
+                let message = format!("the file is version {found}, not the expected {expected}");
+                Err(Error::new(ErrorKind::WrongVersion, message)
+                    .with_hint("it has been changed, rolled back or replaced"))
+            }
+            _ => Ok(found),
+        }
+    }
+
+    pub(crate) fn is_set(self) -> bool {
+        self.0.is_some()
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("credentials", &self.credentials)
+            .field("suite", &self.suite)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,324 @@
+//! Files that can be read at any offset.
+
+pub(crate) mod inspect;
+mod recent;
+pub(crate) mod survey;
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::{Bound, Range, RangeBounds};
+use std::path::Path;
+use std::sync::Arc;
+
+use self::recent::Recent;
+use crate::buffer::Buffer;
+use crate::format::header::Header;
+use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, aligned_pieces, span};
+use crate::format::record::{Place, Unlocked, body, declared, salt_of};
+use crate::format::{Salt, field};
+use crate::options::Work;
+use crate::pipeline::{self, threads_for};
+use crate::source::{Section, fetch, seek};
+use crate::{Error, LocalFile, Options, Result, Slot, Source, Suite, VersionId, opaque};
+
+/// The most records in one request of `read_at`: 4 MiB, since a request may be a round trip.
+const REQUEST: u64 = 64;
+/// The records in one request of a pass over a file, which is few enough to stay in cache.
+const PASS: u64 = 8;
+
+/// A verified root.
+pub(crate) struct Root {
+    pub(crate) layout: Layout,
+    pub(crate) salt: Salt,
+    pub(crate) index_salts: Vec<Salt>,
+}
+
+impl Root {
+    /// Finds the root from the file's size, with which it must agree.
+    fn read(source: &impl Source, size: u64, file: &Unlocked) -> Result<Self> {
+        let layout = Layout::of_size(file.header.len(), size)?;
+        let mut record = fetch(source, layout.root())?;
+        if declared(&record) != (Place::Root.kind(), record.len() - OVERHEAD) {
+            return Err(Layout::no_root(size));
+        }
+        let (at, salt) = (layout.root().start, salt_of(&record));
+        let body = file.open_one(Place::Root, at, &mut record).map_err(|_| {
+            Error::damaged(format!(
+                "the root record is damaged, or is not this header's, at byte {at} of the file"
+            ))
+        })?;
+        if u64::from_le_bytes(field(body, 0)) != layout.len {
+            return Err(Error::damaged(format!(
+                "the root record, at byte {at}, does not agree with the file's size"
+            )));
+        }
+        Ok(Self { layout, salt, index_salts: body[8..].as_chunks().0.to_vec() })
+    }
+
+    /// The salts that a segment's index lists, if it is the index that this root lists.
+    fn index(&self, source: &impl Source, file: &Unlocked, segment: u64) -> Result<Arc<[Salt]>> {
+        let (place, bytes) = (Place::Index(segment), self.layout.index(segment));
+        let mut record = fetch(source, bytes.clone())?;
+        let salt = salt_of(&record);
+        let salts = file.open_one(place, bytes.start, &mut record)?.as_chunks().0.into();
+        if salt == self.index_salts[segment as usize] {
+            Ok(salts)
+        } else {
+            Err(place.stale(bytes.start))
+        }
+    }
+}
+
+/// Neighbouring data records, fetched in one request.
+#[derive(Default)]
+struct Span {
+    records: Range<u64>,
+    /// Their salts, as the indexes list them.
+    salts: Vec<Salt>,
+    bytes: Buffer,
+    sound: Vec<bool>,
+}
+
+/// An encrypted file, open for reading at any offset.
+///
+/// Nothing is returned until the root, the index and the record's tag prove that it belongs to this
+/// version of the file. Damage fails only the reads that touch it.
+pub struct Reader<S = LocalFile> {
+    pub(crate) source: S,
+    pub(crate) file: Arc<Unlocked>,
+    pub(crate) root: Root,
+    pub(crate) work: Work,
+    indexes: Recent<Arc<[Salt]>>,
+    /// Records of which only a part was asked for, so that small reads cipher each record once.
+    records: Recent<Arc<Buffer>>,
+    position: u64,
+}
+opaque!(Reader<S>);
+
+impl Reader {
+    /// Opens a local file under a shared lock, which lasts until the reader is dropped.
+    ///
+    /// If an update was interrupted, this undoes or completes it. Where it cannot write, it reads
+    /// through the journal instead.
+    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        crate::update::open_to_read(path.as_ref(), options)
+    }
+}
+
+impl<S: Source> Reader<S> {
+    /// Opens the file that `source` holds, in two requests as a rule. No lock is taken and no journal
+    /// is looked for.
+    pub fn new(source: S, options: &Options) -> Result<Self> {
+        let size = source.size()?;
+        let file =
+            Unlocked::open(Header::read(&mut Section(&source, 0..size))?.finished()?, options)?;
+        let root = Root::read(&source, size, &file)?;
+        Self::from_parts(source, file.into(), root, options.work.clone()).expecting(options)
+    }
+
+    /// Opens a file whose keys are known.
+    pub(crate) fn unlocked(source: S, file: Arc<Unlocked>, work: &Work) -> Result<Self> {
+        let root = Root::read(&source, source.size()?, &file)?;
+        Ok(Self::from_parts(source, file, root, work.clone()))
+    }
+
+    fn from_parts(source: S, file: Arc<Unlocked>, root: Root, work: Work) -> Self {
+        Self {
+            source,
+            file,
+            root,
+            work,
+            indexes: Recent::new(256),
+            records: Recent::new(8),
+            position: 0,
+        }
+    }
+
+    pub(crate) fn expecting(self, options: &Options) -> Result<Self> {
+        options.expected_version().check(self.version()).map(|_| self)
+    }
+
+    /// Moves on to the version that a commit has just written.
+    pub(crate) fn advance(&mut self, file: Arc<Unlocked>, root: Root) {
+        (self.file, self.root) = (file, root);
+        self.indexes.clear();
+        self.records.clear();
+    }
+
+    /// The length of the plaintext.
+    pub fn len(&self) -> u64 {
+        self.root.layout.len
+    }
+
+    /// Whether there is no plaintext.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The version being read.
+    pub fn version(&self) -> VersionId {
+        self.file.version(&self.root.salt)
+    }
+
+    /// The file's suite.
+    pub fn suite(&self) -> Suite {
+        self.file.header.suite
+    }
+
+    /// The file's slots. Their places in this list are their numbers.
+    pub fn slots(&self) -> &[Slot] {
+        &self.file.header.slots
+    }
+
+    /// The numbers of the slots that the credentials in `options` open.
+    pub fn slots_opened_by(&self, options: &Options) -> Vec<usize> {
+        let opens = |slot: &Slot, credential| {
+            matches!(slot.open(credential, &self.file.header.file_id, options), Ok(Some(_)))
+        };
+        (0..self.slots().len())
+            .filter(|&i| options.credentials.iter().any(|c| opens(&self.slots()[i], c)))
+            .collect()
+    }
+
+    /// Fills `buffer` from `offset` on, and returns how much that was: less only at the end of the
+    /// file. Threads may share the reader for this.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let range = self.clip(offset..offset.saturating_add(buffer.len() as u64));
+        self.scan(range.clone(), REQUEST, &mut &mut *buffer, &self.work.quietly())
+            .map(|()| span(&range))
+    }
+
+    /// Writes a range of the plaintext to `output`, on all cores, and returns its length. A range
+    /// past the end is cut short. If it fails, all that it wrote was verified.
+    pub fn copy_to(
+        &self,
+        range: impl RangeBounds<u64>,
+        mut output: impl Write + Send,
+    ) -> Result<u64> {
+        let range = self.clip(range);
+        self.scan(range.clone(), PASS, &mut output, &self.work)?;
+        output.flush()?;
+        Ok(range.end - range.start)
+    }
+
+    fn clip(&self, range: impl RangeBounds<u64>) -> Range<u64> {
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1).min(self.len()),
+            Bound::Excluded(&end) => end.min(self.len()),
+            Bound::Unbounded => self.len(),
+        };
+        match range.start_bound() {
+            Bound::Included(&start) => start.min(end)..end,
+            Bound::Excluded(&before) => before.saturating_add(1).min(end)..end,
+            Bound::Unbounded => 0..end,
+        }
+    }
+
+    pub(crate) fn index(&self, segment: u64) -> Result<Arc<[Salt]>> {
+        if let Some(salts) = self.indexes.get(segment) {
+            return Ok(salts);
+        }
+        self.root
+            .index(&self.source, &self.file, segment)
+            .inspect(|salts| self.indexes.put(segment, salts.clone()))
+    }
+
+    /// Writes `range` to `output`, fetching up to `count` records at a time.
+    fn scan(
+        &self,
+        range: Range<u64>,
+        count: u64,
+        output: &mut (impl Write + Send),
+        work: &Work,
+    ) -> Result<()> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        let layout = self.root.layout;
+        let wanted = |n: u64| {
+            let held = layout.plaintext(n..n + 1);
+            (range.start.max(held.start) - held.start) as usize
+                ..(range.end.min(held.end) - held.start) as usize
+        };
+        let mut records = range.start / DATA as u64..range.end.div_ceil(DATA as u64);
+        if let Some(plaintext) = self.records.get(records.start) {
+            output.write_all(&plaintext[wanted(records.start)])?;
+            records.start += 1;
+        }
+        if records.is_empty() {
+            return Ok(());
+        }
+
+        let threads = threads_for(work.threads, count as usize * RECORD);
+        let plan = |span: &mut Span| {
+            // A span stops short of a segment whose index fails, so that what comes before is released.
+            span.salts.clear();
+            for piece in
+                aligned_pieces(records.start..records.end.min(records.start + count), SEGMENT)
+            {
+                match self.index(piece.start / SEGMENT) {
+                    Ok(salts) => span.salts.extend(piece.map(|n| salts[(n % SEGMENT) as usize])),
+                    Err(error) if span.salts.is_empty() => return Err(error),
+                    Err(_) => break,
+                }
+            }
+            span.records = records.start..records.start + span.salts.len() as u64;
+            records.start = span.records.end;
+            Ok(!span.salts.is_empty())
+        };
+        let release = |span: &mut Span| {
+            for n in span.records.clone() {
+                let (plaintext, wanted) = (self.plaintext(span, n)?, wanted(n));
+                if wanted.len() < plaintext.len() {
+                    self.records.put(n, Arc::new(plaintext.into()));
+                }
+                output.write_all(&plaintext[wanted])?;
+            }
+            work.report(
+                range.end.min(span.records.end * DATA as u64) - range.start,
+                Some(range.end - range.start),
+            )
+        };
+        pipeline::run(threads, plan, |span| self.fetch(span), release)
+    }
+
+    /// Where record `n` lies in a span's bytes.
+    fn within(&self, span: &Span, n: u64) -> Range<usize> {
+        let (start, bytes) =
+            (self.root.layout.data(span.records.clone()).start, self.root.layout.data(n..n + 1));
+        (bytes.start - start) as usize..(bytes.end - start) as usize
+    }
+
+    fn fetch(&self, span: &mut Span) -> Result<()> {
+        let bytes = self.root.layout.data(span.records.clone());
+        let places: Vec<_> =
+            span.records.clone().map(|n| (Place::Data(n), self.within(span, n))).collect();
+        span.bytes.resize(self::span(&bytes));
+        self.source.read_range(bytes.start, &mut span.bytes)?;
+        span.sound = self.file.open_within(&mut span.bytes, places);
+        Ok(())
+    }
+
+    fn plaintext<'a>(&self, span: &'a Span, n: u64) -> Result<&'a [u8]> {
+        let (i, record) = ((n - span.records.start) as usize, &span.bytes[self.within(span, n)]);
+        let at = self.root.layout.data(n..n + 1).start;
+        match (span.sound[i], salt_of(record) == span.salts[i]) {
+            (true, true) => Ok(body(record)),
+            (true, false) => Err(Place::Data(n).stale(at)),
+            (false, _) => Err(Place::Data(n).damaged(at)),
+        }
+    }
+}
+
+impl<S: Source> Read for Reader<S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.read_at(self.position, buffer)?;
+        self.position += read as u64;
+        Ok(read)
+    }
+}
+
+impl<S: Source> Seek for Reader<S> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        seek(&mut self.position, self.root.layout.len, to)
+    }
+}

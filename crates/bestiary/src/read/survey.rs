@@ -1,0 +1,220 @@
+//! Going through a whole file in spite of damage: to name it, or to save what is left.
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{PASS, Reader, Root};
+use crate::buffer::Buffer;
+use crate::format::Salt;
+use crate::format::header::Unchecked;
+use crate::format::layout::{
+    DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, aligned_pieces, data_offset, push_merged,
+};
+use crate::format::record::{Place, Unlocked, body, declared, salt_of};
+use crate::options::Work;
+use crate::pipeline::{self, threads_for};
+use crate::source::Section;
+use crate::{Error, ErrorKind, Options, Result, Source};
+
+/// The state of a file. Ranges are of plaintext bytes, in order.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The length of the plaintext. It is unknown if the root is lost.
+    pub len: Option<u64>,
+    /// What cannot be read.
+    pub gaps: Vec<Range<u64>>,
+    /// What [`salvage`] wrote on the strength of the records' own tags. It is this file's data, but
+    /// may come from an older version.
+    pub unproven: Vec<Range<u64>>,
+    /// What is wrong with the header, the indexes and the root.
+    pub faults: Vec<Error>,
+}
+
+impl Report {
+    /// Whether nothing at all is wrong.
+    pub fn is_intact(&self) -> bool {
+        self.gaps.is_empty() && self.faults.is_empty()
+    }
+
+    /// Notes a fault and goes on without what had it. A failure of I/O is not a fault of the file.
+    fn note<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Ok(value) => return Ok(Some(value)),
+            Err(error) if error.kind() == ErrorKind::Io => return Err(error),
+            Err(fault) => self.faults.push(fault),
+        }
+        Ok(None)
+    }
+}
+
+impl<S: Source> Reader<S> {
+    /// Checks every record, on all cores, and names what is damaged.
+    pub fn verify(&self) -> Result<Report> {
+        let survey = Survey {
+            source: &self.source,
+            size: self.root.layout.size(),
+            file: &self.file,
+            root: Some(&self.root),
+        };
+        survey.run(Report::default(), None::<io::Sink>, &self.work)
+    }
+}
+
+/// Writes to `output` every record whose own tag holds, with zeros in the gaps.
+///
+/// This is for a file that has lost an index or its root. A record that its index shows to be stale
+/// is left out. Without the root the length is unknown, and the output ends with the last good record.
+pub fn salvage(
+    source: impl Source,
+    output: impl Write + Send,
+    options: &Options,
+) -> Result<Report> {
+    let (size, mut report) = (source.size()?, Report::default());
+    let unchecked = Unchecked::read(&mut Section(&source, 0..size))?;
+    let checksum = unchecked.check();
+    // A damaged header will do if a slot still opens, since a record's tag fails under any wrong field.
+    let opened =
+        unchecked.parse().and_then(|header| Ok((header.unlock_unverified(options)?, header)));
+    let (keys, header) = match (checksum, opened) {
+        (Err(damage), Err(_)) => return Err(damage),
+        (Err(damage), Ok(opened)) => {
+            report.faults.push(damage);
+            opened
+        }
+        (Ok(()), opened) => {
+            opened.and_then(|(keys, header)| header.verify(&keys).map(|()| (keys, header)))?
+        }
+    };
+    report.note(header.clone().finished())?;
+    let file = Unlocked { header, keys: keys.into() };
+    let root = report.note(Root::read(&source, size, &file))?;
+    match &root {
+        Some(root) => drop(options.expected_version().check(file.version(&root.salt))?),
+        None if options.expected_version().is_set() => {
+            return Err(Error::new(
+                ErrorKind::WrongVersion,
+                "the root is lost, so the file's version cannot be checked",
+            ));
+        }
+        None => {}
+    }
+    Survey { source: &source, size, file: &file, root: root.as_ref() }.run(
+        report,
+        Some(output),
+        &options.work,
+    )
+}
+
+struct Survey<'a, S> {
+    source: &'a S,
+    size: u64,
+    file: &'a Unlocked,
+    root: Option<&'a Root>,
+}
+
+/// Some data records of one segment.
+#[derive(Default)]
+struct Piece {
+    records: Range<u64>,
+    index: Option<Arc<[Salt]>>,
+    bytes: Buffer,
+    /// The records that passed, and where they lie in `bytes`.
+    good: Vec<(u64, Range<usize>)>,
+}
+
+impl<S: Source> Survey<'_, S> {
+    /// With an `output`, a record is kept even if nothing vouches for its version.
+    fn run(
+        &self,
+        mut report: Report,
+        mut output: Option<impl Write + Send>,
+        work: &Work,
+    ) -> Result<Report> {
+        report.len = self.root.map(|root| root.layout.len);
+        let records = report.len.unwrap_or(MAX_LEN).div_ceil(DATA as u64);
+        let offset = |n| data_offset(self.file.header.len(), n);
+        let mut pieces =
+            aligned_pieces(0..records, PASS).take_while(|piece| offset(piece.start) < self.size);
+        let (salvaging, mut index, mut of_indexes) = (output.is_some(), None, Report::default());
+        let plan = |piece: &mut Piece| {
+            let Some(records) = pieces.next() else { return Ok(false) };
+            if let Some(root) = self.root.filter(|_| records.start.is_multiple_of(SEGMENT)) {
+                index =
+                    of_indexes.note(root.index(self.source, self.file, records.start / SEGMENT))?;
+            }
+            (piece.records, piece.index) = (records, index.clone());
+            Ok(true)
+        };
+        let check = |piece: &mut Piece| {
+            piece.good.clear();
+            if salvaging || piece.index.is_some() { self.check(piece) } else { Ok(()) }
+        };
+
+        // Passes on the plaintext that belongs at `at`, after a gap if it is not the next.
+        let (Report { len, gaps, unproven, .. }, mut done) = (&mut report, 0);
+        let mut keep = |at: u64, plaintext: &[u8]| -> Result<()> {
+            push_merged(gaps, done..at);
+            if let Some(output) = &mut output {
+                io::copy(&mut io::repeat(0).take(at - done), output)?;
+                output.write_all(plaintext)?;
+            }
+            done = at + plaintext.len() as u64;
+            Ok(())
+        };
+        let release = |piece: &mut Piece| {
+            for (n, bytes) in piece.good.drain(..) {
+                let (at, plaintext) = (n * DATA as u64, body(&piece.bytes[bytes]));
+                keep(at, plaintext)?;
+                if piece.index.is_none() {
+                    push_merged(unproven, at..at + plaintext.len() as u64);
+                }
+            }
+            work.report((piece.records.end * DATA as u64).min(len.unwrap_or(u64::MAX)), *len)
+        };
+        pipeline::run(threads_for(work.threads, PASS as usize * RECORD), plan, check, release)?;
+        len.map_or(Ok(()), |len| keep(len, &[]))?;
+        output.as_mut().map_or(Ok(()), Write::flush)?;
+        report.faults.append(&mut of_indexes.faults);
+        Ok(report)
+    }
+
+    fn check(&self, piece: &mut Piece) -> Result<()> {
+        let start = data_offset(self.file.header.len(), piece.records.start);
+        piece.bytes.resize(
+            (self.size - start).min((piece.records.end - piece.records.start) * RECORD as u64)
+                as usize,
+        );
+        self.source.read_range(start, &mut piece.bytes)?;
+
+        // Without the root, a record's own word has to be taken for its length.
+        let extent = |(i, (n, bytes)): (usize, (u64, &[u8]))| {
+            let len =
+                self.root.map_or(declared(bytes.get(..PREFIX)?).1, |root| root.layout.data_len(n));
+            (1..=bytes.len().saturating_sub(OVERHEAD))
+                .contains(&len)
+                .then(|| (n, i * RECORD..i * RECORD + len + OVERHEAD))
+        };
+        let extents: Vec<_> = piece
+            .records
+            .clone()
+            .zip(piece.bytes.chunks(RECORD))
+            .enumerate()
+            .filter_map(extent)
+            .collect();
+        let sound = self.file.open_within(
+            &mut piece.bytes,
+            extents.iter().map(|(n, bytes)| (Place::Data(*n), bytes.clone())),
+        );
+        for ((n, bytes), sound) in extents.into_iter().zip(sound) {
+            let listed = |salts: &Arc<[Salt]>| {
+                salts[(n % SEGMENT) as usize] == salt_of(&piece.bytes[bytes.clone()])
+            };
+            if sound && piece.index.as_ref().is_none_or(listed) {
+                piece.good.push((n, bytes));
+            }
+        }
+        Ok(())
+    }
+}

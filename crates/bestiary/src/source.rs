@@ -1,0 +1,95 @@
+//! Anything that can give ranges of bytes.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+/// Where an encrypted file is kept: a local file, memory, an object store.
+///
+/// Each call of `read_range` is one request. Several threads may call it at once.
+pub trait Source: Send + Sync {
+    /// The size in bytes.
+    fn size(&self) -> io::Result<u64>;
+
+    /// Fills `buffer` with the bytes from `offset` on, or fails.
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+}
+
+impl Source for File {
+    fn size(&self) -> io::Result<u64> {
+        let metadata = self.metadata()?;
+        if metadata.is_dir() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        // A block device tells its size only to a seek, which also refuses a pipe.
+        if metadata.is_file() { Ok(metadata.len()) } else { (&mut &*self).seek(SeekFrom::End(0)) }
+    }
+
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.read_exact_at(buffer, offset)
+    }
+}
+
+impl Source for [u8] {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.len() as u64)
+    }
+
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        usize::try_from(offset)
+            .ok()
+            .and_then(|at| self.get(at..))
+            .unwrap_or_default()
+            .read_exact(buffer)
+    }
+}
+
+macro_rules! forward {
+    ($([$($generics:tt)*] $type:ty),*) => {$(
+        impl<$($generics)*> Source for $type {
+            fn size(&self) -> io::Result<u64> {
+                (**self).size()
+            }
+
+            fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+                (**self).read_range(offset, buffer)
+            }
+        }
+    )*};
+}
+forward!([] Vec<u8>, [S: Source + ?Sized] &S, [S: Source + ?Sized] Box<S>, [S: Source + ?Sized] Arc<S>);
+
+/// Reads a range of a source from front to back.
+pub(crate) struct Section<'a, S: ?Sized>(pub(crate) &'a S, pub(crate) Range<u64>);
+
+impl<S: Source + ?Sized> Read for Section<'_, S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.1.end.saturating_sub(self.1.start).min(buffer.len() as u64) as usize;
+        if len > 0 {
+            self.0.read_range(self.1.start, &mut buffer[..len])?;
+        }
+        self.1.start += len as u64;
+        Ok(len)
+    }
+}
+
+/// Reads a small range.
+pub(crate) fn fetch(source: &(impl Source + ?Sized), range: Range<u64>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; crate::format::layout::span(&range)];
+    source.read_range(range.start, &mut bytes).map(|()| bytes)
+}
+
+/// Moves a file position. It may go past the end, as in a plain file.
+pub(crate) fn seek(position: &mut u64, len: u64, to: SeekFrom) -> io::Result<u64> {
+    let target = match to {
+        SeekFrom::Start(at) => Some(at),
+        SeekFrom::End(by) => len.checked_add_signed(by),
+        SeekFrom::Current(by) => position.checked_add_signed(by),
+    };
+    *position = target.ok_or_else(|| {
+        io::Error::new(io::ErrorKind::InvalidInput, "cannot seek to before the start of the file")
+    })?;
+    Ok(*position)
+}

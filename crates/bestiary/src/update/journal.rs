@@ -1,0 +1,319 @@
+//! The rollback journal: the old bytes of everything that an update is about to change.
+
+use std::io::{self, BufWriter, Read, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use hmac::Mac;
+
+use super::storage::{Appender, Store};
+use crate::format::header::{Header, TRANSACTION_AT, TransactionId};
+use crate::format::keys::{HmacSha256, Keys};
+use crate::format::layout::{Layout, PREFIX, SECTOR, aligned_pieces, push_merged, span};
+use crate::format::record::{Unlocked, salt_of};
+use crate::format::{Salt, field};
+use crate::source::{Section, fetch};
+use crate::{Error, Result, Source};
+
+pub(crate) const MAGIC: [u8; 8] = *b"\x89BSJ\r\n\x1a\n";
+
+/// The fields before the copy of the header.
+const FIXED: u64 = 64;
+/// How much is copied at a time.
+const PIECE: u64 = 1 << 20;
+
+/// What a journal says of its update.
+#[derive(Clone, Copy)]
+pub(crate) struct Update {
+    pub(crate) id: TransactionId,
+    pub(crate) old_size: u64,
+    pub(crate) new_size: u64,
+    pub(crate) new_root_salt: Salt,
+}
+
+/// Old bytes of the file, and where the journal keeps them.
+struct Extent {
+    bytes: Range<u64>,
+    kept_at: u64,
+}
+
+/// A journal whose HMAC holds.
+pub(crate) struct Journal {
+    store: Arc<dyn Store>,
+    pub(crate) update: Update,
+    /// The file under its old header.
+    pub(crate) file: Arc<Unlocked>,
+    extents: Vec<Extent>,
+    /// The commit mark, and its place. It has a sector to itself, so that tearing it harms nothing.
+    mark: [u8; 32],
+    mark_at: u64,
+}
+
+/// Passes bytes on, and takes their HMAC.
+struct Signing<W>(W, HmacSha256);
+
+impl<W: Write> Write for Signing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|&written| self.1.update(&bytes[..written]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn copy(
+    source: &(impl Source + ?Sized),
+    bytes: Range<u64>,
+    output: &mut impl Write,
+) -> io::Result<()> {
+    aligned_pieces(bytes, PIECE).try_for_each(|piece| output.write_all(&fetch(source, piece)?))
+}
+
+fn mark_for(keys: &Keys, mac: &[u8]) -> [u8; 32] {
+    keys.commit_mac().chain_update(mac).finalize().into_bytes().into()
+}
+
+/// The start of a journal, read before there is a key to check it with.
+pub(crate) struct Unverified {
+    store: Arc<dyn Store>,
+    pub(crate) update: Update,
+    pub(crate) header: Header,
+    count: u64,
+}
+
+impl Unverified {
+    /// Returns nothing if this is not the start of a journal.
+    pub(crate) fn read(store: Arc<dyn Store>) -> Result<Option<Self>> {
+        let mut input = Section(&*store, 0..store.size()?);
+        let mut fixed = [0; FIXED as usize];
+        if input.read(&mut fixed)? < fixed.len() || !fixed.starts_with(&MAGIC) {
+            return Ok(None);
+        }
+        let number = |at| u64::from_le_bytes(field(&fixed, at));
+        let update = Update {
+            id: field(&fixed, 8),
+            old_size: number(24),
+            new_size: number(32),
+            new_root_salt: field(&fixed, 40),
+        };
+        let header = super::unless_unsound(Header::read(&mut input))?;
+        Ok(header.map(|header| Self { store, update, header, count: number(56) }))
+    }
+
+    /// Checks the whole journal with the file's keys. Returns nothing if it is damaged.
+    pub(crate) fn verify(self, keys: Arc<Keys>) -> Result<Option<Journal>> {
+        let Self { store, update, header, count } = self;
+        let (size, mut at, mut extents) = (store.size()?, FIXED + header.len(), Vec::new());
+        let mut end = header.len();
+        for _ in 0..count {
+            if size.saturating_sub(at) < 16 {
+                return Ok(None);
+            }
+            let place = fetch(&*store, at..at + 16)?;
+            let [start, len] = [0, 8].map(|at| u64::from_le_bytes(field(&place, at)));
+            // Extents are in order, in the old file, and each in a sector of its own, which bounds their number.
+            if start < end
+                || !start.is_multiple_of(SECTOR)
+                || len == 0
+                || len > update.old_size.saturating_sub(start).min(size - at - 16)
+            {
+                return Ok(None);
+            }
+            extents.push(Extent { bytes: start..start + len, kept_at: at + 16 });
+            (at, end) = (at + 16 + len, start + len);
+            if !len.is_multiple_of(SECTOR) && end != update.old_size {
+                return Ok(None);
+            }
+        }
+        if size.saturating_sub(at) < 32 {
+            return Ok(None);
+        }
+        let (mut signing, mac) =
+            (Signing(io::sink(), keys.journal_mac()), fetch(&*store, at..at + 32)?);
+        copy(&*store, 0..at, &mut signing)?;
+        let (mark, mark_at) = (mark_for(&keys, &mac), (at + 32).next_multiple_of(SECTOR));
+        let file = Arc::new(Unlocked { header, keys });
+        Ok(signing.1.verify_slice(&mac).is_ok().then_some(Journal {
+            store,
+            update,
+            file,
+            extents,
+            mark,
+            mark_at,
+        }))
+    }
+}
+
+impl Journal {
+    /// Saves every sector of `old` that `changes`, which are in order, will touch: a torn write can
+    /// spoil the whole of a sector.
+    pub(crate) fn write(
+        store: Arc<dyn Store>,
+        update: Update,
+        file: Arc<Unlocked>,
+        old: &impl Source,
+        changes: &[Range<u64>],
+        proceed: &dyn Fn() -> Result<()>,
+    ) -> Result<Self> {
+        let mut sectors = Vec::new();
+        for change in changes {
+            push_merged(
+                &mut sectors,
+                change.start / SECTOR * SECTOR
+                    ..change.end.next_multiple_of(SECTOR).min(update.old_size),
+            );
+        }
+        let mut output = Signing(
+            BufWriter::with_capacity(PIECE as usize, Appender(&*store, 0)),
+            file.keys.journal_mac(),
+        );
+        let [old_size, new_size, count] =
+            [update.old_size, update.new_size, sectors.len() as u64].map(u64::to_le_bytes);
+        output.write_all(
+            &[
+                &MAGIC[..],
+                &update.id,
+                &old_size,
+                &new_size,
+                &update.new_root_salt,
+                &count,
+                file.header.bytes(),
+            ]
+            .concat(),
+        )?;
+
+        let (mut at, mut extents) = (FIXED + file.header.len(), Vec::new());
+        for bytes in sectors {
+            let len = bytes.end - bytes.start;
+            output.write_all([bytes.start, len].map(u64::to_le_bytes).as_flattened())?;
+            for piece in aligned_pieces(bytes.clone(), PIECE) {
+                proceed()?;
+                copy(old, piece, &mut output)?;
+            }
+            extents.push(Extent { bytes, kept_at: at + 16 });
+            at += 16 + len;
+        }
+        let mac = output.1.clone().finalize().into_bytes();
+        output.0.write_all(&mac)?;
+        output.flush()?;
+        drop(output);
+        store.sync()?;
+        let (mark, mark_at) = (mark_for(&file.keys, &mac), (at + 32).next_multiple_of(SECTOR));
+        Ok(Self { store, update, file, extents, mark, mark_at })
+    }
+
+    /// From here on, recovery finishes the update instead of undoing it.
+    pub(crate) fn mark_committed(&self) -> io::Result<()> {
+        self.store.write_range(self.mark_at, &self.mark)?;
+        self.store.sync()
+    }
+
+    pub(crate) fn is_committed(&self) -> io::Result<bool> {
+        use subtle::ConstantTimeEq;
+        let end = self.mark_at + 32;
+        Ok(self.store.size()? >= end
+            && fetch(&*self.store, self.mark_at..end)?.ct_eq(&self.mark).into())
+    }
+
+    /// Whether `target` has this update's old root or its new one. Under a torn header, that is what
+    /// tells this journal's file from a later version of it, or from something else altogether.
+    pub(crate) fn has_either_root(&self, target: &dyn Store) -> Result<bool> {
+        let salt_in = |source: &dyn Source, size: u64| -> Result<Option<Salt>> {
+            let Some(root) = Layout::of_size(self.file.header.len(), size).ok().map(Layout::root)
+            else {
+                return Ok(None);
+            };
+            let prefix = root.start..root.start + PREFIX as u64;
+            Ok(if prefix.end <= source.size()? {
+                Some(salt_of(&fetch(source, prefix)?))
+            } else {
+                None
+            })
+        };
+        let Update { old_size, new_size, new_root_salt, .. } = self.update;
+        Ok(salt_in(target, new_size)? == Some(new_root_salt)
+            || (target.size()? >= old_size
+                && salt_in(target, old_size)? == salt_in(&self.view(target, false), old_size)?))
+    }
+
+    /// `target` as recovery would leave it.
+    pub(crate) fn view<S: Source>(&self, target: S, committed: bool) -> View<&Self, S> {
+        View { journal: self, target, committed }
+    }
+
+    /// Undoes the update, or finishes it if it is committed, and returns whether it was. It can be cut
+    /// short and run again any number of times. The journal is stale afterwards.
+    pub(crate) fn recover(&self, target: &dyn Store) -> Result<bool> {
+        // A killed process may have left the mark, or the id, in memory only.
+        self.store.sync()?;
+        let (committed, old_header) =
+            (self.is_committed()?, with_id(&self.file.header, &self.update.id));
+        let found = super::unless_unsound(Header::read(&mut Section(target, 0..target.size()?)))?;
+        if found.as_ref().is_none_or(|found| found.transaction != self.update.id) {
+            target.write_range(0, &old_header)?;
+        }
+        target.sync()?;
+
+        target.set_size(if committed { self.update.new_size } else { self.update.old_size })?;
+        for Extent { bytes, kept_at } in self.extents.iter().filter(|_| !committed) {
+            copy(
+                &*self.store,
+                *kept_at..kept_at + bytes.end - bytes.start,
+                &mut Appender(target, bytes.start),
+            )?;
+        }
+        target.sync()?;
+        // Only now may the header be torn again: see `has_either_root`.
+        if found.is_some_and(|found| found.bytes() != self.file.header.bytes()) {
+            target.write_range(0, &old_header)?;
+            target.sync()?;
+        }
+        set_id(target, &[0; 16]).map(|()| committed).map_err(Error::from)
+    }
+}
+
+pub(crate) fn with_id(header: &Header, id: &TransactionId) -> Vec<u8> {
+    let mut bytes = header.bytes().to_vec();
+    bytes[TRANSACTION_AT..][..id.len()].copy_from_slice(id);
+    bytes
+}
+
+pub(crate) fn set_id(target: &dyn Store, id: &TransactionId) -> io::Result<()> {
+    target.write_range(TRANSACTION_AT as u64, id)?;
+    target.sync()
+}
+
+/// A file in mid-update, seen through its journal.
+pub(crate) struct View<J, S> {
+    pub(crate) journal: J,
+    pub(crate) target: S,
+    pub(crate) committed: bool,
+}
+
+impl<J: std::borrow::Borrow<Journal> + Send + Sync, S: Source> Source for View<J, S> {
+    fn size(&self) -> io::Result<u64> {
+        let update = self.journal.borrow().update;
+        Ok(if self.committed { update.new_size } else { update.old_size })
+    }
+
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let (journal, end) = (self.journal.borrow(), offset + buffer.len() as u64);
+        self.target.read_range(offset, buffer)?;
+        let header = Extent { bytes: 0..journal.file.header.len(), kept_at: FIXED };
+        let extents = if self.committed { &[][..] } else { &journal.extents };
+        let overlapping = &extents[extents.partition_point(|extent| extent.bytes.end <= offset)..];
+        for extent in
+            [&header].into_iter().chain(overlapping).take_while(|extent| extent.bytes.start < end)
+        {
+            let shared = extent.bytes.start.max(offset)..extent.bytes.end.min(end);
+            if !shared.is_empty() {
+                let part = &mut buffer[(shared.start - offset) as usize..][..span(&shared)];
+                journal
+                    .store
+                    .read_range(extent.kept_at + shared.start - extent.bytes.start, part)?;
+            }
+        }
+        Ok(())
+    }
+}

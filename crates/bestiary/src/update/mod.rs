@@ -1,0 +1,150 @@
+//! Changing a file in place, and opening one whose last change may have been cut short.
+
+mod commit;
+pub(crate) mod editor;
+pub(crate) mod journal;
+pub(crate) mod rekey;
+mod sectors;
+mod staging;
+pub(crate) mod storage;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::journal::{Journal, Unverified, View};
+use self::storage::{Directory, Local, Store};
+use crate::format::header::Header;
+use crate::format::record::Unlocked;
+use crate::source::Section;
+use crate::{Error, ErrorKind, Options, Reader, Result, Source, opaque};
+
+/// A local file under a shared lock: the [`Source`] of [`Reader::open`].
+pub struct LocalFile(Box<dyn Source>);
+opaque!(LocalFile);
+
+impl Source for LocalFile {
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.0.read_range(offset, buffer)
+    }
+}
+
+impl LocalFile {
+    /// Opens a file for [`salvage`](crate::salvage), however damaged it is. Nothing is written: if an
+    /// interrupted update left a usable journal, the file is read through that.
+    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let (store, directory) = Local::open(path.as_ref(), false, options.lock_timeout)?;
+        match unless_unsound(examine(&store, &directory, options))? {
+            Some(Found::Interrupted(view)) => Ok(Self(view)),
+            _ => Ok(Self(Box::new(store))),
+        }
+    }
+}
+
+/// Nothing, if the failure lies with the bytes rather than with reading them.
+fn unless_unsound<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::Io => Err(error),
+        result => Ok(result.ok()),
+    }
+}
+
+enum Found {
+    /// Any journal beside a finished file is stale, and is never read.
+    Finished(Arc<Unlocked>),
+    Interrupted(Box<View<Journal, Arc<dyn Store>>>),
+}
+
+/// Opens the header, or the journal's copy of it. Nothing is written.
+fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options) -> Result<Found> {
+    let size = store.size()?;
+    let header = Header::read(&mut Section(&**store, 0..size));
+    let id = header.as_ref().ok().map(|header| header.transaction);
+    let trouble = match header.and_then(Header::finished) {
+        Ok(header) => return Ok(Found::Finished(Unlocked::open(header, options)?.into())),
+        Err(error) if error.kind() == ErrorKind::Io => return Err(error),
+        Err(trouble) => trouble,
+    };
+    let Some(journal) = directory.journal()? else { return Err(trouble) };
+    let unusable = |why: &str| match id {
+        Some(_) => Error::new(
+            ErrorKind::Interrupted,
+            format!("an update of this file was interrupted, and the journal beside it {why}"),
+        ),
+        None => trouble.repeat(),
+    };
+
+    let start = Unverified::read(journal)?.ok_or_else(|| unusable("is damaged"))?;
+    // An id that was being set or cleared may be partly zeros. A whole id has none.
+    if id.is_some_and(|id| {
+        id.iter().zip(start.update.id).any(|(&found, byte)| found != 0 && found != byte)
+    }) {
+        return Err(unusable("belongs to another update"));
+    }
+    // The old header decides who may open the file, since a change of keys is about to be undone.
+    let keys = start.header.unlock(options)?;
+    let journal = start.verify(keys.into())?.ok_or_else(|| unusable("is damaged"))?;
+    let view = View { committed: journal.is_committed()?, journal, target: store.clone() };
+    let fits = size >= view.size()?
+        && (id == Some(view.journal.update.id) || view.journal.has_either_root(&**store)?)
+        && unless_unsound(Reader::unlocked(&view, view.journal.file.clone(), &options.work))?
+            .is_some();
+    if fits { Ok(Found::Interrupted(view.into())) } else { Err(unusable("does not fit it")) }
+}
+
+/// Opens a file under an exclusive lock, and puts right any interrupted update.
+fn recovered(
+    store: &Arc<dyn Store>,
+    directory: &dyn Directory,
+    options: &Options,
+) -> Result<Arc<Unlocked>> {
+    match examine(store, directory, options)? {
+        Found::Finished(file) => Ok(file),
+        Found::Interrupted(view) => {
+            view.journal.recover(&**store)?;
+            // The journal is stale now, and harmless if it stays.
+            drop(directory.remove_journal());
+            Ok(view.journal.file)
+        }
+    }
+}
+
+/// Opens a file without writing to it.
+fn read_only(
+    store: Arc<dyn Store>,
+    directory: &dyn Directory,
+    options: &Options,
+) -> Result<(Reader, bool)> {
+    let (file, source, interrupted): (_, Box<dyn Source>, _) =
+        match examine(&store, directory, options)? {
+            Found::Finished(file) => (file, Box::new(store), false),
+            Found::Interrupted(view) => (view.journal.file.clone(), view, true),
+        };
+    Ok((Reader::unlocked(LocalFile(source), file, &options.work)?, interrupted))
+}
+
+pub(crate) fn open_to_read(path: &Path, options: &Options) -> Result<Reader> {
+    let open = || {
+        Local::open(path, false, options.lock_timeout)
+            .and_then(|(store, directory)| read_only(store, &directory, options))
+    };
+    let (reader, interrupted) = open()?;
+    if !interrupted {
+        return reader.expecting(options);
+    }
+    // Recovering now frees the file from its journal. If that is not allowed, or another reader is in
+    // the way, the journal serves.
+    drop(reader);
+    drop(
+        Local::open(path, true, Duration::ZERO)
+            .and_then(|(store, directory)| recovered(&store, &directory, options)),
+    );
+    open()?.0.expecting(options)
+}

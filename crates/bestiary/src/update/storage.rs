@@ -1,0 +1,161 @@
+//! What an update needs of a file system. The tests put a disk that fails behind the same traits.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::output::{Output, directory_of, is_same_file, match_access, sync_directory};
+use crate::{Error, ErrorKind, Result, Source};
+
+/// A file that can be changed.
+pub(crate) trait Store: Source {
+    fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    fn set_size(&self, size: u64) -> io::Result<()>;
+    /// Makes all that has been written survive a power cut.
+    fn sync(&self) -> io::Result<()>;
+}
+
+/// The place where one encrypted file lives.
+pub(crate) trait Directory: Send + Sync {
+    fn journal(&self) -> io::Result<Option<Arc<dyn Store>>>;
+    /// There must be none.
+    fn create_journal(&self) -> io::Result<Arc<dyn Store>>;
+    fn remove_journal(&self) -> io::Result<()>;
+    /// Makes the journal's name survive a power cut.
+    fn sync(&self) -> io::Result<()>;
+    /// A file without a name, which vanishes when closed.
+    fn scratch(&self) -> io::Result<Arc<dyn Store>>;
+    /// Lets `fill` write a new file, and puts that in the old one's place in one step.
+    fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()>;
+}
+
+impl Store for File {
+    fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.write_all_at(bytes, offset)
+    }
+
+    fn set_size(&self, size: u64) -> io::Result<()> {
+        self.set_len(size)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+}
+
+/// Writes a store from an offset on.
+pub(crate) struct Appender<'a>(pub(crate) &'a dyn Store, pub(crate) u64);
+
+impl Write for Appender<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_range(self.1, bytes)?;
+        self.1 += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A file's real directory.
+pub(crate) struct Local {
+    /// Without symbolic links, so that the file has one journal whatever it is called.
+    path: PathBuf,
+    journal: PathBuf,
+}
+
+impl Local {
+    /// Opens a file and locks it: exclusively to `write`, and otherwise shared.
+    pub(crate) fn open(
+        path: &Path,
+        write: bool,
+        timeout: Duration,
+    ) -> Result<(Arc<dyn Store>, Self)> {
+        let start = Instant::now();
+        loop {
+            let path = fs::canonicalize(path)?;
+            if write && !fs::metadata(&path)?.is_file() {
+                return Err(Error::invalid("only a regular file can be changed in place"));
+            }
+            let file = File::options().read(true).write(write).open(&path)?;
+            match if write { file.try_lock() } else { file.try_lock_shared() } {
+                Err(TryLockError::WouldBlock) if start.elapsed() < timeout => {
+                    std::thread::sleep(Duration::from_millis(10))
+                }
+                Err(TryLockError::WouldBlock) => {
+                    let holder = if write { "another reader or writer" } else { "a writer" };
+                    return Err(Error::new(
+                        ErrorKind::Locked,
+                        format!("the file is locked by {holder}"),
+                    )
+                    .with_hint("try again when it has finished"));
+                }
+                Err(TryLockError::Error(error)) if write => {
+                    return Err(io::Error::new(
+                        error.kind(),
+                        format!("cannot lock the file: {error}"),
+                    )
+                    .into());
+                }
+                // The lock's last holder may have put a new file under this name.
+                _ if !is_same_file(&file.metadata()?, &fs::metadata(&path)?) => {}
+                // Where there are no locks there is no writer either, so a reader goes ahead.
+                _ => {
+                    let mut journal = path.clone().into_os_string();
+                    journal.push(".bestiary-journal");
+                    return Ok((Arc::new(file), Self { path, journal: journal.into() }));
+                }
+            }
+        }
+    }
+}
+
+fn failed(action: &str) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("cannot {action} beside the file: {error}"))
+}
+
+impl Directory for Local {
+    fn journal(&self) -> io::Result<Option<Arc<dyn Store>>> {
+        if !self.journal.is_file() {
+            return Ok(None);
+        }
+        Ok(Some(Arc::new(File::open(&self.journal).map_err(failed("read the journal"))?)))
+    }
+
+    fn create_journal(&self) -> io::Result<Arc<dyn Store>> {
+        let created =
+            File::options().read(true).write(true).create_new(true).mode(0o600).open(&self.journal);
+        let journal = created.map_err(failed("create a journal"))?;
+        // Whoever can read the file may need its journal.
+        match_access(&journal, &fs::metadata(&self.path)?)?;
+        Ok(Arc::new(journal))
+    }
+
+    fn remove_journal(&self) -> io::Result<()> {
+        if self.journal.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        fs::remove_file(&self.journal).map_err(failed("remove the journal"))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        sync_directory(directory_of(&self.path))
+    }
+
+    fn scratch(&self) -> io::Result<Arc<dyn Store>> {
+        Ok(Arc::new(
+            tempfile::tempfile_in(directory_of(&self.path))
+                .map_err(failed("create a temporary file"))?,
+        ))
+    }
+
+    fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+        let mut output = Output::create(&self.path, false, true)?;
+        fill(&mut output)?;
+        Ok(output.finish()?)
+    }
+}

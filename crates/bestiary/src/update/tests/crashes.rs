@@ -1,0 +1,229 @@
+//! A fault at every step of an update, and at every step of recovering from it.
+
+use super::disk::Fault;
+use super::*;
+use crate::update::read_only;
+use crate::{Credential, ErrorKind, Suite};
+
+/// All that can be seen of a file: its slot count and its plaintext.
+type Content = (usize, Vec<u8>);
+
+/// What a reader that cannot write sees.
+fn look(disk: &Disk, options: &Options) -> Result<Content> {
+    let disk = disk.fork(None);
+    let (reader, _) = read_only(disk.file(), &disk, options)?;
+    let mut plaintext = Vec::new();
+    reader.copy_to(.., &mut plaintext)?;
+    Ok((reader.slots().len(), plaintext))
+}
+
+fn is_hot(disk: &Disk) -> bool {
+    decrypted(&disk.file_bytes(), &options(1)).is_err()
+}
+
+/// The disk as the next process may find it: as it is, or after one of `cuts` power cuts.
+fn aftermaths(disk: &Disk, cuts: u64) -> impl Iterator<Item = Disk> {
+    [disk.fork(None)].into_iter().chain((0..cuts).map(|seed| {
+        disk.after_power_cut(seed + if seed < 3 { 0 } else { disk.state().steps as u64 })
+    }))
+}
+
+/// Recovers, and checks that the file then stands without its journal.
+fn recover(disk: &Disk, options: &Options) -> Content {
+    let disk = disk.fork(None);
+    let slots = edit(&disk, options).unwrap().committed.slots().len();
+    (slots, decrypted(&disk.file_bytes(), options).unwrap())
+}
+
+/// Runs `change` on a file that key 1 opens before and after, with every fault at every step.
+fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) {
+    let (options, start) = (options(1), Disk::holding(file));
+    let whole = start.fork(None);
+    change(edit(&whole, &options).unwrap()).unwrap();
+    let (old, new, steps) =
+        (look(&start, &options).unwrap(), look(&whole, &options).unwrap(), whole.state().steps);
+    assert!(old != new);
+
+    let (mut olds, mut news) = (0, 0);
+    let faults: &[Fault] =
+        if thorough { &[Fault::Error, Fault::Full, Fault::Kill] } else { &[Fault::Kill] };
+    for (step, &fault) in
+        (1..=steps + 1).flat_map(|step| faults.iter().map(move |fault| (step, fault)))
+    {
+        let disk = start.fork(Some((step, fault)));
+        let result = edit(&disk, &options).and_then(&change);
+        // A failure that the process survives is undone at once. Only a rename cannot be.
+        if result.is_err() && fault != Fault::Kill && step < steps {
+            assert!(
+                disk.file_bytes() == file && disk.journal_bytes().is_none(),
+                "{fault:?} at {step}"
+            );
+        }
+        let cuts = if !thorough {
+            0
+        } else if fault == Fault::Kill {
+            6
+        } else {
+            3
+        };
+        for (i, disk) in aftermaths(&disk, cuts).enumerate() {
+            let place = format!("{fault:?} at {step}, aftermath {i}");
+            let seen = look(&disk, &options).expect(&place);
+            assert!(seen == new || (seen == old && result.is_err()), "{place}");
+            assert!(recover(&disk, &options) == seen, "{place}");
+            *(if seen == old { &mut olds } else { &mut news }) += 1;
+
+            // The next process recovers and starts an update of its own, and is cut down too.
+            if thorough
+                && fault == Fault::Kill
+                && [0, 3].contains(&i)
+                && disk.journal_bytes().is_some()
+            {
+                let next = |disk: &Disk| {
+                    edit(disk, &options)
+                        .and_then(|mut editor| editor.transact(editor.committed.file.clone()))
+                };
+                for again in 1.. {
+                    let disk = disk.fork(Some((again, Fault::Kill)));
+                    let started_its_own =
+                        next(&disk).is_ok() || (disk.journal_bytes().is_none() && !is_hot(&disk));
+                    for disk in aftermaths(&disk, 3) {
+                        let content = recover(&disk, &options);
+                        assert!(content == old || content == new, "{place}, then at {again}");
+                    }
+                    if started_its_own {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+    assert!(olds > 0 && news > 0);
+}
+
+fn file(len: usize) -> Vec<u8> {
+    encrypted(
+        &pattern(len),
+        &options(1).credential(Key::from_bytes(&[2; 32]).unwrap()).suite(Suite::Pi),
+    )
+}
+
+fn committing(change: impl Fn(&mut Editor) -> Result<()>) -> impl Fn(Editor) -> Result<()> {
+    move |mut editor| change(&mut editor).and_then(|()| editor.commit().map(drop))
+}
+
+fn keys(range: std::ops::Range<u8>) -> Vec<Credential> {
+    range.map(|byte| Key::from_bytes(&[byte; 32]).unwrap().into()).collect()
+}
+
+#[test]
+fn an_overwrite() {
+    survives(&file(2 * DATA + 9), true, committing(|editor| write_at(editor, DATA + 5, b"new")));
+}
+
+#[test]
+fn an_append_through_the_temporary_file() {
+    survives(
+        &file(100),
+        true,
+        committing(|editor| {
+            editor.in_memory = 1;
+            write_at(editor, DATA + 7, &pattern(DATA))
+        }),
+    );
+}
+
+#[test]
+fn a_truncation() {
+    survives(&file(DATA + 9000), true, committing(|editor| editor.set_len(5000)));
+    survives(&file(9000), true, committing(|editor| editor.set_len(0)));
+}
+
+#[test]
+fn growing_and_shrinking_across_a_segment() {
+    survives(
+        &file(SEGMENT_LEN - 5),
+        false,
+        committing(|editor| editor.set_len(SEGMENT_LEN as u64 + 5)),
+    );
+    survives(
+        &file(SEGMENT_LEN + 5),
+        false,
+        committing(|editor| editor.set_len(SEGMENT_LEN as u64 - 5)),
+    );
+}
+
+#[test]
+fn a_change_of_keys() {
+    survives(&file(0), true, |editor| editor.add_slots(&options(1), &keys(3..4)).map(drop));
+    survives(&file(9000), true, |editor| editor.remove_slot(1).map(drop));
+    // The header outgrows its sector and the file is copied; then a header of two sectors changes.
+    survives(&file(9000), true, |editor| editor.add_slots(&options(1), &keys(3..60)).map(drop));
+    let wide = encrypted(b"x", &keys(2..60).into_iter().fold(options(1), Options::credential));
+    survives(&wide, true, |editor| editor.remove_slot(1).map(drop));
+    survives(&file(9000), true, |editor| editor.reencrypt(&options(1), true).map(drop));
+}
+
+/// The file and the journal that a kill leaves at the last moment at which the update is undone.
+fn interrupted(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
+    let states = (1..).map_while(|step| {
+        let disk = Disk::holding(file).fork(Some((step, Fault::Kill)));
+        edit(&disk, &options(1)).and_then(&change).is_err().then_some(disk)
+    });
+    let disk = states
+        .filter(|disk| disk.file_bytes()[40..56].iter().all(|&byte| byte != 0))
+        .last()
+        .unwrap();
+    (disk.file_bytes(), disk.journal_bytes().unwrap())
+}
+
+#[test]
+fn in_an_interrupted_change_of_keys_the_old_keys_count() {
+    let (file, journal) = interrupted(&file(10), |editor| editor.remove_slot(1).map(drop));
+    assert_eq!(look(&Disk::with_journal(&file, &journal), &options(2)).unwrap(), (2, pattern(10)));
+    let (file, journal) =
+        interrupted(&self::file(10), |editor| editor.add_slots(&options(1), &keys(3..4)).map(drop));
+    assert_eq!(
+        look(&Disk::with_journal(&file, &journal), &options(3)).unwrap_err().kind(),
+        ErrorKind::WrongKey
+    );
+}
+
+#[test]
+fn a_stale_foreign_or_damaged_journal_changes_nothing() {
+    let (options, change) = (options(1), committing(|editor| write_at(editor, 0, b"new")));
+    let first = file(100);
+    let (hot, journal) = interrupted(&first, &change);
+    let (_, foreign) = interrupted(&file(100), &change);
+    let disk = Disk::holding(&first);
+    (0..2).for_each(|_| change(edit(&disk, &options).unwrap()).unwrap());
+    let later = disk.file_bytes();
+
+    for journal in [&journal, &foreign, &journal[..100], &b"noise"[..], &[]] {
+        let disk = Disk::with_journal(&later, journal);
+        let mut editor = edit(&disk, &options).unwrap();
+        assert!(disk.file_bytes() == later);
+        editor.set_len(3).and_then(|()| editor.commit()).unwrap();
+        assert_eq!(decrypted(&disk.file_bytes(), &options).unwrap(), b"new");
+    }
+
+    let refused = |file: &[u8], journal: &[u8]| {
+        let disk = Disk::with_journal(file, journal);
+        let kind = edit(&disk, &options).unwrap_err().kind();
+        assert!(disk.file_bytes() == file && disk.journal_bytes().unwrap() == journal);
+        kind
+    };
+    assert_eq!(edit(&Disk::holding(&hot), &options).unwrap_err().kind(), ErrorKind::Interrupted);
+    assert_eq!(refused(&hot, &foreign), ErrorKind::Interrupted);
+    for at in 0..journal.len() {
+        let mut damaged = journal.clone();
+        damaged[at] ^= 0x40;
+        assert_eq!(refused(&hot, &damaged), ErrorKind::Interrupted, "byte {at}");
+        assert_eq!(refused(&hot, &journal[..at]), ErrorKind::Interrupted, "{at} bytes");
+    }
+    // A header that looks torn is not enough: the rest must be this journal's file.
+    let mut rotted = later.clone();
+    rotted[100] ^= 1;
+    assert_eq!(refused(&rotted, &journal), ErrorKind::Damaged);
+    assert_eq!(refused(&pattern(20_000), &journal), ErrorKind::NotBestiary);
+}

@@ -1,0 +1,240 @@
+//! A disk in memory that fails, tears writes and forgets what was not synced, on cue.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use bestiary_ciphers::phelix::PhelixRng;
+use bestiary_ciphers::rand_core::{Rng, SeedableRng};
+
+use crate::update::storage::{Appender, Directory, Store};
+use crate::{Result, Source};
+
+const SECTOR: usize = 4096;
+
+/// What happens at the chosen step. A write that is hit is cut short halfway.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// That step fails, and the next ones work.
+    Error,
+    /// From that step on, no file can grow.
+    Full,
+    /// That step and all later ones fail, as if the process had died.
+    Kill,
+}
+
+#[derive(Clone, Default)]
+struct Inode {
+    durable: Vec<u8>,
+    current: Vec<u8>,
+    unsynced: Vec<Range<usize>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Names {
+    file: usize,
+    journal: Option<usize>,
+}
+
+#[derive(Clone, Default)]
+pub struct State {
+    inodes: Vec<Inode>,
+    names: Names,
+    durable_names: Names,
+    fault: Option<(usize, Fault)>,
+    pub steps: usize,
+    pub bytes_read: usize,
+    pub bytes_written: usize,
+}
+
+impl State {
+    fn step(&mut self, grows: bool) -> io::Result<()> {
+        self.steps += 1;
+        match self.fault {
+            Some((at, Fault::Error)) if self.steps == at => Err(io::Error::other("injected")),
+            Some((at, Fault::Full)) if self.steps >= at && grows => {
+                Err(io::ErrorKind::StorageFull.into())
+            }
+            Some((at, Fault::Kill)) if self.steps >= at => Err(io::Error::other("killed")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether an earlier step killed the process, so that this one does nothing at all.
+    fn is_dead(&self) -> bool {
+        matches!(self.fault, Some((at, Fault::Kill)) if self.steps > at)
+    }
+}
+
+#[derive(Clone)]
+pub struct Disk(Arc<Mutex<State>>);
+
+impl Disk {
+    pub fn holding(file: &[u8]) -> Self {
+        let inode = Inode { durable: file.to_vec(), current: file.to_vec(), unsynced: Vec::new() };
+        Self(Arc::new(State { inodes: vec![inode], ..State::default() }.into()))
+    }
+
+    pub fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+
+    /// A copy for a new process, which meets `fault` at a step counted from 1.
+    pub fn fork(&self, fault: Option<(usize, Fault)>) -> Self {
+        Self(Arc::new(State { fault, steps: 0, ..self.state().clone() }.into()))
+    }
+
+    /// A copy after a power cut. Of what was not synced, seed 0 loses all, 1 keeps all, 2 turns all to
+    /// noise, and the others decide sector by sector.
+    pub fn after_power_cut(&self, seed: u64) -> Self {
+        let (disk, mut rng) = (self.fork(None), PhelixRng::seed_from_u64(seed));
+        let mut choose = |ways: u64| if seed < 3 { seed % ways } else { rng.next_u64() % ways };
+        let mut state = disk.state();
+        let [old, new] = [state.durable_names, state.names];
+        state.names = Names {
+            file: [old, new][choose(2) as usize].file,
+            journal: [old, new][choose(2) as usize].journal,
+        };
+        state.durable_names = state.names;
+        for Inode { durable, current, unsynced } in &mut state.inodes {
+            let size = if seed == 2 {
+                current.len()
+            } else {
+                [durable.len(), current.len()][choose(2) as usize]
+            };
+            durable.resize(size, 0);
+            for sector in unsynced
+                .drain(..)
+                .flat_map(|bytes| bytes.start / SECTOR..bytes.end.div_ceil(SECTOR))
+            {
+                let bytes = size.min(sector * SECTOR)..size.min((sector + 1) * SECTOR);
+                match (choose(3), current.get(bytes.clone())) {
+                    (1, Some(new)) => durable[bytes].copy_from_slice(new),
+                    (2, _) => durable[bytes].fill(0xa5),
+                    _ => {}
+                }
+            }
+            current.clone_from(durable);
+        }
+        drop(state);
+        disk
+    }
+
+    pub fn file(&self) -> Arc<dyn Store> {
+        Arc::new(Handle(self.clone(), self.state().names.file))
+    }
+
+    pub fn file_bytes(&self) -> Vec<u8> {
+        let state = self.state();
+        state.inodes[state.names.file].current.clone()
+    }
+
+    pub fn journal_bytes(&self) -> Option<Vec<u8>> {
+        let state = self.state();
+        state.names.journal.map(|inode| state.inodes[inode].current.clone())
+    }
+
+    /// A disk with just these two files.
+    pub fn with_journal(file: &[u8], journal: &[u8]) -> Self {
+        let disk = Self::holding(file);
+        disk.create_journal().unwrap().write_range(0, journal).unwrap();
+        disk.after_power_cut(1)
+    }
+
+    fn create(&self) -> io::Result<Handle> {
+        let mut state = self.state();
+        state.step(true)?;
+        state.inodes.push(Inode::default());
+        Ok(Handle(self.clone(), state.inodes.len() - 1))
+    }
+}
+
+struct Handle(Disk, usize);
+
+impl Source for Handle {
+    fn size(&self) -> io::Result<u64> {
+        let mut state = self.0.state();
+        state.step(false).map(|()| state.inodes[self.1].current.len() as u64)
+    }
+
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let mut state = self.0.state();
+        state.step(false)?;
+        state.bytes_read += buffer.len();
+        state.inodes[self.1].current.read_range(offset, buffer)
+    }
+}
+
+impl Store for Handle {
+    fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let (mut state, start) = (self.0.state(), offset as usize);
+        let grows = start + bytes.len() > state.inodes[self.1].current.len();
+        let result = state.step(grows);
+        if !state.is_dead() {
+            let end = start + if result.is_ok() { bytes.len() } else { bytes.len() / 2 };
+            state.bytes_written += end - start;
+            let Inode { current, unsynced, .. } = &mut state.inodes[self.1];
+            current.resize(current.len().max(end), 0);
+            current[start..end].copy_from_slice(&bytes[..end - start]);
+            unsynced.push(start..end);
+        }
+        result
+    }
+
+    fn set_size(&self, size: u64) -> io::Result<()> {
+        let mut state = self.0.state();
+        let grows = size as usize > state.inodes[self.1].current.len();
+        state.step(grows).map(|()| state.inodes[self.1].current.resize(size as usize, 0))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        let mut state = self.0.state();
+        state.step(false)?;
+        let Inode { durable, current, unsynced } = &mut state.inodes[self.1];
+        durable.resize(current.len(), 0);
+        for bytes in unsynced.drain(..) {
+            let bytes = bytes.start.min(current.len())..bytes.end.min(current.len());
+            durable[bytes.clone()].copy_from_slice(&current[bytes]);
+        }
+        Ok(())
+    }
+}
+
+impl Directory for Disk {
+    fn journal(&self) -> io::Result<Option<Arc<dyn Store>>> {
+        let mut state = self.state();
+        state
+            .step(false)
+            .map(|()| state.names.journal.map(|inode| Arc::new(Handle(self.clone(), inode)) as _))
+    }
+
+    fn create_journal(&self) -> io::Result<Arc<dyn Store>> {
+        let handle = self.create()?;
+        assert!(self.state().names.journal.replace(handle.1).is_none());
+        Ok(Arc::new(handle))
+    }
+
+    fn remove_journal(&self) -> io::Result<()> {
+        let mut state = self.state();
+        state.step(false).map(|()| state.names.journal = None)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        let mut state = self.state();
+        state.step(false).map(|()| state.durable_names = state.names)
+    }
+
+    fn scratch(&self) -> io::Result<Arc<dyn Store>> {
+        Ok(Arc::new(self.create()?))
+    }
+
+    /// The steps of `Output`: create, fill, sync, rename, and sync the directory.
+    fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+        let handle = self.create()?;
+        fill(&mut Appender(&handle, 0))?;
+        handle.sync()?;
+        self.state().step(false)?;
+        self.state().names.file = handle.1;
+        Ok(Directory::sync(self)?)
+    }
+}

@@ -1,0 +1,180 @@
+//! The bare ciphers by name.
+
+use bestiary::ErrorKind;
+use bestiary::catalog::{self, Keying, Kind, Padding, Parameters};
+use bestiary_testkit::{all_vectors, pattern};
+
+fn encrypt(name: &str, p: &Parameters<'_>, input: &[u8]) -> bestiary::Result<Vec<u8>> {
+    let mut output = Vec::new();
+    catalog::find(name)?.encrypt(p, input, &mut output).map(|()| output)
+}
+
+fn decrypt(name: &str, p: &Parameters<'_>, input: &[u8]) -> bestiary::Result<Vec<u8>> {
+    let mut output = Vec::new();
+    catalog::find(name)?.decrypt(p, input, &mut output).map(|_| output)
+}
+
+/// An algorithm's usual key and nonce.
+fn usual(name: &str) -> Parameters<'static> {
+    let ((key, nonce), mut p) =
+        (catalog::find(name).unwrap().usual_lengths(), Parameters::default());
+    (p.key, p.nonce) = (key.map(|len| &*pattern(len).leak()), nonce.map(|len| &[0xfe; 16][..len]));
+    p
+}
+
+#[test]
+fn every_known_answer() {
+    for v in all_vectors() {
+        let (algorithm, plaintext, mut p) =
+            (catalog::find(v.alg()).unwrap(), v.plaintext(), Parameters::default());
+        let bytes = ["key", "nonce", "aad", "smn", "family_key"].map(|name| v.bytes(name));
+        [p.key, p.nonce, p.aad, p.smn, p.family_key] = bytes.each_ref().map(Option::as_deref);
+        [p.tag_bits, p.rounds, p.width] =
+            ["tag_bits", "rounds", "width"].map(|name| v.number(name));
+        p.padding = v.text("padding").map(|name| match name {
+            "none" => Padding::None,
+            "zero" => Padding::Zero,
+            _ => Padding::Pkcs7,
+        });
+        let keyings = [
+            None,
+            Some(Keying::Full),
+            Some(Keying::Partial),
+            Some(Keying::Minimal),
+            Some(Keying::Zero),
+        ];
+        for &keying in
+            &keyings[..if v.alg().starts_with("twofish") && p.key.is_some() { 5 } else { 1 }]
+        {
+            let mut p = p;
+            p.keying = keying;
+            if algorithm.kind() == Kind::Digest {
+                v.check(&algorithm.digest(&p, &plaintext[..]).unwrap());
+                continue;
+            }
+            let (mut ciphertext, mut back, smn) =
+                (encrypt(v.alg(), &p, &plaintext).unwrap(), Vec::new(), p.smn.take());
+            v.check(&ciphertext);
+            p.with_smn = smn.is_some();
+            assert_eq!(
+                algorithm
+                    .decrypt(&p, &ciphertext[..], &mut back)
+                    .unwrap()
+                    .as_deref()
+                    .map(Vec::as_slice),
+                smn
+            );
+            let zeros = if p.padding == Some(Padding::Zero) {
+                plaintext.len().wrapping_neg() % 16
+            } else {
+                0
+            };
+            assert!(back == [&plaintext[..], &[0; 16][..zeros]].concat(), "{}", v.place);
+
+            if algorithm.kind() == Kind::Authenticated {
+                *ciphertext.last_mut().unwrap() ^= 1;
+                back.clear();
+                assert_eq!(
+                    algorithm.decrypt(&p, &ciphertext[..], &mut back).unwrap_err().kind(),
+                    ErrorKind::Damaged
+                );
+                assert!(back.is_empty());
+            }
+        }
+    }
+}
+
+#[test]
+fn messages_longer_than_a_piece_equal_the_cipher_in_one_go() {
+    use bestiary::internal::Keyed;
+    let slow = ["twofish-cfb8", "twofish-ofb8"];
+    for algorithm in
+        catalog::all().iter().filter(|a| a.kind() != Kind::Digest && !slow.contains(&a.name()))
+    {
+        let (name, mut p) = (algorithm.name(), usual(algorithm.name()));
+        let whole_blocks = ["twofish-ecb", "twofish-cbc"].contains(&name);
+        for len in if whole_blocks { [0, 16, 32] } else { [0, 15, 17] }.map(|more| (1 << 20) + more)
+        {
+            p.keying = name.starts_with("twofish").then_some(Keying::Full);
+            let (plaintext, ciphertext) = (pattern(len), encrypt(name, &p, &pattern(len)).unwrap());
+            // With a tag, decryption takes the message in one go.
+            assert!(decrypt(name, &p, &ciphertext).unwrap() == plaintext, "{name} {len}");
+            if let Keyed::Plain(keyed) = algorithm.keyed(&p).unwrap() {
+                let mut expected = plaintext;
+                keyed.start(p.nonce, false).unwrap().apply(&mut expected).unwrap();
+                assert!(ciphertext == expected, "{name} {len}");
+            }
+        }
+    }
+}
+
+#[test]
+fn xts_sectors_count_up_little_endian() {
+    let (mut p, plaintext) = (usual("twofish-xts"), pattern(2100 * 520 + 20));
+    p.sector_size = Some(520);
+    let ciphertext = encrypt("twofish-xts", &p, &plaintext).unwrap();
+    for n in [0, 1, 2, 2016, 2017, 2100] {
+        let (tweak, mut p) =
+            ((u128::from_le_bytes([0xfe; 16]) + n as u128).to_le_bytes(), usual("twofish-xts"));
+        p.nonce = Some(&tweak);
+        assert_eq!(
+            decrypt("twofish-xts", &p, ciphertext.chunks(520).nth(n).unwrap()).unwrap(),
+            plaintext.chunks(520).nth(n).unwrap()
+        );
+    }
+}
+
+#[test]
+fn keystreams_and_phelix_s_other_uses() {
+    for name in ["twofish-ctr", "twofish-ofb", "twofish-ofb8", "phelix", "tpy6", "scream-f"] {
+        let mut keystream = Vec::new();
+        catalog::find(name).unwrap().keystream(&usual(name), 99, &mut keystream).unwrap();
+        assert_eq!(keystream, encrypt(name, &usual(name), &[0; 99]).unwrap()[..99]);
+    }
+    let mac = catalog::find("phelix").unwrap().digest(&usual("phelix"), &b"message"[..]).unwrap();
+    assert_eq!(mac, encrypt("phelix", &usual("phelix"), b"message").unwrap()[7..]);
+    let refused = |name, len| {
+        catalog::find(name).unwrap().keystream(&usual(name), len, Vec::new()).unwrap_err().kind()
+    };
+    assert_eq!(refused("py6", (1 << 40) + 1), ErrorKind::Limit);
+    assert_eq!(
+        [refused("twofish-cfb", 1), refused("twofish-gcm", 1)],
+        [ErrorKind::InvalidInput; 2]
+    );
+}
+
+#[test]
+fn errors_name_their_cause() {
+    let with = |name, change: fn(&mut Parameters<'static>)| {
+        let mut p = usual(name);
+        change(&mut p);
+        encrypt(name, &p, &[0; 33]).unwrap_err()
+    };
+    let mut pkcs7 = usual("twofish-cbc");
+    pkcs7.padding = Some(Padding::Pkcs7);
+    let errors = [
+        (catalog::find("twofsh-gcm").unwrap_err(), "did you mean twofish-gcm?"),
+        (catalog::find("CBC").unwrap_err(), "did you mean twofish-cbc?"),
+        (catalog::find("pi64-256").unwrap_err(), "did you mean pi64-256-v2?"),
+        (with("twofish-ecb", |_| {}), "partial block"),
+        (with("twofish-ecb", |p| p.nonce = Some(b"")), "twofish-ecb has no nonce"),
+        (with("twofish-ctr", |p| p.nonce = None), "needs a nonce"),
+        (with("twofish-ctr", |p| p.nonce = Some(&[0; 12])), "must be 16 bytes, not 12"),
+        (
+            with("twofish-xts", |p| p.sector_size = Some(32)),
+            "XTS data unit must be at least 16 bytes, not 1",
+        ),
+        (with("twofish-xts", |p| p.sector_size = Some(0)), "sector size"),
+        (with("twofish-siv", |p| p.key = Some(&[0; 16])), "two keys joined"),
+        (with("scream", |p| p.aad = Some(b"")), "scream has no associated data"),
+        (with("scream", |p| p.key = None), "needs a key"),
+        (with("pi16-096-v2", |p| p.tag_bits = Some(12)), "multiple of 8 bits up to 128"),
+        (with("pi16-096-v2", |p| p.smn = Some(b"")), "SMN length must be 16 bytes, not 0"),
+        (with("twofish-cmac", |_| {}), "does not encrypt"),
+        (decrypt("twofish-cbc", &pkcs7, &[0; 32]).unwrap_err(), "bad PKCS#7 padding"),
+        (decrypt("twofish-gcm", &usual("twofish-gcm"), &[0; 15]).unwrap_err(), "has 15 bytes"),
+    ];
+    for (error, words) in errors {
+        assert!(error.to_string().contains(words), "{error}");
+    }
+}
