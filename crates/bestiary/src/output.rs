@@ -66,7 +66,10 @@ pub(crate) fn match_access(file: &File, like: &Metadata) -> io::Result<()> {
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..40 {
-        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        let Ok(target) = fs::read_link(&path) else {
+            return Ok(fs::canonicalize(directory_of(&path))?
+                .join(path.file_name().ok_or(ErrorKind::IsADirectory)?));
+        };
         path = directory_of(&path).join(target);
     }
     Err(io::Error::other("too many levels of symbolic links"))
@@ -151,6 +154,11 @@ impl Output {
     /// Whether nothing can be seen of the output before it is finished.
     pub fn is_atomic(&self) -> bool {
         self.pending.is_some()
+    }
+
+    /// Whether the two would take the same name.
+    pub fn has_target_of(&self, other: &Self) -> bool {
+        self.pending.as_ref().zip(other.pending.as_ref()).is_some_and(|(a, b)| a.target == b.target)
     }
 
     /// What is being written to.

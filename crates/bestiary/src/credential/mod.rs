@@ -40,9 +40,7 @@ impl Credential {
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Key(a), Self::Key(b)) => a.0[..].ct_eq(&b.0[..]).into(),
-            (Self::Passphrase(a), Self::Passphrase(b)) => {
-                a.0.text.as_bytes().ct_eq(b.0.text.as_bytes()).into()
-            }
+            (Self::Passphrase(a), Self::Passphrase(b)) => a == b,
             #[cfg(feature = "age")]
             _ if self.recipient().is_some() => self.recipient() == other.recipient(),
             _ => false,
@@ -137,6 +135,13 @@ struct Stretcher {
     text: Zeroizing<String>,
     /// Boxed, so that the queue leaves no copies behind as it grows.
     known: Mutex<VecDeque<(Cost, Salt, Box<Secret>)>>,
+}
+
+/// In constant time, for passphrases of one length.
+impl PartialEq for Passphrase {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.text.as_bytes().ct_eq(other.0.text.as_bytes()).into()
+    }
 }
 
 /// How many stretched keys a passphrase remembers.

@@ -1,0 +1,60 @@
+//! `bestiary keygen`.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+
+use bestiary::{Identity, Key};
+
+use crate::failure::Outcome;
+use crate::files::{Content, OutputArgs};
+use crate::ui;
+
+/// Make a key file, or an age identity
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bestiary keygen -o my.key              64 hex digits, for -k
+  bestiary keygen --age -o my.age        an identity, for -i; prints its recipient, for -r
+
+Whatever is encrypted to a key is lost with it, so keep a copy somewhere safe.")]
+pub struct Args {
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Make an age identity (X25519)
+    #[arg(long)]
+    age: bool,
+    /// Make the age identity post-quantum (ML-KEM-768 with X25519)
+    #[arg(long, requires = "age")]
+    post_quantum: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        let mut output = self.output.create(Content::Secret, None, &[])?;
+        let identity = self.age.then(if self.post_quantum {
+            Identity::generate_post_quantum
+        } else {
+            Identity::generate
+        });
+        match &identity {
+            Some(identity) => writeln!(
+                output,
+                "# public key: {}\n{}",
+                identity.recipient(),
+                *identity.to_secret_string()
+            )?,
+            None => writeln!(output, "{}", *Key::generate()?.to_hex())?,
+        }
+        if output
+            .file
+            .file()
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
+        {
+            ui::tell("warning", "other users can read the key's file; with -o, only you could");
+        }
+        output.finish()?;
+        identity.inspect(|identity| ui::tell("public key", &identity.recipient().to_string()));
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! `bestiary keys`.
+
+use std::path::PathBuf;
+
+use bestiary::{Credential, Reader};
+
+use super::inspect::describe;
+use crate::credentials::{self, CredentialArgs, Purpose};
+use crate::failure::{About, Outcome};
+use crate::progress::Progress;
+use crate::{signals, ui};
+
+/// List, add or remove the credentials that open a file, leaving its data alone
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List a file's slots, and say which the credentials open
+    #[command(after_help = "Example:\n  bestiary keys list -k my.key notes.bst")]
+    List(Target),
+    /// Add slots to a file
+    #[command(after_help = "Example:\n  bestiary keys add -k my.key --new-passphrase notes.bst")]
+    Add {
+        #[command(flatten)]
+        new: NewArgs,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Remove a slot from a file
+    #[command(after_help = "\
+Example:
+  bestiary keys remove -k my.key --slot 1 notes.bst
+
+This revokes nobody who has seen the file key. `bestiary reencrypt` does.")]
+    Remove {
+        /// The slot's number, as `keys list` shows it; later slots move down
+        #[arg(long, value_name = "N")]
+        slot: usize,
+        #[command(flatten)]
+        target: Target,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The encrypted file
+    file: PathBuf,
+    #[command(flatten)]
+    credentials: CredentialArgs,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+pub struct NewArgs {
+    /// A key file to add
+    #[arg(long, value_name = "FILE")]
+    new_key_file: Vec<PathBuf>,
+    /// Ask for a passphrase to add
+    #[arg(long)]
+    new_passphrase: bool,
+    /// A file whose one line is a passphrase to add
+    #[arg(long, value_name = "FILE")]
+    new_passphrase_file: Vec<PathBuf>,
+    /// An age public key to add
+    #[arg(long, value_name = "RECIPIENT")]
+    new_recipient: Vec<String>,
+}
+
+impl NewArgs {
+    fn credentials(&self) -> Outcome<Vec<Credential>> {
+        let keys =
+            self.new_key_file.iter().map(|path| credentials::key_file(path).map(Credential::from));
+        let files = self
+            .new_passphrase_file
+            .iter()
+            .map(|path| credentials::passphrase_file(path).map(Credential::from));
+        let recipients = self
+            .new_recipient
+            .iter()
+            .map(|text| credentials::recipient(text).map(Credential::from));
+        let typed = self.new_passphrase.then_some("New passphrase").into_iter();
+        let typed =
+            typed.map(|label| credentials::prompt(label, Purpose::Encrypt).map(Credential::from));
+        keys.chain(files).chain(recipients).chain(typed).collect()
+    }
+}
+
+impl Command {
+    pub fn run(self) -> Outcome {
+        let (Self::List(target) | Self::Add { target, .. } | Self::Remove { target, .. }) = &self;
+        let (path, name, progress) =
+            (&target.file, ui::name(&target.file), Progress::new(None, false));
+        let options = progress.attach(target.credentials.options(Purpose::Open)?);
+        match &self {
+            Self::List(_) => {
+                let reader = Reader::open(path, &options).about(&name)?;
+                let opened = reader.slots_opened_by(&options);
+                reader.slots().iter().enumerate().try_for_each(|(i, slot)| {
+                    let mark =
+                        if opened.contains(&i) { ", opened by the credentials given" } else { "" };
+                    ui::print(format!("slot {i}: {}{mark}", describe(slot)))
+                })
+            }
+            Self::Add { new, .. } => {
+                let new = new.credentials()?;
+                signals::shielded(|| bestiary::add_slots(path, &options, &new))
+                    .about(&name)
+                    .map(drop)
+            }
+            Self::Remove { slot, .. } => {
+                signals::shielded(|| bestiary::remove_slot(path, &options, *slot)).about(&name)?;
+                ui::tell(
+                    "warning",
+                    "removing a slot revokes nobody who has seen the file key; `bestiary reencrypt` does",
+                );
+                Ok(())
+            }
+        }
+    }
+}

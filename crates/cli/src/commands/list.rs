@@ -1,0 +1,65 @@
+//! `bestiary list`.
+
+use bestiary::catalog::{self, Algorithm};
+use serde_json::json;
+
+use crate::failure::Outcome;
+use crate::ui;
+
+/// List every algorithm, with its sizes, standing, back end and timing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  bestiary list --json")]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+const NOTES: &str = "
+Sizes are in bytes. Nothing here has been audited. Constant time is checked with Valgrind on x86-64
+for the avx2 and portable back ends, and not for neon. Twofish with --keying is not constant time.";
+
+impl Args {
+    pub fn run(self) -> Outcome {
+        if self.json {
+            return ui::print(format!(
+                "{:#}",
+                catalog::all().iter().map(to_json).collect::<serde_json::Value>()
+            ));
+        }
+        let heading =
+            ["ALGORITHM", "KEY", "NONCE", "TAG", "STANDING", "BACK END", "CONSTANT TIME", "CAVEAT"];
+        let rows: Vec<_> = [heading.map(String::from).into()]
+            .into_iter()
+            .chain(catalog::all().iter().map(to_row))
+            .collect();
+        ui::print_table(&rows).and_then(|()| ui::print(NOTES))
+    }
+}
+
+fn to_row(a: &Algorithm) -> Vec<String> {
+    let (tag, standing) =
+        (a.tag_len().map_or("-".into(), |len| len.to_string()), a.standing().to_string());
+    let (key, nonce, timing) = (
+        a.key_lengths().unwrap_or("-"),
+        a.nonce_lengths().unwrap_or("-"),
+        if a.is_constant_time() { "yes" } else { "no" },
+    );
+    [a.name(), key, nonce, &tag, &standing, a.backend(), timing, a.caveat()]
+        .map(String::from)
+        .into()
+}
+
+fn to_json(a: &Algorithm) -> serde_json::Value {
+    json!({
+        "name": a.name(),
+        "kind": a.kind().to_string(),
+        "key_bytes": a.key_lengths(),
+        "nonce_bytes": a.nonce_lengths(),
+        "tag_bytes": a.tag_len(),
+        "standing": a.standing().to_string(),
+        "caveat": a.caveat(),
+        "backend": a.backend(),
+        "constant_time": a.is_constant_time(),
+    })
+}

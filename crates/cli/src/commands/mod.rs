@@ -1,0 +1,89 @@
+//! A module for each command.
+
+mod bench;
+mod change;
+mod decrypt;
+mod encrypt;
+mod inspect;
+mod keygen;
+mod keys;
+mod list;
+mod raw;
+mod reencrypt;
+mod verify;
+
+use std::num::NonZeroUsize;
+
+use bestiary::{Options, Suite};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::failure::Outcome;
+use crate::ui;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Keygen(keygen::Args),
+    Encrypt(encrypt::Args),
+    Decrypt(decrypt::Args),
+    Verify(verify::Args),
+    Inspect(inspect::Args),
+    Write(change::Write),
+    Append(change::Append),
+    Truncate(change::Truncate),
+    #[command(subcommand)]
+    Keys(keys::Command),
+    Reencrypt(reencrypt::Args),
+    List(list::Args),
+    Bench(bench::Args),
+    #[command(subcommand)]
+    Raw(raw::Command),
+}
+
+impl Command {
+    pub fn run(self) -> Outcome {
+        match self {
+            Self::Keygen(command) => command.run(),
+            Self::Encrypt(command) => command.run(),
+            Self::Decrypt(command) => command.run(),
+            Self::Verify(command) => command.run(),
+            Self::Inspect(command) => command.run(),
+            Self::Write(command) => command.run(),
+            Self::Append(command) => command.run(),
+            Self::Truncate(command) => command.run(),
+            Self::Keys(command) => command.run(),
+            Self::Reencrypt(command) => command.run(),
+            Self::List(command) => command.run(),
+            Self::Bench(command) => command.run(),
+            Self::Raw(command) => command.run(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+struct ThreadArgs {
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl ThreadArgs {
+    fn apply(&self, options: Options) -> Options {
+        self.threads.map(usize::from).into_iter().fold(options, Options::threads)
+    }
+}
+
+#[derive(clap::Args)]
+struct SuiteArgs {
+    /// The cipher suite; all but twofish are for research
+    #[arg(short, long, value_name = "SUITE", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(Suite::ALL.iter().map(|suite| suite.name())).try_map(|name| name.parse::<Suite>()))]
+    cipher: Option<Suite>,
+}
+
+impl SuiteArgs {
+    /// Also warns of the suite's standing.
+    fn apply(&self, options: Options) -> Options {
+        self.cipher.and_then(Suite::warning).inspect(|warning| ui::tell("warning", warning));
+        self.cipher.into_iter().fold(options, Options::suite)
+    }
+}

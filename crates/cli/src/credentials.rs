@@ -1,0 +1,188 @@
+//! The flags that give keys, passphrases, recipients and identities.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use bestiary::{Credential, Identity, Key, Options, Passphrase, Recipient, VersionId};
+use zeroize::Zeroizing;
+
+use crate::failure::{About, Failure, Outcome};
+use crate::{parse, ui};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Credentials (at least one; most can be repeated)")]
+pub struct CredentialArgs {
+    /// A key file, as `bestiary keygen` writes it
+    #[arg(short, long, value_name = "FILE")]
+    key_file: Vec<PathBuf>,
+    /// Ask for a passphrase on the terminal
+    #[arg(short, long)]
+    passphrase: bool,
+    /// A file whose one line is a passphrase
+    #[arg(long, value_name = "FILE")]
+    passphrase_file: Vec<PathBuf>,
+    /// An environment variable that holds a passphrase
+    #[arg(long, value_name = "NAME")]
+    passphrase_env: Vec<OsString>,
+    /// An age public key to encrypt to
+    #[arg(short, long)]
+    recipient: Vec<String>,
+    /// A file of age public keys to encrypt to
+    #[arg(short = 'R', long, value_name = "FILE")]
+    recipients_file: Vec<PathBuf>,
+    /// A file of age secret keys
+    #[arg(short, long, value_name = "FILE")]
+    identity: Vec<PathBuf>,
+    /// Text that the file is bound to, such as its name; it is needed again to open it
+    #[arg(long, value_name = "TEXT")]
+    context: Option<String>,
+    /// The most memory that a file's passphrase slot may ask for [default: 1G]
+    #[arg(long, value_name = "SIZE", value_parser = parse::size, hide_short_help = true)]
+    max_argon2_memory: Option<u64>,
+    /// The most passes that a file's passphrase slot may ask for [default: 16]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    max_argon2_passes: Option<u32>,
+}
+
+/// What the credentials are for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Open,
+    /// They will become slots, so a typed passphrase is asked for twice.
+    Encrypt,
+}
+
+impl CredentialArgs {
+    /// The files that no output may replace.
+    pub fn files(&self) -> Vec<&Path> {
+        [&self.key_file, &self.passphrase_file, &self.recipients_file, &self.identity]
+            .into_iter()
+            .flatten()
+            .map(PathBuf::as_path)
+            .collect()
+    }
+
+    pub fn options(&self, purpose: Purpose) -> Outcome<Options> {
+        if purpose == Purpose::Open
+            && !(self.recipient.is_empty() && self.recipients_file.is_empty())
+        {
+            return Err(Failure::usage("a recipient is a public key, and opens nothing")
+                .hint("give its identity with -i FILE"));
+        }
+        let mut all = Vec::<Credential>::new();
+        for path in &self.key_file {
+            all.push(key_file(path)?.into());
+        }
+        for path in &self.passphrase_file {
+            all.push(passphrase_file(path)?.into());
+        }
+        for name in &self.passphrase_env {
+            all.push(passphrase_env(name).about(&format!("${}", ui::name(name)))?.into());
+        }
+        for text in &self.recipient {
+            all.push(recipient(text)?.into());
+        }
+        for path in &self.recipients_file {
+            all.extend(read(path, Recipient::read_file)?.into_iter().map(Credential::from));
+        }
+        for path in &self.identity {
+            all.extend(read(path, Identity::read_file)?.into_iter().map(Credential::from));
+        }
+        if self.passphrase {
+            all.push(prompt("Passphrase", purpose)?.into());
+        }
+        if all.is_empty() {
+            let age = if purpose == Purpose::Open { "-i IDENTITY_FILE" } else { "-r RECIPIENT" };
+            return Err(Failure::usage("no credential was given")
+                .hint(format!("use -k KEY_FILE, -p for a passphrase, or {age}")));
+        }
+
+        let mut options = all.into_iter().fold(Options::new(), Options::credential);
+        options = self.context.iter().fold(options, Options::context);
+        options = self.max_argon2_passes.into_iter().fold(options, Options::max_argon2_passes);
+        let kib = self.max_argon2_memory.map(|bytes| (bytes >> 10).try_into().unwrap_or(u32::MAX));
+        Ok(kib.into_iter().fold(options, Options::max_argon2_memory))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct VersionArgs {
+    /// Refuse any other version of the file, such as an old one put back; `verify` prints the id
+    #[arg(long, value_name = "ID")]
+    pub expect_version: Option<VersionId>,
+}
+
+impl VersionArgs {
+    pub fn apply(&self, options: Options) -> Options {
+        self.expect_version.into_iter().fold(options, Options::expect_version)
+    }
+}
+
+/// Reads a credential's file. If a secret was typed in place of its name, that is not repeated.
+pub fn read<'a, T>(
+    path: &'a Path,
+    reader: impl FnOnce(&'a Path) -> bestiary::Result<T>,
+) -> Outcome<T> {
+    let is_secret = |text: &str| {
+        text.starts_with("AGE-SECRET-KEY-") || parse::hex(text).is_ok_and(|bytes| bytes.len() >= 16)
+    };
+    if !path.exists() && path.to_str().is_some_and(is_secret) {
+        return Err(Failure::usage("a key was given where the name of its file belongs"));
+    }
+    reader(path).about(&ui::name(path))
+}
+
+pub fn key_file(path: &Path) -> Outcome<Key> {
+    read(path, Key::read_file).map_err(|failure| {
+        failure
+            .hint_on("an age identity", "give it with -i")
+            .hint_on("an age recipient", "give it with -R")
+    })
+}
+
+pub fn passphrase_file(path: &Path) -> Outcome<Passphrase> {
+    read(path, Passphrase::read_file)
+}
+
+pub fn recipient(text: &str) -> Outcome<Recipient> {
+    let failure = |error: bestiary::Error| {
+        if Path::new(text).is_file() {
+            Failure::from(error).hint("for a file of recipients, use -R")
+        } else {
+            error.into()
+        }
+    };
+    text.trim().parse().map_err(failure)
+}
+
+fn not_unicode() -> Failure {
+    Failure::usage("the passphrase is not Unicode text")
+}
+
+fn passphrase_env(name: &OsString) -> Outcome<Passphrase> {
+    let value = std::env::var_os(name).ok_or_else(|| Failure::usage("the variable is not set"))?;
+    Ok(Passphrase::new(
+        str::from_utf8(&Zeroizing::new(value.into_encoded_bytes())).map_err(|_| not_unicode())?,
+    )?)
+}
+
+/// Asks on the terminal itself, so that data can come on standard input.
+pub fn prompt(label: &str, purpose: Purpose) -> Outcome<Passphrase> {
+    let ask = |question: String| match rpassword::prompt_password(question).map(Zeroizing::new) {
+        Ok(text) if text.contains(char::REPLACEMENT_CHARACTER) => Err(not_unicode()),
+        Ok(text) => Ok(text),
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => Err(not_unicode()),
+        Err(error) => {
+            Err(Failure::new(1, format!("cannot read a passphrase from the terminal: {error}"))
+                .hint("without a terminal, use --passphrase-file or --passphrase-env"))
+        }
+    };
+    let text = ask(format!("{label}: "))?;
+    let passphrase = Passphrase::new(&text)?;
+    if purpose == Purpose::Encrypt
+        && Passphrase::new(&ask(format!("{label} again: "))?).ok().as_ref() != Some(&passphrase)
+    {
+        return Err(Failure::new(1, "the two passphrases do not match"));
+    }
+    Ok(passphrase)
+}

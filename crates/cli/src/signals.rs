@@ -1,0 +1,63 @@
+//! Ctrl-C and its relatives: clean up, then die of the signal, as a shell expects.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
+use signal_hook::low_level::emulate_default_handler;
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static UPDATING: Mutex<()> = Mutex::new(());
+
+/// Whether the command was started under `nohup`. Only Linux says so without `unsafe`.
+fn ignores_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
+}
+
+pub fn install() -> io::Result<()> {
+    // Caught, the signal for passing a limit on file size becomes an ordinary write error.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+    let fatal = &[SIGHUP, SIGINT, SIGQUIT, SIGTERM][usize::from(ignores_hangup())..];
+    // First, so that whenever the flag is set there is a thread to end the process.
+    let mut signals = signal_hook::iterator::Signals::new(fatal)?;
+    for &signal in fatal {
+        signal_hook::flag::register(signal, INTERRUPTED.clone())?;
+    }
+    let watch = move || {
+        if let Some(signal) = signals.forever().next() {
+            let _no_update = UPDATING.lock();
+            let _no_output = bestiary::internal::abandon_outputs();
+            drop(emulate_default_handler(signal));
+        }
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
+}
+
+/// Fails once a signal has come. Ctrl-C also ends the program that feeds a pipe, and that must not be
+/// taken for the end of the input, so this is asked before anything is made final.
+pub fn check() -> io::Result<()> {
+    if INTERRUPTED.load(Ordering::SeqCst) { Err(io::Error::other("interrupted")) } else { Ok(()) }
+}
+
+/// Holds off death until `update` has finished or undone itself.
+pub fn shielded<T>(update: impl FnOnce() -> T) -> T {
+    let _updating = UPDATING.lock().unwrap_or_else(PoisonError::into_inner);
+    update()
+}
+
+/// After a signal, leaves the ending to the thread that handles it.
+pub fn yield_if_interrupted() {
+    while check().is_err() {
+        std::thread::park();
+    }
+}
+
+/// Ends quietly, as other commands do when their reader has gone.
+pub fn die_of_closed_pipe() {
+    drop(emulate_default_handler(SIGPIPE));
+}

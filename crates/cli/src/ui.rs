@@ -1,0 +1,70 @@
+//! Words for the user. Nothing that came from outside reaches the terminal unescaped.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+
+use crate::failure::{Outcome, while_trying};
+
+/// Escapes whatever a terminal would act on or hide.
+fn harmless(text: &str) -> String {
+    let mut safe = String::new();
+    for c in text.chars() {
+        // After another character, `escape_debug` leaves accents alone.
+        let shown: String = format!(" {c}").escape_debug().skip(1).collect();
+        if matches!(c, '\'' | '"' | '\\') { safe.push(c) } else { safe.push_str(&shown) }
+    }
+    safe
+}
+
+/// A file's name, or any other text of the user's, fit to print.
+pub fn name(text: impl AsRef<OsStr>) -> String {
+    let chunks = text.as_ref().as_encoded_bytes().utf8_chunks();
+    chunks
+        .map(|chunk| format!("{}{}", harmless(chunk.valid()), chunk.invalid().escape_ascii()))
+        .collect()
+}
+
+/// One line on standard error. If that is closed, there is nowhere left to say so.
+pub fn tell(level: &str, message: &str) {
+    drop(writeln!(io::stderr(), "bestiary: {level}: {}", harmless(message)));
+}
+
+/// Several lines on standard error.
+pub fn complain(text: &str) {
+    text.lines().for_each(|line| drop(writeln!(io::stderr(), "{}", harmless(line))));
+}
+
+/// A line or more on standard output.
+pub fn print(text: impl std::fmt::Display) -> Outcome {
+    Ok(writeln!(io::stdout(), "{text}").map_err(while_trying("cannot write to standard output"))?)
+}
+
+/// Rows in columns as wide as their widest cell.
+pub fn print_table(rows: &[Vec<String>]) -> Outcome {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    rows.iter().try_for_each(|row| {
+        let cells =
+            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}  ", width(column)));
+        print(cells.collect::<String>().trim_end())
+    })
+}
+
+/// A range of plaintext, in the form that `--range` takes too.
+pub fn range(range: &std::ops::Range<u64>) -> String {
+    format!(
+        "bytes {} to {} ({}:{})",
+        range.start,
+        range.end - 1,
+        range.start,
+        range.end - range.start
+    )
+}
+
+#[test]
+fn names_are_escaped() {
+    use std::os::unix::ffi::OsStrExt;
+    assert_eq!(name("cafe\u{301} 'π' \\"), "cafe\u{301} 'π' \\");
+    assert_eq!(name("a\n\x1b[2J\u{9b}\u{202e}"), r"a\n\u{1b}[2J\u{9b}\u{202e}");
+    assert_eq!(name(OsStr::from_bytes(b"a\xffb")), r"a\xffb");
+}

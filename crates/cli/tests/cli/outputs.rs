@@ -1,0 +1,123 @@
+//! A failed command leaves the user's files as they were.
+
+use std::io::Read;
+use std::os::unix::fs::{FileTypeExt, symlink};
+use std::os::unix::process::ExitStatusExt;
+
+use super::*;
+
+#[test]
+fn secrets_are_private_and_nothing_is_replaced_unasked() {
+    let folder = Folder::with(b"secret");
+    folder.shell("umask 022; bestiary decrypt -k k -o out c && bestiary encrypt -k k -o d p").ok();
+    assert_eq!(["k", "out", "d"].map(|name| folder.mode(name)), [0o600, 0o600, 0o644]);
+    let key = folder.read("k");
+    assert!(key.len() == 65 && key[..64].iter().all(u8::is_ascii_hexdigit));
+
+    for line in ["keygen -o p", "encrypt -k k -o p c", "decrypt -k k -o p c"] {
+        folder.run(line).says(1, "--force");
+    }
+    assert_eq!(folder.read("p"), b"secret");
+    symlink("d", folder.path("link")).unwrap();
+    folder.run("decrypt -k k --force -o link c").ok();
+    assert!(
+        folder.path("link").is_symlink()
+            && folder.read("d") == b"secret"
+            && folder.mode("d") == 0o600
+    );
+    folder.run("encrypt -k k --force -o . p").says(1, "directory");
+    folder.run("encrypt -k k -o nowhere/d p").says(1, "cannot write nowhere/d");
+}
+
+#[test]
+fn the_input_and_the_key_are_never_the_output() {
+    let folder = Folder::with(b"secret");
+    let before = ["c", "k"].map(|name| folder.read(name));
+    for name in ["c", "k"] {
+        symlink(name, folder.path(&format!("{name}.soft"))).unwrap();
+        fs::hard_link(folder.path(name), folder.path(&format!("{name}.hard"))).unwrap();
+    }
+    for command in ["encrypt -k k", "decrypt -k k", "raw encrypt --alg twofish-ecb --key-file k"] {
+        for output in ["-o c c", "-o ./c c", "-o c.soft c", "-o c c.hard", "-o c < c", "c >> c"] {
+            folder
+                .shell(&format!("bestiary {command} --force {output}"))
+                .says(2, "is the input too");
+        }
+        for output in ["-o k", "-o k.soft", "-o k.hard", ">> k"] {
+            folder
+                .shell(&format!("bestiary {command} --force c {output}"))
+                .says(2, "is the key file");
+        }
+    }
+    folder.run("append -k k c c.hard").says(2, "is the input too");
+    assert_eq!(["c", "k"].map(|name| folder.read(name)), before);
+}
+
+#[test]
+fn a_wrong_key_damage_or_a_full_disk_leaves_nothing() {
+    let folder = Folder::with(&pattern(20 * DATA));
+    let mut file = folder.read("c");
+    file[19 * DATA] ^= 1;
+    folder.write("damaged", file);
+    folder.run("keygen -o other").ok();
+    folder.write("old", "kept");
+    for output in ["old", "new"] {
+        folder.run(&format!("decrypt -k other --force -o {output} c")).says(3, "c: wrong key");
+        folder.run(&format!("decrypt -k k --force -o {output} damaged")).says(4, "data record 18");
+        folder
+            .shell(&format!("cat damaged | bestiary decrypt -k k --force -o {output}"))
+            .says(4, "data record 18");
+        for command in ["encrypt", "decrypt"] {
+            folder
+                .shell(&format!("ulimit -f 500; bestiary {command} -k k --force -o {output} c"))
+                .says(1, "cannot write");
+        }
+    }
+    assert_eq!((&*folder.names(), &*folder.read("old")), ("c damaged k old other p", &b"kept"[..]));
+}
+
+#[test]
+fn a_signal_leaves_nothing() {
+    for which in [Signal::INT, Signal::TERM] {
+        let folder = Folder::with(b"kept");
+        let mut child = folder.spawn("encrypt -k k --force -o p");
+        child.stdin.as_ref().unwrap().write_all(&pattern(9 * DATA)).unwrap();
+        wait_until(|| folder.names().contains(".tmp"));
+        signal(&child, which);
+        // This closes the pipe too, as when Ctrl-C ends the program that feeds it.
+        assert_eq!(child.wait().unwrap().signal(), Some(which.as_raw()));
+        assert_eq!((&*folder.names(), &*folder.read("p")), ("c k p", &b"kept"[..]));
+    }
+}
+
+#[test]
+fn devices_and_fifos_are_written_directly() {
+    let folder = Folder::with(b"secret");
+    folder.run("decrypt -k k -o /dev/null c").ok();
+    assert!(fs::metadata("/dev/null").unwrap().file_type().is_char_device());
+    assert_eq!(
+        folder.shell("mkfifo fifo; cat fifo & bestiary decrypt -k k --force -o fifo c; wait").ok(),
+        b"secret"
+    );
+    assert!(fs::metadata(folder.path("fifo")).unwrap().file_type().is_fifo());
+    folder.shell("{ echo first; bestiary decrypt -k k -o /dev/stdout c; } > log").ok();
+    assert_eq!(folder.read("log"), b"first\nsecret");
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let folder = Folder::with(&pattern(40 * DATA));
+    for line in [
+        "decrypt -k k c",
+        "encrypt -k k /dev/zero",
+        "raw keystream --alg tpy --key 00 --nonce 00 --length 1T",
+    ] {
+        let mut child = folder.spawn(line);
+        child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(
+            (output.status.signal(), &*output.stderr),
+            (Some(Signal::PIPE.as_raw()), &b""[..])
+        );
+    }
+}
