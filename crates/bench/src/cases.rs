@@ -16,7 +16,7 @@ const KEY: &[u8; 32] = b"a key of exactly thirty-two byte";
 const IV: &[u8; 16] = b"sixteen byte iv!";
 
 /// A key set-up case runs this many, on distinct keys.
-pub const KEYS: usize = 64;
+const KEYS: usize = 64;
 
 pub fn all() -> Vec<Case> {
     [twofish(), twofish_peers(), pi(), phelix(), streams(), openssl()]

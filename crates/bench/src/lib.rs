@@ -2,3 +2,30 @@
 
 #[allow(unsafe_code)]
 pub mod gcrypt;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+/// Builds the `bestiary` command in this crate's own profile, and returns its path.
+pub fn build_command() -> PathBuf {
+    let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+    let output = Command::new(env!("CARGO"))
+        .args([
+            "build",
+            "--quiet",
+            "--package=bestiary-cli",
+            "--message-format=json",
+            "--profile",
+            profile,
+        ])
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .output()
+        .expect("cargo runs");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    messages
+        .flatten()
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .expect("cargo names the binary")
+}

@@ -1,23 +1,42 @@
+//! The side-by-side benchmarks. `docs/performance.md` has the method, and the last results.
+//!
+//! ```text
+//! cargo run --release -p bestiary-bench -- [--write] [ciphers] [files] [updates]
+//! ```
+//!
+//! With no section named, it runs all three. `--write` puts the tables and the chart into `docs/`.
+
 mod cases;
+mod chart;
+mod ciphers;
+mod files;
 mod race;
+mod report;
+mod updates;
+
 fn main() {
-    let filters: Vec<String> = std::env::args().skip(1).collect();
-    let mut cases = cases::all();
-    cases.retain(|c| {
-        filters.is_empty()
-            || c.name.contains("RC4")
-            || c.name == "libgcrypt CTR"
-            || filters.iter().any(|f| c.name.contains(f))
-    });
-    race::run(&mut cases, std::time::Duration::from_secs(if filters.is_empty() { 15 } else { 4 }));
-    let s = |n: &str| cases.iter().find(|c| c.name == n).unwrap().speed();
-    for c in &cases {
-        println!(
-            "{:36} {:8.0} {:6.2} {:6.2}",
-            c.name,
-            c.speed(),
-            c.speed() / s("OpenSSL RC4"),
-            c.speed() / s("libgcrypt CTR")
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    let write = arguments.extract_if(.., |argument| argument == "--write").count() > 0;
+    let sections = [
+        ("ciphers", ciphers::run as fn() -> report::Section),
+        ("files", files::run),
+        ("updates", updates::run),
+    ];
+    if let Some(unknown) =
+        arguments.iter().find(|argument| sections.iter().all(|section| section.0 != *argument))
+    {
+        eprintln!(
+            "there is no section {unknown:?}\nusage: bestiary-bench [--write] [ciphers] [files] [updates]"
         );
+        std::process::exit(2);
+    }
+    for (name, run) in sections {
+        if arguments.is_empty() || arguments.iter().any(|argument| argument == name) {
+            let section = run();
+            println!("{}", section.markdown());
+            if write {
+                section.write(name);
+            }
+        }
     }
 }

@@ -104,7 +104,8 @@ impl<W: Write> Segments<W> {
         W: Send,
     {
         let (file, mut next, mut ended) = (self.file.clone(), self.len / DATA as u64, false);
-        let batch = file.header.suite.batch();
+        // Several records to a system call, but few enough to stay in the second-level cache.
+        let batch = file.header.suite.batch().max(4);
         let read = |run: &mut Run| {
             run.restart(next);
             next += batch as u64;

@@ -33,21 +33,19 @@ fn over_x([low, b1, b2, b3, b4, b5, b6, b7]: Byte) -> Byte {
     [b1, b2, b3, b4, b5, b6, b7, low].plus(where_set(MDS_POLYNOMIAL >> 1, low))
 }
 
-/// A 4-bit box from its algebraic normal form. The loops unroll and the tests on `anf` vanish.
+/// A 4-bit box from its algebraic normal form. Unrolled, the tests on the constant `anf` vanish.
 #[inline(always)]
 fn t(anf: &[u8; 16], x: [u64; 4]) -> [u64; 4] {
-    let mut products = [!0; 16];
-    let mut y = [0; 4];
-    for m in 0..16usize {
-        if m > 0 {
-            products[m] = products[m & (m - 1)] & x[m.trailing_zeros() as usize];
-        }
-        for (bit, y) in y.iter_mut().enumerate() {
-            if anf[m] >> bit & 1 == 1 {
-                *y ^= products[m];
+    let products = |a: u64, b: u64| [!0, a, b, a & b];
+    let (low, high, mut y) = (products(x[0], x[1]), products(x[2], x[3]), [0; 4]);
+    macro_rules! terms {
+        ($($m:literal)*) => {$(
+            for bit in 0..4 {
+                y[bit] ^= if anf[$m] >> bit & 1 == 1 { low[$m % 4] & high[$m / 4] } else { 0 };
             }
-        }
+        )*};
     }
+    terms!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
     y
 }
 

@@ -1,0 +1,109 @@
+//! Whole commands on a cached 1 GiB file, against gpg and age.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use crate::race::message;
+use crate::report::{Section, at_least, first_line, machine, target};
+
+const GIB: f64 = (1u64 << 30) as f64;
+
+/// Runs a shell command in `folder`, which must succeed, and returns its time in seconds.
+fn shell(folder: &Path, binary: &Path, script: &str) -> f64 {
+    let (mut command, start) = (Command::new("sh"), Instant::now());
+    command.args(["-c", script]).current_dir(folder).env("B", binary).env("GNUPGHOME", folder);
+    let output = command.stdin(Stdio::null()).output().unwrap();
+    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    start.elapsed().as_secs_f64()
+}
+
+pub fn run() -> Section {
+    let (binary, folder) = (bestiary_bench::build_command(), tempfile::tempdir().unwrap());
+    let sh = |script: &str| shell(folder.path(), &binary, script);
+    let (mut plain, piece) =
+        (File::create(folder.path().join("plain")).unwrap(), message(64 << 20));
+    (0..16).for_each(|_| plain.write_all(&piece).unwrap());
+    // The cheapest passphrase hashing that gpg offers, so that only its cipher is timed.
+    let gpg =
+        "gpg --batch --yes --no-symkey-cache --pinentry-mode loopback --passphrase x --s2k-mode 1";
+    sh(&format!(
+        "$B keygen -o key && age-keygen -o id && age-keygen -y id > recipient && $B encrypt -k key -o sealed plain &&
+         {gpg} -c --cipher-algo TWOFISH -z0 -o plain.gpg plain && sync"
+    ));
+
+    let encrypt = |options: &str| format!("$B encrypt -k key {options} -o /dev/null plain");
+    let commands = [
+        ("bestiary encrypt", encrypt("")),
+        ("bestiary encrypt --threads 1", encrypt("--threads 1")),
+        ("bestiary decrypt", "$B decrypt -k key -o /dev/null sealed".into()),
+        (
+            "bestiary decrypt --threads 1",
+            "$B decrypt -k key --threads 1 -o /dev/null sealed".into(),
+        ),
+        ("bestiary encrypt, from a pipe", "cat plain | $B encrypt -k key -o /dev/null".into()),
+        ("bestiary encrypt -c pi", encrypt("-c pi")),
+        ("age", "age -R recipient -o /dev/null plain".into()),
+        ("bestiary encrypt -c phelix", encrypt("-c phelix")),
+        ("bestiary encrypt -c scream", encrypt("-c scream")),
+        ("bestiary encrypt -c py", encrypt("-c py")),
+        (
+            "gpg -c --cipher-algo TWOFISH -z0",
+            format!("{gpg} -c --cipher-algo TWOFISH -z0 -o /dev/null plain"),
+        ),
+        ("gpg -d", format!("{gpg} -d -o /dev/null plain.gpg")),
+    ];
+    let mut best = [f64::INFINITY; 12];
+    for _ in 0..12 {
+        commands.iter().zip(&mut best).for_each(|((_, script), best)| *best = best.min(sh(script)));
+    }
+    let time = |name: &str| best[commands.iter().position(|command| command.0 == name).unwrap()];
+    let faster = |ours: &str, theirs: &str, least| {
+        at_least(&format!("`{ours}` ÷ `{theirs}`"), time(theirs) / time(ours), least)
+    };
+
+    let peak = |what: &str, script: &str| {
+        sh(&script.replace("$B", "/usr/bin/time -a -o peaks -f %M $B"));
+        let peaks = std::fs::read_to_string(folder.path().join("peaks")).unwrap();
+        let mib = peaks.lines().map(|kib| kib.parse::<f64>().unwrap() / 1024.0).fold(0.0, f64::max);
+        sh("rm peaks");
+        target(
+            &format!("Peak memory in MiB, {what}"),
+            format!("{mib:.1}"),
+            "< 64".into(),
+            mib < 64.0,
+        )
+    };
+    let targets = [
+        faster("bestiary encrypt", "gpg -c --cipher-algo TWOFISH -z0", 5.0),
+        faster("bestiary decrypt", "gpg -d", 3.0),
+        faster("bestiary encrypt -c pi", "age", 1.3),
+        faster("bestiary encrypt", "bestiary encrypt --threads 1", 1.8),
+        faster("bestiary decrypt", "bestiary decrypt --threads 1", 1.8),
+        peak(
+            "1 GiB file, either way",
+            &format!("{} && $B decrypt -k key -o /dev/null sealed", encrypt("")),
+        ),
+        peak(
+            "10 GiB pipe, either way",
+            "head -c 10G /dev/zero | $B encrypt -k key | $B decrypt -k key -o /dev/null",
+        ),
+    ];
+    sh("gpgconf --kill all");
+
+    let mut section = Section::default();
+    section.paragraph(format!(
+        "{}. Peers: {}, age {}.",
+        machine(),
+        first_line("gpg", "--version"),
+        first_line("age", "--version")
+    ));
+    let row = |((name, _), time): (&(&str, String), f64)| {
+        vec![format!("`{name}`"), format!("{time:.2}"), format!("{:.0}", GIB / time / 1e6)]
+    };
+    section.table(&["1 GiB", "Seconds", "MB/s"], commands.iter().zip(best).map(row));
+    section.table(&["Ratio of speeds, and memory", "Measured", "Target", ""], targets);
+    section
+}
