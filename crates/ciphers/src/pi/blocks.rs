@@ -268,7 +268,8 @@ macro_rules! kernels {
             #[inline(always)]
             fn vector<V: Vector>(mut self, cpu: V::Cpu) {
                 let zero = Packed::<V, $bits>(V::splat::<8>(cpu, 0));
-                self.0.advance::<_, $bits, 2>(zero);
+                // Three sets of lanes are the most that sixteen registers hold.
+                self.0.advance::<_, $bits, 3>(zero);
                 self.0.advance::<_, $bits, 1>(zero);
                 self.portable();
             }

@@ -165,7 +165,7 @@ mod threads {
     /// Block tags only add up, so threads may take shares in any order.
     pub(super) fn run(state: &mut State, text: Text<'_>) {
         let State { params, backend, cis, counter, tag } = state;
-        let blocks = (SHARE / params.block_len()).next_multiple_of(32);
+        let blocks = (SHARE / params.block_len()).next_multiple_of(48);
         let threads = params.threads.min(text.bytes().len() / SHARE);
         let queue = Mutex::new((text, **counter));
         let take = || {

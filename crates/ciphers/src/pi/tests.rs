@@ -55,7 +55,7 @@ fn seal(p: Params, ad: &[u8], smn: Option<&[u8]>, plain: &[u8]) -> Vec<u8> {
 fn every_length_around_the_lanes() {
     for variant in [Pi16K096, Pi32K256, Pi64K256] {
         for p in [Version::V1, Version::V2].map(|version| Params::new(variant, version)) {
-            for len in (0..=p.block_len() + 1).chain(240..=272).chain([511, 512, 513]) {
+            for len in (0..=p.block_len() + 1).chain(240..=272).chain([767, 768, 769, 1024, 1535]) {
                 let data = pattern(len);
                 let expected = twin(p, &data, None, &data);
                 on_each_backend(|| {
@@ -71,7 +71,7 @@ fn the_widest_block_and_threads() {
     for variant in [Pi16K096, Pi64K256] {
         let p = Params::new(variant, Version::V2);
         let wide = p.with_width(1024).unwrap();
-        let data = pattern(17 * wide.block_len() + 5);
+        let data = pattern(65 * wide.block_len() + 5);
         let expected = twin(wide, &[], None, &data);
         on_each_backend(|| assert!(seal(wide, &[], None, &data) == expected));
 
