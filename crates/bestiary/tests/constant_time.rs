@@ -1,0 +1,181 @@
+//! Runs the ciphers under Valgrind with keys and data marked undefined, so that any branch or address
+//! that depends on them is an error. The catalogue's claims are the expectations, and what it does
+//! not claim must be caught, which shows that the check works.
+//!
+//! ```text
+//! cargo test --release -p bestiary --features ctgrind --test constant_time
+//! ```
+
+use std::hint::black_box;
+use std::process::{Command, ExitCode};
+
+use bestiary::catalog::{self, Algorithm, Keying, Kind, Padding, Parameters};
+use bestiary_ciphers::cipher::{BlockCipherDecrypt, BlockCipherEncrypt, StreamCipher};
+use bestiary_ciphers::rand_core::{Rng, SeedableRng};
+use bestiary_ciphers::twofish::{ConstantTime, Full, Keyed, Minimal, Partial, TwofishRng, Zero};
+use bestiary_ciphers::{phelix, pi};
+use bestiary_testkit::pattern;
+use crabgrind::memcheck::{MemState, mark_memory};
+use crabgrind::valgrind::{RunningMode, count_errors, running_mode};
+
+fn secret(len: usize) -> Vec<u8> {
+    let mut bytes = pattern(len);
+    mark_memory(bytes.as_mut_ptr().cast(), len, MemState::Undefined)
+        .expect("this runs under Valgrind");
+    bytes
+}
+
+/// Single blocks, short and padded tails, whole batches, and lengths that end inside a block or a word.
+const LENGTHS: [usize; 9] = [0, 1, 16, 32, 47, 80, 512, 1104, 1135];
+
+/// Every use that the catalogue has for an algorithm, with a good tag and a bad one.
+fn exercise(algorithm: &Algorithm, change: impl Fn(&mut Parameters<'static>)) {
+    let ((key, nonce), mut p) = (algorithm.usual_lengths(), Parameters::default());
+    // A nonce is public, and OCB shifts by part of its own. Every other is treated as a secret too.
+    let nonce_bytes = if algorithm.name() == "twofish-ocb" { pattern } else { secret };
+    (p.key, p.nonce) =
+        (key.map(|len| &*secret(len).leak()), nonce.map(|len| &*nonce_bytes(len).leak()));
+    change(&mut p);
+    let mut ran = 0;
+    for len in LENGTHS {
+        let (data, aad, mut sealed) = (secret(len), secret(len), Vec::new());
+        let mut p = p;
+        p.aad = (algorithm.kind() == Kind::Authenticated).then_some(&aad);
+        ran += usize::from(black_box(algorithm.digest(&p, &data[..])).is_ok());
+        if algorithm.encrypt(&p, &data[..], &mut sealed).is_ok() {
+            p.with_smn = p.smn.take().is_some();
+            algorithm.decrypt(&p, &sealed[..], black_box(Vec::new())).unwrap();
+            sealed.iter_mut().for_each(|byte| *byte ^= 1);
+            let refused = algorithm.decrypt(&p, &sealed[..], black_box(Vec::new())).is_err();
+            assert!(refused || algorithm.kind() != Kind::Authenticated);
+            ran += 1;
+        }
+    }
+    assert!(ran >= 5, "{} hardly ran", algorithm.name());
+}
+
+fn twofish_blocks<K: bestiary_ciphers::twofish::Keying>() {
+    for len in 1..=32 {
+        let cipher = Keyed::<K>::with_key(&secret(len)).unwrap();
+        let mut data = secret(16 * (len + 2));
+        let (blocks, _) = bestiary_ciphers::cipher::Array::slice_as_chunks_mut(&mut data);
+        cipher.encrypt_block(&mut blocks[0]);
+        cipher.decrypt_block(&mut blocks[1]);
+        cipher.encrypt_blocks(blocks);
+        cipher.decrypt_blocks(black_box(blocks));
+    }
+}
+
+fn phelix_batches() {
+    fn messages<'a>(
+        key: &phelix::Phelix,
+        data: &'a mut [Vec<u8>],
+    ) -> impl Iterator<Item = phelix::Message<'a>> {
+        data.iter_mut().map(|data| key.message(&[0; 16], &secret(5), data).unwrap())
+    }
+    let (key, mut data, mut tags) =
+        (phelix::Phelix::with_key(&secret(32)).unwrap(), LENGTHS.map(secret), Vec::new());
+    phelix::seal_batch(messages(&key, &mut data), |tag| tags.push(tag));
+    phelix::open_batch(messages(&key, &mut data).zip(tags), Result::unwrap);
+    key.keystream(&[0; 16]).apply_keystream(black_box(&mut secret(99)));
+    black_box(phelix::PhelixRng::from_seed(secret(32).try_into().unwrap()).next_u64());
+}
+
+fn pi_extras() {
+    let cipher =
+        pi::PiCipher::new(pi::Params::new(pi::Variant::Pi32K128, pi::Version::V2), &secret(16))
+            .unwrap();
+    let (state, [mut c0, mut data, mut tag]) =
+        (cipher.initialize(&secret(16)).unwrap().associate(b""), [32, 64, 32].map(secret));
+    state.seal(Some(&mut c0), &mut data, &mut tag).unwrap();
+    state.update_block(Some(&c0), 1, &mut data[32..], &secret(32), &mut tag).unwrap();
+    state.open_expecting(&secret(32), &c0, &mut data, &tag).unwrap();
+    state.open_expecting(&secret(33)[1..], &c0, &mut data, &tag).unwrap_err();
+}
+
+/// Returns whether every verdict was the expected one.
+fn check_all() -> bool {
+    let mut all_as_expected = true;
+    let mut check = |name: &str, constant_time: bool, work: &dyn Fn()| {
+        let before = count_errors();
+        work();
+        let clean = count_errors() == before;
+        let verdict = if clean { "constant time" } else { "caught" };
+        println!(
+            "{:9}{name:44}{verdict}{}",
+            bestiary_ciphers::backend(),
+            if clean == constant_time { "" } else { ", UNEXPECTEDLY" }
+        );
+        all_as_expected &= clean == constant_time;
+    };
+    for algorithm in catalog::all() {
+        check(algorithm.name(), algorithm.is_constant_time(), &|| exercise(algorithm, |_| {}));
+    }
+    let mut variant =
+        |name: &str, what: &str, constant_time, change: fn(&mut Parameters<'static>)| {
+            check(&format!("{name}, {what}"), constant_time, &|| {
+                exercise(catalog::find(name).unwrap(), change)
+            });
+        };
+    variant("twofish-cbc", "PKCS#7 padding", true, |p| p.padding = Some(Padding::Pkcs7));
+    variant("twofish-ecb", "family key, 21 rounds", true, |p| {
+        (p.family_key, p.rounds) = (Some(&*secret(32).leak()), Some(21))
+    });
+    variant("twofish-xts", "sectors", true, |p| p.sector_size = Some(32));
+    variant("twofish-gcm", "hashed nonce", true, |p| p.nonce = Some(&*secret(20).leak()));
+    variant("pi16-128-v1", "wide, with an SMN", true, |p| {
+        (p.width, p.smn) = (Some(6), Some(&*secret(24).leak()))
+    });
+    variant("pi64-256-v2", "short tag", true, |p| p.tag_bits = Some(128));
+    variant("phelix", "short key and tag", true, |p| {
+        (p.key, p.tag_bits) = (Some(&*secret(5).leak()), Some(77))
+    });
+    variant("twofish-ctr", "full keying", false, |p| p.keying = Some(Keying::Full));
+
+    check("Twofish, every key length and tail", true, &twofish_blocks::<ConstantTime>);
+    check("Twofish's generator", true, &|| {
+        _ = black_box(TwofishRng::from_seed(secret(32).try_into().unwrap()).next_u64())
+    });
+    check("Phelix's batches, stream and generator", true, &phelix_batches);
+    check("π's update and early rejection", true, &pi_extras);
+    check("Twofish, full keying", false, &twofish_blocks::<Full>);
+    check("Twofish, partial keying", false, &twofish_blocks::<Partial>);
+    check("Twofish, minimal keying", false, &twofish_blocks::<Minimal>);
+    check("Twofish, zero keying", false, &twofish_blocks::<Zero>);
+    all_as_expected
+}
+
+fn main() -> ExitCode {
+    if running_mode() != RunningMode::Native {
+        assert_eq!(
+            bestiary_ciphers::backend(),
+            std::env::var("BESTIARY_BACKEND").unwrap(),
+            "this CPU lacks the back end"
+        );
+        return ExitCode::from(u8::from(!check_all()));
+    }
+    if cfg!(debug_assertions) {
+        eprintln!("run this with --release: overflow checks are branches on secrets");
+        return ExitCode::FAILURE;
+    }
+    let under_valgrind = |backend: &str| {
+        let log = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"))
+            .join(format!("valgrind-{backend}.log"));
+        let mut valgrind = Command::new("valgrind");
+        valgrind
+            .args(["--error-limit=no", &format!("--log-file={}", log.display())])
+            .arg(std::env::current_exe().unwrap());
+        let passed = valgrind
+            .env("BESTIARY_BACKEND", backend)
+            .status()
+            .expect("Valgrind is installed")
+            .success();
+        println!(
+            "{backend}: {}; Valgrind's report is in {}",
+            if passed { "as claimed" } else { "FAILED" },
+            log.display()
+        );
+        passed
+    };
+    ExitCode::from(u8::from(["avx2", "portable"].map(under_valgrind) != [true; 2]))
+}

@@ -1,0 +1,106 @@
+//! Keys are wiped on drop, and absent from `Debug`.
+
+use std::fmt::Debug;
+
+use bestiary_ciphers::cipher::{KeyInit, KeyIvInit, StreamCipher};
+use bestiary_ciphers::digest::{Digest, Mac};
+use bestiary_ciphers::rand_core::SeedableRng;
+use bestiary_ciphers::twofish::{self, Keyed};
+use bestiary_ciphers::{Twofish, Twofish128, modes, phelix, pi, py, scream};
+
+/// Calls `check` with a way to make each type that holds a secret.
+macro_rules! every_type {
+    ($check:ident) => {
+        let cipher = |key: &[u8; 32]| Twofish::new(key.into());
+        let half = |key: &[u8; 32]| *key.first_chunk::<16>().unwrap();
+        let pi = |key: &[u8; 32]| {
+            pi::PiCipher::new(pi::Params::new(pi::Variant::Pi64K256, pi::Version::V2), key).unwrap()
+        };
+        $check(cipher);
+        $check(|key| Keyed::<twofish::Full>::with_key(key).unwrap());
+        $check(|key| Keyed::<twofish::Partial>::with_key(key).unwrap());
+        $check(|key| Keyed::<twofish::Minimal>::with_key(key).unwrap());
+        $check(|key| Keyed::<twofish::Zero, 124>::variant(key, 124, None).unwrap());
+        $check(|key| twofish::FamilyKey::new(key).unwrap());
+        $check(|key| twofish::TwofishRng::from_seed(*key));
+        $check(|key| twofish::DaviesMeyer::new_with_prefix(key).chain_update(&key[..30]));
+        $check(|key| modes::Ecb::new(cipher(key)));
+        $check(|key| modes::Cbc::new(cipher(key), &half(key)));
+        $check(|key| modes::Cfb::new(cipher(key), &half(key)));
+        $check(|key| modes::Cfb8::new(cipher(key), &half(key)));
+        $check(|key| used(modes::Ofb::<Twofish>::new(key.into(), &half(key).into())));
+        $check(|key| used(modes::Ofb8::new(cipher(key), &half(key))));
+        $check(|key| used(modes::Ctr::new(cipher(key), &half(key))));
+        $check(|key| modes::Xts::new(cipher(key), cipher(key)));
+        $check(|key| modes::Gcm::from(cipher(key)));
+        $check(|key| modes::Eax::from(cipher(key)));
+        $check(|key| modes::Ocb::from(cipher(key)));
+        $check(|key| modes::Siv::<Twofish128>::new(key.into()));
+        $check(|key| Mac::chain_update(modes::Cmac::<Twofish>::new(key.into()), key));
+        $check(pi);
+        $check(|key| pi(key).initialize(&[0; 16]).unwrap());
+        $check(|key| {
+            pi(key).initialize(&[0; 16]).unwrap().associate(b"ad").encryptor(None).unwrap()
+        });
+        $check(|key| phelix::Phelix::new(key.into()));
+        $check(|key| phelix::Phelix::new(key.into()).start(&[0; 16]).encryptor());
+        $check(|key| used(phelix::Keystream::new(key.into(), &[0; 16].into())));
+        $check(|key| py::Key::new(py::Variant::TPy, key, 16).unwrap());
+        $check(|key| used(py::TPy::new(key.into(), &[0; 16].into())));
+        $check(|key| scream::Key::new(scream::Variant::Scream, &half(key)));
+        $check(|key| used(scream::Scream::new(&half(key).into(), &[0; 16].into())));
+    };
+}
+
+/// A stream with some keystream left over in it.
+fn used<S: StreamCipher>(mut stream: S) -> S {
+    stream.apply_keystream(&mut [0; 3]);
+    stream
+}
+
+fn keys() -> [[u8; 32]; 2] {
+    [1u8, 101].map(|start| std::array::from_fn(|i| start + 3 * i as u8))
+}
+
+#[test]
+fn debug_shows_no_key() {
+    fn check<T: Debug>(make: impl Fn(&[u8; 32]) -> T) {
+        let [a, b] = keys().map(|key| format!("{:?} {0:#x?}", make(&key)));
+        assert!(a == b && a.len() < 200, "{a}");
+    }
+    every_type!(check);
+}
+
+/// The kernel's view of our own memory lets this look at a dropped value without `unsafe`.
+#[test]
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), ignore = "needs /proc/self/mem")]
+#[cfg(unix)]
+fn a_drop_wipes_what_depends_on_the_key() {
+    use std::os::unix::fs::FileExt;
+
+    fn check<T>(make: impl Fn(&[u8; 32]) -> T) {
+        let memory = std::fs::File::open("/proc/self/mem").unwrap();
+        let [[a, wiped_a], [b, wiped_b]] = keys().map(|key| {
+            let mut home = vec![make(&key)];
+            let look = |home: &Vec<T>| {
+                let mut bytes = vec![0; size_of::<T>()];
+                memory
+                    .read_exact_at(&mut bytes, std::hint::black_box(home.as_ptr()) as u64)
+                    .unwrap();
+                bytes
+            };
+            let before = look(&home);
+            home.clear();
+            [before, look(&home)]
+        });
+        let differing = |a: &[u8], b: &[u8]| a.iter().zip(b).filter(|(x, y)| x != y).count();
+        let (before, after) = (differing(&a, &b), differing(&wiped_a, &wiped_b));
+        // Padding between fields holds stray bytes of the stack, but fewer than any key here has.
+        assert!(
+            before >= 32 && after < 32,
+            "{}: {after} of {before} bytes are left",
+            std::any::type_name::<T>()
+        );
+    }
+    every_type!(check);
+}
