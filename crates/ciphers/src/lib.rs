@@ -11,8 +11,8 @@
 //! These are bare ciphers, with the RustCrypto traits. To encrypt files, use the `bestiary` crate.
 //!
 //! The crate is `no_std`. The fastest back end (AVX2, NEON or portable) is chosen at run time. Keys
-//! and states are wiped when dropped; copies that the compiler leaves on the stack or in registers
-//! are beyond its reach.
+//! and states are wiped when dropped; working copies on the stack and in registers are not.
+//! Constant time is checked with Valgrind on x86-64, for AVX2 and portable code, and not for NEON.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -61,3 +61,22 @@ macro_rules! table {
     }};
 }
 use table;
+
+/// The examples in `docs/ciphers` run as doctests. No other build reads those pages.
+#[cfg(doctest)]
+mod pages {
+    #[doc = include_str!("../../../docs/ciphers/twofish.md")]
+    struct Twofish;
+
+    #[doc = include_str!("../../../docs/ciphers/pi-cipher.md")]
+    struct PiCipher;
+
+    #[doc = include_str!("../../../docs/ciphers/phelix.md")]
+    struct Phelix;
+
+    #[doc = include_str!("../../../docs/ciphers/py.md")]
+    struct Py;
+
+    #[doc = include_str!("../../../docs/ciphers/scream.md")]
+    struct Scream;
+}

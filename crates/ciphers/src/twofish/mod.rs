@@ -1,4 +1,11 @@
-//! Twofish.
+//! Twofish (Schneier, Kelsey, Whiting, Wagner, Hall and Ferguson).
+//!
+//! **No practical attack is known.** It is constant time, unless [`Keyed`] is given one of the
+//! table keyings: [`Full`], [`Partial`], [`Minimal`] or [`Zero`]. See `docs/ciphers/twofish.md`.
+//!
+//! [`Twofish`] is the bare block cipher; to encrypt a message, put it in one of the
+//! [`modes`](crate::modes). Other round counts, [`FamilyKey`], [`DaviesMeyer`] and [`TwofishRng`]
+//! rest on this library's reading of §11, and nothing else is known to match them.
 
 mod bitslice;
 mod constant_time;
