@@ -72,8 +72,8 @@ fn check(code: c_uint) {
 /// Initialises the library, and returns its version.
 pub fn version() -> &'static str {
     static VERSION: OnceLock<String> = OnceLock::new();
-    // SAFETY: with a null argument the call returns a static C string.
     VERSION.get_or_init(|| {
+        // SAFETY: with a null argument the call returns a static C string.
         unsafe { CStr::from_ptr(gcry_check_version(null())) }.to_string_lossy().into()
     })
 }
