@@ -177,7 +177,7 @@ fn phelix() -> Vec<Case> {
     );
     let batch = both(
         "phelix batch",
-        phelix::LANES * MESSAGE,
+        phelix::lanes() * MESSAGE,
         key,
         |key, data| {
             let mut tags = Vec::new();

@@ -31,6 +31,17 @@ impl Buffer {
         self.len = len;
     }
 
+    /// Makes room for `capacity` bytes in all, if the system has it. Unused room is only addresses.
+    pub(crate) fn try_reserve(&mut self, capacity: usize) -> bool {
+        let mut larger = Vec::new();
+        let reserved = larger.try_reserve_exact(capacity).is_ok();
+        if reserved {
+            larger.extend_from_slice(self);
+            *self = Self { bytes: larger, len: self.len };
+        }
+        reserved
+    }
+
     /// Grows by `len` bytes, and returns them.
     pub(crate) fn extend(&mut self, len: usize) -> &mut [u8] {
         let start = self.len;

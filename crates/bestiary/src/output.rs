@@ -156,9 +156,13 @@ impl Output {
         self.pending.is_some()
     }
 
-    /// Whether the two would take the same name.
+    /// Whether the two would take the same name, or run together in one pipe or file.
     pub fn has_target_of(&self, other: &Self) -> bool {
-        self.pending.as_ref().zip(other.pending.as_ref()).is_some_and(|(a, b)| a.target == b.target)
+        if let (Some(a), Some(b)) = (&self.pending, &other.pending) {
+            return a.target == b.target;
+        }
+        let both = self.file.metadata().ok().zip(other.file.metadata().ok());
+        both.is_some_and(|(a, b)| is_same_file(&a, &b) && !a.file_type().is_char_device())
     }
 
     /// What is being written to.

@@ -16,9 +16,9 @@ fn decrypt(name: &str, p: &Parameters<'_>, input: &[u8]) -> bestiary::Result<Vec
 
 /// An algorithm's usual key and nonce.
 fn usual(name: &str) -> Parameters<'static> {
-    let ((key, nonce), mut p) =
-        (catalog::find(name).unwrap().usual_lengths(), Parameters::default());
-    (p.key, p.nonce) = (key.map(|len| &*pattern(len).leak()), nonce.map(|len| &[0xfe; 16][..len]));
+    let (algorithm, mut p) = (catalog::find(name).unwrap(), Parameters::default());
+    p.key = algorithm.key_lengths().map(|lengths| &*pattern(lengths.usual).leak());
+    p.nonce = algorithm.nonce_lengths().map(|lengths| &[0xfe; 16][..lengths.usual]);
     p
 }
 
@@ -141,6 +141,25 @@ fn keystreams_and_phelix_s_other_uses() {
         [refused("twofish-cfb", 1), refused("twofish-gcm", 1)],
         [ErrorKind::InvalidInput; 2]
     );
+}
+
+#[test]
+fn the_listed_lengths_are_exactly_those_accepted() {
+    for algorithm in catalog::all() {
+        let listed = [algorithm.key_lengths(), algorithm.nonce_lengths()];
+        for (which, len) in (0..2).flat_map(|which| (0..260).map(move |len| (which, len))) {
+            let (mut p, bytes) = (usual(algorithm.name()), pattern(len));
+            *[&mut p.key, &mut p.nonce][which] = Some(&bytes);
+            let accepted = match algorithm.kind() {
+                Kind::Digest => algorithm.digest(&p, &b""[..]).is_ok(),
+                _ => algorithm.encrypt(&p, &[0; 16][..], Vec::new()).is_ok(),
+            };
+            let is_listed = listed[which].is_some_and(|lengths| {
+                (lengths.min..=lengths.max.unwrap_or(len)).step_by(lengths.step).any(|n| n == len)
+            });
+            assert_eq!(accepted, is_listed, "{algorithm:?}, input {which}, {len} bytes");
+        }
+    }
 }
 
 #[test]

@@ -30,7 +30,9 @@ const LENGTHS: [usize; 9] = [0, 1, 16, 32, 47, 80, 512, 1104, 1135];
 
 /// Every use that the catalogue has for an algorithm, with a good tag and a bad one.
 fn exercise(algorithm: &Algorithm, change: impl Fn(&mut Parameters<'static>)) {
-    let ((key, nonce), mut p) = (algorithm.usual_lengths(), Parameters::default());
+    let [key, nonce] =
+        [algorithm.key_lengths(), algorithm.nonce_lengths()].map(|l| l.map(|l| l.usual));
+    let mut p = Parameters::default();
     // A nonce is public, and OCB shifts by part of its own. Every other is treated as a secret too.
     let nonce_bytes = if algorithm.name() == "twofish-ocb" { pattern } else { secret };
     (p.key, p.nonce) =

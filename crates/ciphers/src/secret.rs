@@ -49,8 +49,8 @@ macro_rules! opaque {
     ($name:ident<$lifetime:lifetime $(, $param:ident $(: $bound:path)?)?>) => {
         opaque!(@ $name [$lifetime,] $($param [$($bound)?])?);
     };
-    ($name:ident $(<$param:ident>)?) => {
-        crate::secret::opaque!(@ $name [] $($param [])?);
+    ($name:ident $(<$param:ident $(: $bound:path)?>)?) => {
+        crate::secret::opaque!(@ $name [] $($param [$($bound)?])?);
     };
     (@ $name:ident [$($lifetime:tt)*] $($param:ident [$($bound:path)?])?) => {
         impl<$($lifetime)* $($param: $($bound)?)?> core::fmt::Debug for $name<$($lifetime)* $($param)?> {

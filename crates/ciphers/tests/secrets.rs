@@ -28,7 +28,7 @@ macro_rules! every_type {
         $check(|key| modes::Cbc::new(cipher(key), &half(key)));
         $check(|key| modes::Cfb::new(cipher(key), &half(key)));
         $check(|key| modes::Cfb8::new(cipher(key), &half(key)));
-        $check(|key| used(modes::Ofb::<Twofish>::new(key.into(), &half(key).into())));
+        $check(|key| used(modes::Ofb::new(cipher(key), &half(key))));
         $check(|key| used(modes::Ofb8::new(cipher(key), &half(key))));
         $check(|key| used(modes::Ctr::new(cipher(key), &half(key))));
         $check(|key| modes::Xts::new(cipher(key), cipher(key)));
@@ -37,6 +37,10 @@ macro_rules! every_type {
         $check(|key| modes::Ocb::from(cipher(key)));
         $check(|key| modes::Siv::<Twofish128>::new(key.into()));
         $check(|key| Mac::chain_update(modes::Cmac::<Twofish>::new(key.into()), key));
+        $check(|key| leaked(modes::Gcm::from(cipher(key))).encryptor(&[0; 12], b"ad").unwrap());
+        $check(|key| leaked(modes::Eax::from(cipher(key))).encryptor(&[0; 12], b"ad").unwrap());
+        $check(|key| leaked(modes::Ocb::from(cipher(key))).encryptor(&[0; 12], b"ad").unwrap());
+        $check(|key| modes::Xts::new(cipher(key), cipher(key)).start(0));
         $check(pi);
         $check(|key| pi(key).initialize(&[0; 16]).unwrap());
         $check(|key| {
@@ -44,6 +48,8 @@ macro_rules! every_type {
         });
         $check(|key| phelix::Phelix::new(key.into()));
         $check(|key| phelix::Phelix::new(key.into()).start(&[0; 16]).encryptor());
+        $check(|key| phelix::Phelix::new(key.into()).start(&[0; 16]).decryptor(&mut []));
+        $check(|key| phelix::Phelix::new(key.into()).message(&[0; 16], b"", &mut []).unwrap());
         $check(|key| used(phelix::Keystream::new(key.into(), &[0; 16].into())));
         $check(|key| py::Key::new(py::Variant::TPy, key, 16).unwrap());
         $check(|key| used(py::TPy::new(key.into(), &[0; 16].into())));
@@ -56,6 +62,10 @@ macro_rules! every_type {
 fn used<S: StreamCipher>(mut stream: S) -> S {
     stream.apply_keystream(&mut [0; 3]);
     stream
+}
+
+fn leaked<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
 }
 
 fn keys() -> [[u8; 32]; 2] {
@@ -93,12 +103,15 @@ fn a_drop_wipes_what_depends_on_the_key() {
             home.clear();
             [before, look(&home)]
         });
-        let differing = |a: &[u8], b: &[u8]| a.iter().zip(b).filter(|(x, y)| x != y).count();
-        let (before, after) = (differing(&a, &b), differing(&wiped_a, &wiped_b));
-        // Padding between fields holds stray bytes of the stack, but fewer than any key here has.
+        // Padding between fields holds stray bytes of the stack, but in shorter runs than a secret.
+        let longest_difference = |a: &[u8], b: &[u8]| {
+            let differs = Vec::from_iter(a.iter().zip(b).map(|(x, y)| x != y));
+            differs.split(|&differs| !differs).map(<[_]>::len).max().unwrap_or(0)
+        };
+        let (before, after) = (longest_difference(&a, &b), longest_difference(&wiped_a, &wiped_b));
         assert!(
-            before >= 32 && after < 32,
-            "{}: {after} of {before} bytes are left",
+            before > 8 && after <= 8,
+            "{}: a run of {before} bytes depended on the key, and one of {after} still does",
             std::any::type_name::<T>()
         );
     }

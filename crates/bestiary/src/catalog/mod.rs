@@ -18,6 +18,7 @@
 //! ```
 
 pub(crate) mod keyed;
+mod lengths;
 mod others;
 mod streaming;
 mod table;
@@ -28,8 +29,9 @@ use std::fmt;
 pub use bestiary_ciphers::modes::Padding;
 use bestiary_ciphers::{pi, py, scream};
 
+pub use self::lengths::Lengths;
 pub use self::streaming::IN_MEMORY_LIMIT;
-use crate::{Error, Result, opaque};
+use crate::{Error, Result};
 
 /// Every algorithm, Twofish first.
 pub fn all() -> &'static [Algorithm] {
@@ -169,20 +171,22 @@ enum Design {
     Scream(scream::Variant),
 }
 
-/// The lengths that an input may have, in words, and the usual one.
-type Lengths = Option<(&'static str, usize)>;
-
 /// One entry of the catalogue.
 pub struct Algorithm {
     name: &'static str,
     design: Design,
-    key: Lengths,
-    nonce: Lengths,
+    key: Option<Lengths>,
+    nonce: Option<Lengths>,
     tag_len: Option<usize>,
     standing: Standing,
     caveat: &'static str,
 }
-opaque!(Algorithm);
+
+impl fmt::Debug for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Algorithm").field(&self.name).finish()
+    }
+}
 
 impl Algorithm {
     /// The name that [`find`] takes.
@@ -209,19 +213,14 @@ impl Algorithm {
         self.caveat
     }
 
-    /// The key's lengths in bytes, such as `1-32` or `32, 48, 64`, if it has a key.
-    pub fn key_lengths(&self) -> Option<&'static str> {
-        self.key.map(|lengths| lengths.0)
+    /// The lengths of its key, if it has one.
+    pub fn key_lengths(&self) -> Option<Lengths> {
+        self.key
     }
 
-    /// The nonce's lengths in bytes, if it has a nonce.
-    pub fn nonce_lengths(&self) -> Option<&'static str> {
-        self.nonce.map(|lengths| lengths.0)
-    }
-
-    /// The customary lengths of its key and its nonce.
-    pub fn usual_lengths(&self) -> (Option<usize>, Option<usize>) {
-        (self.key.map(|lengths| lengths.1), self.nonce.map(|lengths| lengths.1))
+    /// The lengths of its nonce, if it has one.
+    pub fn nonce_lengths(&self) -> Option<Lengths> {
+        self.nonce
     }
 
     /// The bytes in a whole tag or digest, if it has one.

@@ -48,16 +48,21 @@ fn fill(buffer: &mut Buffer, input: &mut impl Read, len: usize) -> Result<()> {
 
 /// Reads a message that comes with `extra` bytes of tag and SMN.
 fn whole(input: &mut impl Read, extra: usize) -> Result<Buffer> {
-    let mut buffer = Buffer::default();
-    fill(&mut buffer, input, IN_MEMORY_LIMIT + extra + 1)?;
-    if buffer.len() > IN_MEMORY_LIMIT + extra {
-        return Err(Error::new(
-            ErrorKind::Limit,
-            "this needs the whole message in memory, and the limit for that is 1 GiB",
-        )
-        .with_hint("the bestiary file format is authenticated and streams at any size"));
+    let (mut buffer, most) = (Buffer::default(), IN_MEMORY_LIMIT + extra + 1);
+    fill(&mut buffer, input, PIECE)?;
+    if buffer.len() < PIECE {
+        return Ok(buffer);
     }
-    Ok(buffer)
+    // All the room is asked for at once, since growing by copies would double the peak.
+    let room = (0..10).map(|halvings| most >> halvings).find(|&room| buffer.try_reserve(room));
+    let room = room.unwrap_or(PIECE);
+    fill(&mut buffer, input, room)?;
+    if buffer.len() < room {
+        return Ok(buffer);
+    }
+    let why = if room == most { "the limit for that is 1 GiB" } else { "there is too little" };
+    Err(Error::new(ErrorKind::Limit, format!("this needs the whole message in memory, and {why}"))
+        .with_hint("the bestiary file format is authenticated and streams at any size"))
 }
 
 fn stream(

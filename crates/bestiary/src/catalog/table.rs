@@ -8,17 +8,17 @@ use super::Standing::{Broken, Research, Unbroken};
 use super::twofish::Mode;
 use super::{Algorithm, Design, Lengths};
 
-const ANY_KEY: Lengths = Some(("1-32", 32));
-const TWO_KEYS: Lengths = Some(("32, 48, 64", 64));
-const BLOCK: Lengths = Some(("16", 16));
+const ANY_KEY: Option<Lengths> = Lengths::between(1, 32, 32);
+const TWO_KEYS: Option<Lengths> = Some(Lengths { min: 32, max: Some(64), step: 16, usual: 64 });
+const BLOCK: Option<Lengths> = Lengths::exactly(16);
 const MALLEABLE: &str = "detects no tampering";
 const FRESH_NONCE: &str = "a nonce must never repeat";
 
 const fn twofish(
     name: &'static str,
     mode: Mode,
-    key: Lengths,
-    nonce: Lengths,
+    key: Option<Lengths>,
+    nonce: Option<Lengths>,
     caveat: &'static str,
 ) -> Algorithm {
     let tag_len = if matches!(mode.kind(), super::Kind::Unauthenticated) { None } else { Some(16) };
@@ -34,28 +34,20 @@ const fn twofish(
 }
 
 const fn pi(name: &'static str, variant: Pi, version: Version) -> Algorithm {
-    const fn exactly(len: usize) -> Lengths {
-        Some((
-            match len {
-                4 => "4",
-                12 => "12",
-                16 => "16",
-                _ => "32",
-            },
-            len,
-        ))
-    }
     let params = bestiary_ciphers::pi::Params::new(variant, version);
     let (standing, caveat) = match version {
         Version::V1 => (Broken, "its padding allows forgeries"),
         Version::V2 => (Research, "2.5 of its 3 rounds have been attacked"),
     };
-    let (key, nonce, tag_len) =
-        (exactly(params.key_len()), exactly(params.pmn_len()), Some(params.tag_len()));
+    let (key, nonce, tag_len) = (
+        Lengths::exactly(params.key_len()),
+        Lengths::exactly(params.pmn_len()),
+        Some(params.tag_len()),
+    );
     Algorithm { name, design: Design::Pi(variant, version), key, nonce, tag_len, standing, caveat }
 }
 
-const fn py(name: &'static str, variant: Py, key: &'static str, iv: &'static str) -> Algorithm {
+const fn py(name: &'static str, variant: Py, max_key: usize, max_iv: usize) -> Algorithm {
     let (standing, caveat) = match variant {
         Py::Py | Py::Py6 | Py::Pypy => (Broken, "chosen IVs give away the key"),
         _ => (Research, "academic distinguishers; detects no tampering"),
@@ -63,8 +55,8 @@ const fn py(name: &'static str, variant: Py, key: &'static str, iv: &'static str
     Algorithm {
         name,
         design: Design::Py(variant),
-        key: Some((key, 32)),
-        nonce: Some((iv, 16)),
+        key: Lengths::between(1, max_key, 32),
+        nonce: Lengths::between(1, max_iv, 16),
         tag_len: None,
         standing,
         caveat,
@@ -88,15 +80,15 @@ const fn scream(name: &'static str, variant: Scream) -> Algorithm {
 }
 
 pub(super) static ALGORITHMS: [Algorithm; 36] = [
-    twofish("twofish-gcm", Mode::Gcm, ANY_KEY, Some(("1 or more", 12)), FRESH_NONCE),
-    twofish("twofish-ocb", Mode::Ocb, ANY_KEY, Some(("1-15", 12)), FRESH_NONCE),
-    twofish("twofish-eax", Mode::Eax, ANY_KEY, Some(("any", 16)), FRESH_NONCE),
+    twofish("twofish-gcm", Mode::Gcm, ANY_KEY, Lengths::at_least(1, 12), FRESH_NONCE),
+    twofish("twofish-ocb", Mode::Ocb, ANY_KEY, Lengths::between(1, 15, 12), FRESH_NONCE),
+    twofish("twofish-eax", Mode::Eax, ANY_KEY, Lengths::at_least(0, 16), FRESH_NONCE),
     twofish(
         "twofish-siv",
         Mode::Siv,
         TWO_KEYS,
-        Some(("any, or none", 16)),
-        "a repeated nonce shows equal messages",
+        Lengths::at_least(0, 16),
+        "with a repeated nonce, or none, it shows equal messages",
     ),
     twofish("twofish-ecb", Mode::Ecb, ANY_KEY, None, "shows equal blocks; detects no tampering"),
     twofish("twofish-cbc", Mode::Cbc, ANY_KEY, BLOCK, MALLEABLE),
@@ -129,18 +121,18 @@ pub(super) static ALGORITHMS: [Algorithm; 36] = [
     Algorithm {
         name: "phelix",
         design: Design::Phelix,
-        key: Some(("0-32", 32)),
+        key: Lengths::between(0, 32, 32),
         nonce: BLOCK,
         tag_len: Some(16),
         standing: Research,
         caveat: "a repeated nonce gives away the key",
     },
-    py("tpy", Py::TPy, "1-256", "1-64"),
-    py("tpy6", Py::TPy6, "1-64", "1-32"),
-    py("tpypy", Py::TPypy, "1-256", "1-64"),
-    py("py", Py::Py, "1-256", "1-64"),
-    py("py6", Py::Py6, "1-64", "1-64"),
-    py("pypy", Py::Pypy, "1-256", "1-64"),
+    py("tpy", Py::TPy, 256, 64),
+    py("tpy6", Py::TPy6, 64, 32),
+    py("tpypy", Py::TPypy, 256, 64),
+    py("py", Py::Py, 256, 64),
+    py("py6", Py::Py6, 64, 64),
+    py("pypy", Py::Pypy, 256, 64),
     scream("scream", Scream::Scream),
     scream("scream-f", Scream::ScreamF),
     scream("scream-0", Scream::Scream0),

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bestiary_ciphers::cipher::InnerIvInit;
 use bestiary_ciphers::digest::common::InnerInit;
 use bestiary_ciphers::digest::{FixedOutput, Update};
 use bestiary_ciphers::modes::{self, BlockCipher};
@@ -112,9 +111,7 @@ fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(mode: Mode, cipher: C
         match mode {
             Mode::Cfb => any_length!(Cfb),
             Mode::Cfb8 => any_length!(Cfb8),
-            Mode::Ofb => {
-                keystream(modes::Ofb::<C>::from_core(InnerIvInit::inner_iv_init(cipher, iv.into())))
-            }
+            Mode::Ofb => keystream(modes::Ofb::new(cipher, iv)),
             Mode::Ofb8 => keystream(modes::Ofb8::new(cipher, iv)),
             Mode::Ctr => keystream(modes::Ctr::new(cipher, iv)),
             _ => {

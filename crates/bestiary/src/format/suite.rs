@@ -151,7 +151,7 @@ impl Suite {
 
     /// How many records must be ciphered together to reach full speed.
     pub(crate) fn batch(self) -> usize {
-        if self == Self::Phelix { phelix::LANES } else { 1 }
+        if self == Self::Phelix { phelix::lanes() } else { 1 }
     }
 
     pub(super) fn seal(self, items: &mut [Item<'_>]) -> Outcome {

@@ -1,6 +1,7 @@
-//! CFB, CFB8 and 8-bit OFB: the modes that feed their output back, and take any length.
+//! CFB and OFB, with 128-bit and 8-bit feedback: the modes that feed their output back, and take any
+//! length.
 
-use cipher::{Array, BlockModeEncrypt, InnerIvInit};
+use cipher::{Array, BlockModeEncrypt, InnerIvInit, StreamCipherCore};
 use zeroize::Zeroizing;
 
 use super::{BATCH, Batch, Block, BlockCipher, crypt, encrypted, xored};
@@ -117,6 +118,24 @@ impl<C: BlockCipher> Cfb8<C> {
     }
 }
 
+impl<C: BlockCipher> Generator<16> for ofb::OfbCore<C> {
+    fn apply(&mut self, units: &mut [Block]) {
+        self.apply_keystream_blocks(Array::cast_slice_from_core_mut(units));
+    }
+}
+
+/// OFB with 128-bit feedback, which mcrypt calls `nofb`, as a `StreamCipher`.
+pub struct Ofb<C: BlockCipher = Twofish>(Keystream<ofb::OfbCore<C>, 16>);
+opaque!(Ofb<C: BlockCipher>);
+stream_cipher!([C: BlockCipher] Ofb<C>, 0);
+
+impl<C: BlockCipher> Ofb<C> {
+    /// Starts a message. No IV may be used twice with one key.
+    pub fn new(cipher: C, iv: &[u8; 16]) -> Self {
+        Self(Keystream::new(InnerIvInit::inner_iv_init(cipher, iv.into()), u128::MAX))
+    }
+}
+
 #[derive(Clone)]
 struct ByteFeedback<C> {
     cipher: C,
@@ -134,7 +153,7 @@ impl<C: BlockCipher> Generator<1> for ByteFeedback<C> {
 }
 
 /// OFB with 8-bit feedback, which mcrypt calls `ofb`, as a `StreamCipher`. Its keystream falls into
-/// a cycle far sooner than that of [`Ofb`](super::Ofb): it is for old data.
+/// a cycle far sooner than that of [`Ofb`]: it is for old data.
 #[derive(Clone)]
 pub struct Ofb8<C = Twofish>(Keystream<ByteFeedback<C>, 1>);
 opaque!(Ofb8<C>);

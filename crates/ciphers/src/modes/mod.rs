@@ -51,7 +51,7 @@ use cipher::{Array, BlockCipherDecrypt, BlockCipherEncrypt};
 pub use self::chained::{Cbc, Ecb};
 pub use self::ctr::Ctr;
 pub use self::eax::{Eax, EaxEncryptor};
-pub use self::feedback::{Cfb, Cfb8, Ofb8};
+pub use self::feedback::{Cfb, Cfb8, Ofb, Ofb8};
 pub use self::gcm::{Gcm, GcmEncryptor};
 pub use self::ocb::{Ocb, OcbEncryptor};
 pub use self::padding::Padding;
@@ -60,10 +60,8 @@ pub use self::xts::{Xts, XtsPosition};
 use crate::Error;
 use crate::twofish::BATCH;
 
-/// OFB with 128-bit feedback, from the `ofb` crate. Make one with `KeyIvInit`.
-pub type Ofb<C = crate::Twofish> = ofb::Ofb<C>;
-
-/// CMAC (NIST SP 800-38B), from the `cmac` crate. Use it through `digest::Mac`.
+/// CMAC (NIST SP 800-38B), from the `cmac` crate. Use it through `digest::Mac`; to make one from a
+/// cipher that is already keyed, there is `digest::common::InnerInit`.
 pub type Cmac<C = crate::Twofish> = cmac::Cmac<C>;
 
 /// A cipher that the modes can use: one with 16-byte blocks that works in both directions.

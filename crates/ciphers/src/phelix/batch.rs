@@ -7,9 +7,13 @@ use crate::Error;
 use crate::secret::{opaque, verify};
 use crate::simd::{Backend, Kernel, Packed, Vector, transpose};
 
-/// The messages that run side by side. Batches of a multiple of this, with messages of about one
-/// length, go fastest.
-pub const LANES: usize = 8;
+const LANES: usize = 8;
+
+/// How many messages run side by side, which a later version may change. Batches of a multiple of
+/// this, with messages of about one length, go fastest.
+pub fn lanes() -> usize {
+    LANES
+}
 
 /// With fewer lanes in use than this, the scalar code is quicker.
 const WORTHWHILE: usize = 3;
@@ -34,24 +38,25 @@ impl Phelix {
 }
 
 /// Encrypts each message in place, as [`Phelix::seal`] would, and passes the tags to `each` in order.
-pub fn seal_batch<'a>(messages: impl IntoIterator<Item = Message<'a>>, mut each: impl FnMut(Tag)) {
-    run::<false, ()>(messages.into_iter().map(|message| (message, ())), |tag, _, ()| each(tag));
+pub fn seal_batch<'a>(messages: impl IntoIterator<Item = Message<'a>>, each: impl FnMut(Tag)) {
+    run::<false, _, _>(messages.into_iter().map(|message| (message, ())), |tag, _, ()| tag, each);
 }
 
 /// Decrypts each message in place against its tag, as [`Phelix::open`] would, and passes the results
 /// to `each` in order. A message that fails is blanked, and the others are not affected.
 pub fn open_batch<'a, T: AsRef<[u8]>>(
     messages: impl IntoIterator<Item = (Message<'a>, T)>,
-    mut each: impl FnMut(Result<(), Error>),
+    each: impl FnMut(Result<(), Error>),
 ) {
-    run::<true, T>(messages.into_iter(), |computed, data, tag| {
-        each(verify(&computed, tag.as_ref(), data))
-    });
+    let messages = messages.into_iter().map(|(message, tag)| (message, Tag::copy_of(tag.as_ref())));
+    run::<true, _, _>(messages, |computed, data, tag| verify(&computed, &tag, data), each);
 }
 
-fn run<'a, const DECRYPT: bool, T>(
+/// The caller's code runs only between batches, so its panic cannot leave plaintext unverified.
+fn run<'a, const DECRYPT: bool, T, R>(
     messages: impl Iterator<Item = (Message<'a>, T)>,
-    mut finish: impl FnMut(Tag, &mut [u8], T),
+    finish: impl Fn(Tag, &mut [u8], T) -> R,
+    mut each: impl FnMut(R),
 ) {
     let (backend, mut messages) = (Backend::current(), messages.fuse());
     loop {
@@ -62,11 +67,13 @@ fn run<'a, const DECRYPT: bool, T>(
         backend.run(Together::<DECRYPT>(
             batch.each_mut().map(|slot| slot.as_mut().map(|(message, _)| message)),
         ));
-        for (Message { mut stream, data }, extra) in batch.into_iter().flatten() {
+        let results = batch.map(|slot| {
+            let (Message { mut stream, data }, extra) = slot?;
             let done = stream.len as usize;
             stream.apply::<DECRYPT>(&mut data[done..]).expect("a slice is shorter than 2^64 bytes");
-            finish(stream.tag(), data, extra);
-        }
+            Some(finish(stream.tag(), data, extra))
+        });
+        results.into_iter().flatten().for_each(&mut each);
     }
 }
 
@@ -212,4 +219,13 @@ fn the_counter_s_high_bits_count_in_lanes_and_out() {
                 .eq(expected.iter().cloned())
         );
     });
+}
+
+#[test]
+fn a_panic_in_the_callback_leaves_no_unverified_plaintext() {
+    let (phelix, mut buffers) = (Phelix::with_key(b"key").unwrap(), [[0; 256]; LANES]);
+    let messages = buffers.iter_mut().map(|data| phelix.message(&[0; 16], b"", data).unwrap());
+    let open = || open_batch(messages.zip([[0; 16]; LANES]), Result::unwrap);
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(open)).is_err());
+    assert_eq!(buffers, [[0; 256]; LANES]);
 }

@@ -156,7 +156,8 @@ impl Encryptor {
 /// A message being decrypted in pieces of any size.
 ///
 /// It holds on to the output until the tag has been checked, and blanks it if the tag is wrong or
-/// never checked: unverified plaintext would open Phelix to key recovery.
+/// never checked: unverified plaintext would open Phelix to key recovery. That takes a drop, so do
+/// not `mem::forget` one.
 pub struct Decryptor<'a> {
     stream: Stream,
     output: &'a mut [u8],

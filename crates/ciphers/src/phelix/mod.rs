@@ -14,7 +14,7 @@ mod tests;
 use aead::consts::{U16, U32};
 use zeroize::Zeroizing;
 
-pub use self::batch::{LANES, Message, open_batch, seal_batch};
+pub use self::batch::{Message, lanes, open_batch, seal_batch};
 pub use self::message::{Decryptor, Encryptor, Start};
 use self::state::{GROUP, State, h};
 use crate::Error;
@@ -23,7 +23,8 @@ use crate::secret::{opaque, verify, xor};
 
 /// A working key, with the length of its tags. It serves any number of nonces.
 ///
-/// The `aead` traits always use 128-bit tags, and fail on a key made for shorter ones.
+/// The `aead` traits take only 32-byte keys, so that generic code cannot pass an empty one by
+/// mistake. They always use 128-bit tags, and fail on a key made for shorter ones.
 #[derive(Clone)]
 pub struct Phelix {
     k: Zeroizing<[u32; 8]>,
@@ -38,6 +39,15 @@ opaque!(Phelix);
 pub struct Tag {
     bytes: [u8; 16],
     len: usize,
+}
+
+impl Tag {
+    /// What is too long for a tag becomes an empty one, which equals no other.
+    fn copy_of(tag: &[u8]) -> Self {
+        let (mut bytes, len) = ([0; 16], if tag.len() > 16 { 0 } else { tag.len() });
+        bytes[..len].copy_from_slice(&tag[..len]);
+        Self { bytes, len }
+    }
 }
 
 impl core::ops::Deref for Tag {
@@ -128,10 +138,6 @@ impl aead::KeySizeUser for Phelix {
 impl aead::KeyInit for Phelix {
     fn new(key: &aead::Key<Self>) -> Self {
         Self::with_key(key).expect("the key's type has a valid length")
-    }
-
-    fn new_from_slice(key: &[u8]) -> Result<Self, cipher::InvalidLength> {
-        Self::with_key(key).map_err(|_| cipher::InvalidLength)
     }
 }
 

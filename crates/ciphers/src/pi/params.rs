@@ -24,7 +24,7 @@ pub enum Version {
 }
 
 /// A variant and a version, with any departures from their defaults.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Params {
     variant: Variant,
     pub(super) version: Version,

@@ -49,6 +49,7 @@ pub struct Keyed<K, const MAX_ROUNDS: usize = 16> {
 impl<K: Keying, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
     /// Standard Twofish, with a key of 1 to 32 bytes (§4.3.1).
     pub fn with_key(key: &[u8]) -> Result<Self, Error> {
+        const { assert!(MAX_ROUNDS >= 16, "standard Twofish has 16 rounds") };
         Self::variant(key, 16, None)
     }
 

@@ -8,7 +8,7 @@ use crate::Error;
 use crate::simd::{Backend, Kernel, Vector};
 
 /// §4.3.2: a list L of two, three or four words, the second argument of h.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct List {
     words: [[u8; 4]; 4],
     k: usize,

@@ -124,7 +124,9 @@ fn time(mut work: impl FnMut() -> bestiary::Result<()>) -> bestiary::Result<f64>
 
 fn measure(algorithm: &Algorithm) -> bestiary::Result<Figures> {
     let bytes: Vec<u8> = (0..SIZES[4].0).map(|i| (i % 251) as u8).collect();
-    let ((key, nonce), mut p) = (algorithm.usual_lengths(), Parameters::default());
+    let [key, nonce] =
+        [algorithm.key_lengths(), algorithm.nonce_lengths()].map(|l| l.map(|l| l.usual));
+    let mut p = Parameters::default();
     (p.key, p.nonce) = (key.map(|len| &bytes[..len]), nonce.map(|len| &bytes[..len]));
     let (keyed, mut data, mut tag) =
         (algorithm.keyed(&p)?, bytes.clone(), vec![0; algorithm.tag_len().unwrap_or(0)]);

@@ -1,6 +1,6 @@
 //! `bestiary list`.
 
-use bestiary::catalog::{self, Algorithm};
+use bestiary::catalog::{self, Algorithm, Lengths};
 use serde_json::json;
 
 use crate::failure::Outcome;
@@ -40,26 +40,27 @@ impl Args {
 fn to_row(a: &Algorithm) -> Vec<String> {
     let (tag, standing) =
         (a.tag_len().map_or("-".into(), |len| len.to_string()), a.standing().to_string());
-    let (key, nonce, timing) = (
-        a.key_lengths().unwrap_or("-"),
-        a.nonce_lengths().unwrap_or("-"),
-        if a.is_constant_time() { "yes" } else { "no" },
-    );
-    [a.name(), key, nonce, &tag, &standing, a.backend(), timing, a.caveat()]
+    let [key, nonce] = [a.key_lengths(), a.nonce_lengths()]
+        .map(|lengths| lengths.map_or("-".into(), |lengths| lengths.to_string()));
+    let timing = if a.is_constant_time() { "yes" } else { "no" };
+    [a.name(), &key, &nonce, &tag, &standing, a.backend(), timing, a.caveat()]
         .map(String::from)
         .into()
 }
 
 fn to_json(a: &Algorithm) -> serde_json::Value {
+    let lengths =
+        |l: Lengths| json!({ "min": l.min, "max": l.max, "step": l.step, "usual": l.usual });
     json!({
         "name": a.name(),
         "kind": a.kind().to_string(),
-        "key_bytes": a.key_lengths(),
-        "nonce_bytes": a.nonce_lengths(),
+        "key_bytes": a.key_lengths().map(lengths),
+        "nonce_bytes": a.nonce_lengths().map(lengths),
         "tag_bytes": a.tag_len(),
         "standing": a.standing().to_string(),
         "caveat": a.caveat(),
         "backend": a.backend(),
         "constant_time": a.is_constant_time(),
+        "constant_time_checked": a.is_constant_time() && cfg!(target_arch = "x86_64"),
     })
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use bestiary::catalog::{self, Algorithm, Keying, Padding, Parameters, Standing};
+use bestiary::catalog::{self, Algorithm, Keying, Kind, Padding, Parameters, Standing};
 use bestiary::internal::read_text_file;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use zeroize::Zeroizing;
@@ -87,7 +87,9 @@ pub struct Streams {
 
 // Hex is parsed after clap has finished, since clap would quote a mistyped key.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Cipher (hex may have spaces, colons and 0x, and may be empty)")]
+#[command(
+    next_help_heading = "Cipher (hex may be empty, and have colons, 0x and, in quotes, spaces)"
+)]
 pub struct Cipher {
     /// A name from `bestiary list`
     #[arg(long)]
@@ -153,11 +155,12 @@ impl Cipher {
                     "a binary key must be turned into hex first, with `xxd -p`",
                 )
             })?;
+        let key = hex("the key", Some(&text)).about(&ui::name(path))?;
         // Phelix would take an empty key, and an empty file is never meant as one.
-        if text.trim().is_empty() {
+        if key.as_ref().is_some_and(|key| key.is_empty()) {
             return Err(Failure::usage("the key file is empty")).about(&ui::name(path));
         }
-        hex("the key", Some(&text)).about(&ui::name(path))
+        Ok(key)
     }
 
     /// Calls `run` with the algorithm and its parameters.
@@ -192,6 +195,20 @@ fn warn_if_broken(algorithm: &Algorithm) {
     }
 }
 
+/// Warns before making new ciphertext with a broken cipher, or with parameters that break one.
+fn warn_if_weak(algorithm: &Algorithm, p: &Parameters<'_>) {
+    warn_if_broken(algorithm);
+    let full_rounds = if algorithm.name().starts_with("pi") { 3 } else { 16 };
+    let weaknesses = [
+        (p.rounds.is_some_and(|rounds| rounds < full_rounds), "with fewer rounds, it is for study"),
+        (p.tag_bits.is_some_and(|bits| bits < 64), "a tag of under 64 bits can be guessed"),
+        (algorithm.name() == "phelix" && p.key == Some(&[]), "an empty key keeps nothing secret"),
+    ];
+    for (_, weakness) in weaknesses.iter().filter(|weakness| weakness.0) {
+        ui::tell("warning", &format!("{}: {weakness}", algorithm.name()));
+    }
+}
+
 impl Streams {
     fn open(&self, content: Content, cipher: &Cipher) -> Outcome<(Input, crate::files::Output)> {
         let input = Input::open(self.input.as_deref())?.apart_from(&cipher.key_files())?;
@@ -206,7 +223,7 @@ impl Command {
             Self::Encrypt { streams, smn, cipher } => {
                 let (input, mut output) = streams.open(Content::Ciphertext, &cipher)?;
                 cipher.with(smn.as_deref(), |algorithm, p| {
-                    warn_if_broken(algorithm);
+                    warn_if_weak(algorithm, &p);
                     let progress = Progress::new(input.len(), input.is_terminal());
                     let encrypted = algorithm.encrypt(&p, progress.count(input), &mut output);
                     encrypted.map_err(|error| {
@@ -222,7 +239,7 @@ impl Command {
             Self::Keystream { length, output, cipher } => {
                 let mut output = output.create(Content::SecretBytes, None, &cipher.key_files())?;
                 cipher.with(None, |algorithm, p| {
-                    warn_if_broken(algorithm);
+                    warn_if_weak(algorithm, &p);
                     Ok(algorithm.keystream(&p, length, &mut output)?)
                 })?;
                 output.finish()
@@ -256,6 +273,10 @@ fn decrypt(
     }
     let smn = cipher.with(None, |algorithm, mut p| {
         p.with_smn = with_smn;
+        // A tag that holds means little under a cipher that allows forgeries.
+        if algorithm.kind() == Kind::Authenticated {
+            warn_if_broken(algorithm);
+        }
         let progress = Progress::new(input.len(), output.is_terminal());
         Ok(algorithm.decrypt(&p, progress.count(input), &mut output)?)
     })?;

@@ -1,7 +1,7 @@
 //! `raw`, `list` and `bench`.
 
 use bestiary_testkit::{all_vectors, unhex};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
 
@@ -34,14 +34,22 @@ fn every_known_answer() {
         );
         let broken =
             v.alg().ends_with("-v1") || ["py", "py6", "pypy", "scream-0"].contains(&v.alg());
-        let ciphertext = if broken { ran.says(0, "is broken") } else { ran.ok() };
+        let weakened =
+            v.number("rounds").is_some_and(|n| n < if v.alg().starts_with("pi") { 3 } else { 16 })
+                || v.number("tag_bits").is_some_and(|bits| bits < 64)
+                || v.text("key") == Some("");
+        let ciphertext = match (broken, weakened) {
+            (true, _) => ran.says(0, "is broken"),
+            (_, true) => ran.says(0, "warning"),
+            _ => ran.ok(),
+        };
         v.check(&ciphertext);
         let back = run(
             "decrypt",
             if v.text("smn").is_some() { "--with-smn --smn-out smn --force" } else { "" },
             &ciphertext,
-        )
-        .ok();
+        );
+        let back = if v.alg().ends_with("-v1") { back.says(0, "is broken") } else { back.ok() };
         assert!(
             back == v.plaintext()
                 || (v.text("padding") == Some("zero") && back.starts_with(&v.plaintext())),
@@ -87,7 +95,10 @@ fn failures_have_their_exit_codes_and_release_nothing() {
     folder
         .run("raw decrypt --alg pi16-096-v2 --key 00 --with-smn --smn-out ./out -o out")
         .says(2, "the same file");
+    folder.run("raw decrypt --alg pi16-096-v2 --key 00 --with-smn --smn-out -").says(2, "the same");
     assert_eq!(folder.names(), "k");
+    folder.write("empty", "0x\n");
+    folder.run("raw encrypt --alg phelix --key-file empty").says(2, "the key file is empty");
 }
 
 #[test]
@@ -101,6 +112,8 @@ fn list_and_bench() {
         assert_eq!(entry["constant_time"], !name.contains("py") && !name.contains("scream"));
         assert_eq!(entry["standing"] == "unbroken", name.starts_with("twofish"));
     }
+    assert_eq!(list[0]["key_bytes"], json!({ "min": 1, "max": 32, "step": 1, "usual": 32 }));
+    assert!(["1-32", "32, 48, 64", "1 or more"].iter().all(|lengths| table.contains(lengths)));
     assert_eq!(list.iter().filter(|entry| entry["standing"] == "broken").count(), 10);
 
     let figures: Vec<Value> = serde_json::from_slice(&folder.run("bench --json").ok()).unwrap();
