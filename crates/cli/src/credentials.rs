@@ -15,7 +15,7 @@ pub struct CredentialArgs {
     /// A key file, as `bestiary keygen` writes it
     #[arg(short, long, value_name = "FILE")]
     key_file: Vec<PathBuf>,
-    /// Ask for a passphrase on the terminal
+    /// Ask for a passphrase on the terminal, which ignores tabs and other control characters
     #[arg(short, long)]
     passphrase: bool,
     /// A file whose one line is a passphrase

@@ -9,6 +9,7 @@ use signal_hook::low_level::emulate_default_handler;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static UPDATING: Mutex<()> = Mutex::new(());
+static UPDATED: AtomicBool = AtomicBool::new(false);
 
 /// Whether the command was started under `nohup`. Only Linux says so without `unsafe`.
 fn ignores_hangup() -> bool {
@@ -44,15 +45,19 @@ pub fn check() -> io::Result<()> {
     if INTERRUPTED.load(Ordering::SeqCst) { Err(io::Error::other("interrupted")) } else { Ok(()) }
 }
 
-/// Holds off death until `update` has finished or undone itself.
-pub fn shielded<T>(update: impl FnOnce() -> T) -> T {
-    let _updating = UPDATING.lock().unwrap_or_else(PoisonError::into_inner);
-    update()
+/// Holds off death until `update` has undone itself, or for good if it succeeds: a caller that saw a
+/// failure would repeat the change.
+pub fn shielded<T, E>(update: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    let updating = UPDATING.lock().unwrap_or_else(PoisonError::into_inner);
+    update().inspect(|_| {
+        UPDATED.store(true, Ordering::SeqCst);
+        std::mem::forget(updating);
+    })
 }
 
 /// After a signal, leaves the ending to the thread that handles it.
 pub fn yield_if_interrupted() {
-    while check().is_err() {
+    while check().is_err() && !UPDATED.load(Ordering::SeqCst) {
         std::thread::park();
     }
 }

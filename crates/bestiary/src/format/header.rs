@@ -184,8 +184,14 @@ impl Header {
         if self.transaction == [0; 16] {
             return Ok(self);
         }
-        Err(Error::new(ErrorKind::Interrupted, "an update of this file was interrupted, and its journal is not at hand")
-            .with_hint("the journal is NAME.bestiary-journal, where the file was then; put the two side by side and open the file by its name"))
+        let id = hex::encode(self.transaction);
+        let message = format!(
+            "an update of this file was interrupted, and its journal (id {id}) is not at hand"
+        );
+        Err(Error::new(ErrorKind::Interrupted, message).with_hint(
+            "the journal is where the file was then, named after the file or that id; \
+             put it beside the file as NAME.bestiary-journal, and open the file by its name",
+        ))
     }
 
     /// The header as stored in a finished file.

@@ -1,5 +1,6 @@
 //! Files that can be read at any offset.
 
+mod failing;
 pub(crate) mod inspect;
 mod recent;
 pub(crate) mod survey;

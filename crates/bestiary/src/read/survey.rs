@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::failing::Failing;
 use super::{PASS, Reader, Root};
 use crate::buffer::Buffer;
 use crate::format::Salt;
@@ -65,15 +66,18 @@ impl<S: Source> Reader<S> {
 /// Writes to `output` every record whose own tag holds, with zeros in the gaps.
 ///
 /// This is for a file that has lost an index or its root. A record that its index shows to be stale
-/// is left out. Without the root the length is unknown, and the output ends with the last good record.
+/// is left out, as is one that a failing disk cannot read. Without the root the length is unknown,
+/// and the output ends with the last good record.
 pub fn salvage(
     source: impl Source,
     output: impl Write + Send,
     options: &Options,
 ) -> Result<Report> {
+    let source = Failing::new(source);
     let (size, mut report) = (source.size()?, Report::default());
     let unchecked = Unchecked::read(&mut Section(&source, 0..size))?;
     let checksum = unchecked.check();
+    let is_header_damaged = checksum.is_err();
     // A damaged header will do if a slot still opens, since a record's tag fails under any wrong field.
     let opened =
         unchecked.parse().and_then(|header| Ok((header.unlock_unverified(options)?, header)));
@@ -100,11 +104,16 @@ pub fn salvage(
         }
         None => {}
     }
-    Survey { source: &source, size, file: &file, root: root.as_ref() }.run(
-        report,
-        Some(output),
-        &options.work,
-    )
+    let survey = Survey { source: &source, size, file: &file, root: root.as_ref() };
+    let mut report = survey.run(report, Some(output), &options.work)?;
+    if is_header_damaged && root.is_none() && report.unproven.is_empty() {
+        let or = if file.header.has_context { ", or the context is wrong" } else { "" };
+        return Err(Error::damaged(format!("the header is too damaged to open any record{or}")));
+    }
+    if source.has_failed() {
+        report.faults.push(Error::damaged("the disk could not read some of the file"));
+    }
+    Ok(report)
 }
 
 struct Survey<'a, S> {

@@ -1,11 +1,11 @@
-//! The commit: journal, id, changes, and the id cleared, with a sync after each.
+//! The commit: journal, id, changes, commit mark, and the id cleared, with a sync after each.
 
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::editor::Editor;
-use super::journal::{Journal, Update, set_id, with_id};
+use super::journal::{Journal, Unverified, Update, set_id, with_id};
 use crate::format::header::TransactionId;
 use crate::format::layout::{
     DATA, Layout, OVERHEAD, PREFIX, RECORD, SEGMENT, data_offset, push_merged,
@@ -80,19 +80,19 @@ impl Editor {
             id: transaction_id()?,
             old_size,
             new_size: plan.layout.size(),
+            old_root_salt: self.committed.root.salt,
             new_root_salt: random()?,
         };
 
-        // A killed writer may have cleared its id in memory only, and would then still need its journal.
-        store.sync()?;
-        self.directory.remove_journal()?;
+        self.directory.check_name()?;
+        self.clear_away_journal()?;
         let proceed = || self.committed.work.report(0, None);
         let journal = (self.directory.create_journal().map_err(Error::from))
             .and_then(|journal| {
                 Journal::write(
                     journal,
                     update,
-                    old,
+                    [old, file.clone()],
                     &self.committed.source,
                     &plan.bytes(),
                     &proceed,
@@ -120,6 +120,21 @@ impl Editor {
         self.committed
             .advance(file, Root { layout: plan.layout, salt: update.new_root_salt, index_salts });
         Ok(())
+    }
+
+    /// Makes way for a new journal. One that is not about this version of the file may be the only
+    /// way back for a file that had this name before, so it is kept.
+    fn clear_away_journal(&self) -> Result<()> {
+        // A killed writer may have cleared its id in memory only, and would then still need its journal.
+        self.committed.source.store.sync()?;
+        let left = self.directory.journal()?.map(Unverified::read).transpose()?.flatten();
+        let is_foreign = |update: &Update| {
+            ![update.old_root_salt, update.new_root_salt].contains(&self.committed.root.salt)
+        };
+        Ok(match left.map(|journal| journal.update).filter(is_foreign) {
+            Some(foreign) => self.directory.set_journal_aside(&foreign.id),
+            None => self.directory.remove_journal(),
+        }?)
     }
 
     fn plan(&mut self) -> Result<Plan> {
@@ -176,14 +191,14 @@ impl Editor {
         store.write_range(plan.layout.root().start, &root)?;
         store.sync()?;
 
-        // The header may be torn only while the root is whole: see `Journal::has_either_root`.
-        if file.header.bytes() != journal.file.header.bytes() {
+        // The header may be torn only while the root is whole: see `has_either_root`.
+        if file.header.bytes() != journal.file(false).header.bytes() {
             store.write_range(0, &with_id(&file.header, &update.id))?;
             store.sync()?;
         }
+        journal.mark_committed()?;
         // What is cut off is not in the journal, so the cut comes after the point of no return.
         if update.new_size < update.old_size {
-            journal.mark_committed()?;
             store.set_size(update.new_size)?;
             store.sync()?;
         }

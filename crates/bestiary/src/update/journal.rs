@@ -13,12 +13,12 @@ use crate::format::layout::{Layout, PREFIX, SECTOR, aligned_pieces, push_merged,
 use crate::format::record::{Unlocked, salt_of};
 use crate::format::{Salt, field};
 use crate::source::{Section, fetch};
-use crate::{Error, Result, Source};
+use crate::{Error, Options, Result, Source};
 
 pub(crate) const MAGIC: [u8; 8] = *b"\x89BSJ\r\n\x1a\n";
 
-/// The fields before the copy of the header.
-const FIXED: u64 = 64;
+/// The fields before the copies of the header.
+const FIXED: u64 = 80;
 /// How much is copied at a time.
 const PIECE: u64 = 1 << 20;
 
@@ -28,6 +28,7 @@ pub(crate) struct Update {
     pub(crate) id: TransactionId,
     pub(crate) old_size: u64,
     pub(crate) new_size: u64,
+    pub(crate) old_root_salt: Salt,
     pub(crate) new_root_salt: Salt,
 }
 
@@ -41,8 +42,8 @@ struct Extent {
 pub(crate) struct Journal {
     store: Arc<dyn Store>,
     pub(crate) update: Update,
-    /// The file under its old header.
-    pub(crate) file: Arc<Unlocked>,
+    /// The file under its old header, and under its new one.
+    files: [Arc<Unlocked>; 2],
     extents: Vec<Extent>,
     /// The commit mark, and its place. It has a sector to itself, so that tearing it harms nothing.
     mark: [u8; 32],
@@ -78,7 +79,8 @@ fn mark_for(keys: &Keys, mac: &[u8]) -> [u8; 32] {
 pub(crate) struct Unverified {
     store: Arc<dyn Store>,
     pub(crate) update: Update,
-    pub(crate) header: Header,
+    /// The old one and the new.
+    headers: [Header; 2],
     count: u64,
 }
 
@@ -95,16 +97,32 @@ impl Unverified {
             id: field(&fixed, 8),
             old_size: number(24),
             new_size: number(32),
-            new_root_salt: field(&fixed, 40),
+            old_root_salt: field(&fixed, 40),
+            new_root_salt: field(&fixed, 56),
         };
-        let header = super::unless_unsound(Header::read(&mut input))?;
-        Ok(header.map(|header| Self { store, update, header, count: number(56) }))
+        let mut header = || super::unless_unsound(Header::read(&mut input));
+        let headers = header()?.zip(header()?).filter(|(old, new)| old.len() == new.len());
+        Ok(headers.map(|both| Self { store, update, headers: both.into(), count: number(72) }))
     }
 
-    /// Checks the whole journal with the file's keys. Returns nothing if it is damaged.
-    pub(crate) fn verify(self, keys: Arc<Keys>) -> Result<Option<Journal>> {
-        let Self { store, update, header, count } = self;
-        let (size, mut at, mut extents) = (store.size()?, FIXED + header.len(), Vec::new());
+    /// Whether `target` has this update's old root or its new one. Under a torn header, that is what
+    /// tells this journal's file from a later version of it, or from something else altogether.
+    pub(crate) fn has_either_root(&self, target: &dyn Store) -> Result<bool> {
+        let has = |size: u64, salt: Salt| -> Result<bool> {
+            let Ok(layout) = Layout::of_size(self.headers[0].len(), size) else { return Ok(false) };
+            let prefix = layout.root().start..layout.root().start + PREFIX as u64;
+            Ok(prefix.end <= target.size()? && salt_of(&fetch(target, prefix)?) == salt)
+        };
+        let Update { old_size, new_size, old_root_salt, new_root_salt, .. } = self.update;
+        Ok(has(old_size, old_root_salt)? || has(new_size, new_root_salt)?)
+    }
+
+    /// Checks the whole journal with the keys from either header. Returns nothing if it is damaged.
+    pub(crate) fn verify(self, options: &Options) -> Result<Option<Journal>> {
+        let Self { store, update, headers, count } = self;
+        let [header, new] = &headers;
+        let keys = Arc::new(header.unlock(options).or_else(|_| new.unlock(options))?);
+        let (size, mut at, mut extents) = (store.size()?, FIXED + 2 * header.len(), Vec::new());
         let mut end = header.len();
         for _ in 0..count {
             if size.saturating_sub(at) < 16 {
@@ -133,15 +151,9 @@ impl Unverified {
             (Signing(io::sink(), keys.journal_mac()), fetch(&*store, at..at + 32)?);
         copy(&*store, 0..at, &mut signing)?;
         let (mark, mark_at) = (mark_for(&keys, &mac), (at + 32).next_multiple_of(SECTOR));
-        let file = Arc::new(Unlocked { header, keys });
-        Ok(signing.1.verify_slice(&mac).is_ok().then_some(Journal {
-            store,
-            update,
-            file,
-            extents,
-            mark,
-            mark_at,
-        }))
+        let files = headers.map(|header| Arc::new(Unlocked { header, keys: keys.clone() }));
+        let journal = Journal { store, update, files, extents, mark, mark_at };
+        Ok(signing.1.verify_slice(&mac).is_ok().then_some(journal))
     }
 }
 
@@ -151,12 +163,12 @@ impl Journal {
     pub(crate) fn write(
         store: Arc<dyn Store>,
         update: Update,
-        file: Arc<Unlocked>,
+        files: [Arc<Unlocked>; 2],
         old: &impl Source,
         changes: &[Range<u64>],
         proceed: &dyn Fn() -> Result<()>,
     ) -> Result<Self> {
-        let mut sectors = Vec::new();
+        let (mut sectors, [file, new]) = (Vec::new(), &files);
         for change in changes {
             push_merged(
                 &mut sectors,
@@ -176,14 +188,16 @@ impl Journal {
                 &update.id,
                 &old_size,
                 &new_size,
+                &update.old_root_salt,
                 &update.new_root_salt,
                 &count,
                 file.header.bytes(),
+                new.header.bytes(),
             ]
             .concat(),
         )?;
 
-        let (mut at, mut extents) = (FIXED + file.header.len(), Vec::new());
+        let (mut at, mut extents) = (FIXED + 2 * file.header.len(), Vec::new());
         for bytes in sectors {
             let len = bytes.end - bytes.start;
             output.write_all([bytes.start, len].map(u64::to_le_bytes).as_flattened())?;
@@ -200,10 +214,16 @@ impl Journal {
         drop(output);
         store.sync()?;
         let (mark, mark_at) = (mark_for(&file.keys, &mac), (at + 32).next_multiple_of(SECTOR));
-        Ok(Self { store, update, file, extents, mark, mark_at })
+        Ok(Self { store, update, files, extents, mark, mark_at })
     }
 
-    /// From here on, recovery finishes the update instead of undoing it.
+    /// The file as recovery leaves it.
+    pub(crate) fn file(&self, committed: bool) -> &Arc<Unlocked> {
+        &self.files[usize::from(committed)]
+    }
+
+    /// From here on, recovery finishes the update instead of undoing it. So a journal that outlives
+    /// its update, as one may after a crash, can never take that back.
     pub(crate) fn mark_committed(&self) -> io::Result<()> {
         self.store.write_range(self.mark_at, &self.mark)?;
         self.store.sync()
@@ -216,42 +236,16 @@ impl Journal {
             && fetch(&*self.store, self.mark_at..end)?.ct_eq(&self.mark).into())
     }
 
-    /// Whether `target` has this update's old root or its new one. Under a torn header, that is what
-    /// tells this journal's file from a later version of it, or from something else altogether.
-    pub(crate) fn has_either_root(&self, target: &dyn Store) -> Result<bool> {
-        let salt_in = |source: &dyn Source, size: u64| -> Result<Option<Salt>> {
-            let Some(root) = Layout::of_size(self.file.header.len(), size).ok().map(Layout::root)
-            else {
-                return Ok(None);
-            };
-            let prefix = root.start..root.start + PREFIX as u64;
-            Ok(if prefix.end <= source.size()? {
-                Some(salt_of(&fetch(source, prefix)?))
-            } else {
-                None
-            })
-        };
-        let Update { old_size, new_size, new_root_salt, .. } = self.update;
-        Ok(salt_in(target, new_size)? == Some(new_root_salt)
-            || (target.size()? >= old_size
-                && salt_in(target, old_size)? == salt_in(&self.view(target, false), old_size)?))
-    }
-
-    /// `target` as recovery would leave it.
-    pub(crate) fn view<S: Source>(&self, target: S, committed: bool) -> View<&Self, S> {
-        View { journal: self, target, committed }
-    }
-
     /// Undoes the update, or finishes it if it is committed, and returns whether it was. It can be cut
     /// short and run again any number of times. The journal is stale afterwards.
     pub(crate) fn recover(&self, target: &dyn Store) -> Result<bool> {
         // A killed process may have left the mark, or the id, in memory only.
         self.store.sync()?;
-        let (committed, old_header) =
-            (self.is_committed()?, with_id(&self.file.header, &self.update.id));
+        let committed = self.is_committed()?;
+        let header = &self.file(committed).header;
         let found = super::unless_unsound(Header::read(&mut Section(target, 0..target.size()?)))?;
         if found.as_ref().is_none_or(|found| found.transaction != self.update.id) {
-            target.write_range(0, &old_header)?;
+            target.write_range(0, &with_id(header, &self.update.id))?;
         }
         target.sync()?;
 
@@ -265,8 +259,8 @@ impl Journal {
         }
         target.sync()?;
         // Only now may the header be torn again: see `has_either_root`.
-        if found.is_some_and(|found| found.bytes() != self.file.header.bytes()) {
-            target.write_range(0, &old_header)?;
+        if found.is_some_and(|found| found.bytes() != header.bytes()) {
+            target.write_range(0, &with_id(header, &self.update.id))?;
             target.sync()?;
         }
         set_id(target, &[0; 16]).map(|()| committed).map_err(Error::from)
@@ -285,22 +279,34 @@ pub(crate) fn set_id(target: &dyn Store, id: &TransactionId) -> io::Result<()> {
 }
 
 /// A file in mid-update, seen through its journal.
-pub(crate) struct View<J, S> {
-    pub(crate) journal: J,
-    pub(crate) target: S,
+pub(crate) struct View {
+    pub(crate) journal: Journal,
+    pub(crate) target: Arc<dyn Store>,
     pub(crate) committed: bool,
 }
 
-impl<J: std::borrow::Borrow<Journal> + Send + Sync, S: Source> Source for View<J, S> {
+impl View {
+    pub(crate) fn file(&self) -> &Arc<Unlocked> {
+        self.journal.file(self.committed)
+    }
+
+    pub(crate) fn root_salt(&self) -> Salt {
+        let update = self.journal.update;
+        if self.committed { update.new_root_salt } else { update.old_root_salt }
+    }
+}
+
+impl Source for View {
     fn size(&self) -> io::Result<u64> {
-        let update = self.journal.borrow().update;
+        let update = self.journal.update;
         Ok(if self.committed { update.new_size } else { update.old_size })
     }
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (journal, end) = (self.journal.borrow(), offset + buffer.len() as u64);
+        let (journal, end) = (&self.journal, offset + buffer.len() as u64);
         self.target.read_range(offset, buffer)?;
-        let header = Extent { bytes: 0..journal.file.header.len(), kept_at: FIXED };
+        let len = self.file().header.len();
+        let header = Extent { bytes: 0..len, kept_at: FIXED + u64::from(self.committed) * len };
         let extents = if self.committed { &[][..] } else { &journal.extents };
         let overlapping = &extents[extents.partition_point(|extent| extent.bytes.end <= offset)..];
         for extent in

@@ -15,9 +15,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::journal::{Journal, Unverified, View};
+use self::journal::{Unverified, View};
 use self::storage::{Directory, Local, Store};
-use crate::format::header::Header;
+use crate::format::header::{Header, Unchecked};
 use crate::format::record::Unlocked;
 use crate::source::Section;
 use crate::{Error, ErrorKind, Options, Reader, Result, Source, opaque};
@@ -59,17 +59,25 @@ fn unless_unsound<T>(result: Result<T>) -> Result<Option<T>> {
 enum Found {
     /// Any journal beside a finished file is stale, and is never read.
     Finished(Arc<Unlocked>),
-    Interrupted(Box<View<Journal, Arc<dyn Store>>>),
+    Interrupted(Box<View>),
 }
 
 /// Opens the header, or the journal's copy of it. Nothing is written.
 fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options) -> Result<Found> {
     let size = store.size()?;
-    let header = Header::read(&mut Section(&**store, 0..size));
+    let checked = Unchecked::read(&mut Section(&**store, 0..size))
+        .and_then(|header| header.check().map(|()| header));
+    // No tear makes a newer format or a checksum that holds, so no journal may overwrite either.
+    let header = match checked {
+        Ok(header) => Ok(header.parse()?),
+        Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported) => {
+            return Err(error);
+        }
+        Err(torn) => Err(torn),
+    };
     let id = header.as_ref().ok().map(|header| header.transaction);
     let trouble = match header.and_then(Header::finished) {
         Ok(header) => return Ok(Found::Finished(Unlocked::open(header, options)?.into())),
-        Err(error) if error.kind() == ErrorKind::Io => return Err(error),
         Err(trouble) => trouble,
     };
     let Some(journal) = directory.journal()? else { return Err(trouble) };
@@ -88,14 +96,16 @@ fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options)
     }) {
         return Err(unusable("belongs to another update"));
     }
-    // The old header decides who may open the file, since a change of keys is about to be undone.
-    let keys = start.header.unlock(options)?;
-    let journal = start.verify(keys.into())?.ok_or_else(|| unusable("is damaged"))?;
+    if id != Some(start.update.id) && !start.has_either_root(&**store)? {
+        return Err(unusable("does not fit it"));
+    }
+    let journal = start.verify(options)?.ok_or_else(|| unusable("is damaged"))?;
     let view = View { committed: journal.is_committed()?, journal, target: store.clone() };
+    // In a change of keys, the header that the file is left with decides who may open it.
+    view.file().header.unlock(options)?;
     let fits = size >= view.size()?
-        && (id == Some(view.journal.update.id) || view.journal.has_either_root(&**store)?)
-        && unless_unsound(Reader::unlocked(&view, view.journal.file.clone(), &options.work))?
-            .is_some();
+        && unless_unsound(Reader::unlocked(&view, view.file().clone(), &options.work))?
+            .is_some_and(|reader| reader.root.salt == view.root_salt());
     if fits { Ok(Found::Interrupted(view.into())) } else { Err(unusable("does not fit it")) }
 }
 
@@ -111,7 +121,7 @@ fn recovered(
             view.journal.recover(&**store)?;
             // The journal is stale now, and harmless if it stays.
             drop(directory.remove_journal());
-            Ok(view.journal.file)
+            Ok(view.file().clone())
         }
     }
 }
@@ -125,7 +135,7 @@ fn read_only(
     let (file, source, interrupted): (_, Box<dyn Source>, _) =
         match examine(&store, directory, options)? {
             Found::Finished(file) => (file, Box::new(store), false),
-            Found::Interrupted(view) => (view.journal.file.clone(), view, true),
+            Found::Interrupted(view) => (view.file().clone(), view, true),
         };
     Ok((Reader::unlocked(LocalFile(source), file, &options.work)?, interrupted))
 }

@@ -1,14 +1,17 @@
 //! What an update needs of a file system. The tests put a disk that fails behind the same traits.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::format::header::TransactionId;
 use crate::output::{Output, directory_of, is_same_file, match_access, sync_directory};
 use crate::{Error, ErrorKind, Result, Source};
+
+const JOURNAL_SUFFIX: &str = ".bestiary-journal";
 
 /// A file that can be changed.
 pub(crate) trait Store: Source {
@@ -24,6 +27,11 @@ pub(crate) trait Directory: Send + Sync {
     /// There must be none.
     fn create_journal(&self) -> io::Result<Arc<dyn Store>>;
     fn remove_journal(&self) -> io::Result<()>;
+    /// Renames the journal after its transaction.
+    fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()>;
+    /// Fails if the file's name no longer leads to it, since a change would then be lost, or its
+    /// journal would lie beside another file.
+    fn check_name(&self) -> io::Result<()>;
     /// Makes the journal's name survive a power cut.
     fn sync(&self) -> io::Result<()>;
     /// A file without a name, which vanishes when closed.
@@ -66,6 +74,7 @@ pub(crate) struct Local {
     /// Without symbolic links, so that the file has one journal whatever it is called.
     path: PathBuf,
     journal: PathBuf,
+    opened: Metadata,
 }
 
 impl Local {
@@ -106,8 +115,10 @@ impl Local {
                 // Where there are no locks there is no writer either, so a reader goes ahead.
                 _ => {
                     let mut journal = path.clone().into_os_string();
-                    journal.push(".bestiary-journal");
-                    return Ok((Arc::new(file), Self { path, journal: journal.into() }));
+                    journal.push(JOURNAL_SUFFIX);
+                    let directory =
+                        Self { path, journal: journal.into(), opened: file.metadata()? };
+                    return Ok((Arc::new(file), directory));
                 }
             }
         }
@@ -142,6 +153,18 @@ impl Directory for Local {
         fs::remove_file(&self.journal).map_err(failed("remove the journal"))
     }
 
+    fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()> {
+        let aside = self.journal.with_file_name(hex::encode(id) + JOURNAL_SUFFIX);
+        fs::rename(&self.journal, aside).map_err(failed("rename another file's journal"))
+    }
+
+    fn check_name(&self) -> io::Result<()> {
+        if fs::metadata(&self.path).is_ok_and(|found| is_same_file(&found, &self.opened)) {
+            return Ok(());
+        }
+        Err(io::Error::other("the file was moved or replaced while open, so it was not changed"))
+    }
+
     fn sync(&self) -> io::Result<()> {
         sync_directory(directory_of(&self.path))
     }
@@ -156,6 +179,7 @@ impl Directory for Local {
     fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
         let mut output = Output::create(&self.path, false, true)?;
         fill(&mut output)?;
+        self.check_name()?;
         Ok(output.finish()?)
     }
 }

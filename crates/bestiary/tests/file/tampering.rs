@@ -121,3 +121,35 @@ fn mistakes_are_recognised() {
         assert_refused(&bytes, &options(), kind, words);
     }
 }
+
+#[test]
+fn salvage_goes_on_past_a_sector_that_cannot_be_read() {
+    struct BadSector(Vec<u8>, u64);
+    impl bestiary::Source for BadSector {
+        fn size(&self) -> std::io::Result<u64> {
+            self.0.size()
+        }
+
+        fn read_range(&self, offset: u64, buffer: &mut [u8]) -> std::io::Result<()> {
+            if (offset..offset + buffer.len() as u64).contains(&self.1) {
+                return Err(std::io::Error::from_raw_os_error(5));
+            }
+            self.0.read_range(offset, buffer)
+        }
+    }
+    let (mut expected, mut saved) = (pattern(3 * DATA), Vec::new());
+    let source = BadSector(encrypted(&expected, &options()), record(1).start as u64 + 9000);
+    let report = bestiary::salvage(source, &mut saved, &options()).unwrap();
+    expected[DATA..2 * DATA].fill(0);
+    assert!(saved == expected && report.gaps.len() == 1);
+    assert!(report.faults[0].to_string().contains("could not read"));
+}
+
+#[test]
+fn salvage_fails_if_a_damaged_header_opens_nothing() {
+    let mut file = encrypted(b"data", &options().context("right"));
+    file[2000] ^= 1;
+    let salvage = |context| bestiary::salvage(&file[..], Vec::new(), &options().context(context));
+    assert!(salvage("right").unwrap().gaps.is_empty());
+    assert!(salvage("wrong").unwrap_err().to_string().contains("the context is wrong"));
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bestiary::{Credential, Reader};
+use bestiary::{Credential, Options, Reader};
 
 use super::inspect::describe;
 use crate::credentials::{self, CredentialArgs, Purpose};
@@ -101,9 +101,16 @@ impl Command {
             }
             Self::Add { new, .. } => {
                 let new = new.credentials()?;
-                signals::shielded(|| bestiary::add_slots(path, &options, &new))
-                    .about(&name)
-                    .map(drop)
+                let only_new = new.iter().cloned().fold(Options::new(), Options::credential);
+                let repeated =
+                    Reader::open(path, &options).about(&name)?.slots_opened_by(&only_new);
+                signals::shielded(|| bestiary::add_slots(path, &options, &new)).about(&name)?;
+                for slot in repeated {
+                    let message =
+                        format!("a new credential had slot {slot} already, and now has two");
+                    ui::tell("warning", &message);
+                }
+                Ok(())
             }
             Self::Remove { slot, .. } => {
                 signals::shielded(|| bestiary::remove_slot(path, &options, *slot)).about(&name)?;

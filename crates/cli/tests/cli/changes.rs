@@ -67,6 +67,42 @@ fn killed_in_mid_update_the_file_has_its_old_content() {
 }
 
 #[test]
+fn the_next_file_of_its_name_keeps_the_journal_of_a_file_that_was_moved() {
+    let folder = Folder::with(b"old");
+    let child = start_update(&folder);
+    signal(&child, Signal::KILL);
+    assert_eq!(Ran::of(child).code, None);
+    folder.shell("mv c moved; bestiary encrypt -k k -o c p; bestiary append -k k c p").ok();
+    assert_eq!(folder.run("decrypt -k k c").ok(), b"oldold");
+
+    let id = hex::encode(&folder.read("moved")[40..56]);
+    folder.run("decrypt -k k moved").says(4, &id);
+    folder.shell(&format!("mv {id}.bestiary-journal moved.bestiary-journal")).ok();
+    assert_eq!(folder.run("decrypt -k k moved").ok(), b"old");
+}
+
+#[test]
+fn a_file_replaced_while_open_is_not_changed() {
+    let folder = Folder::with(b"old");
+    let append = folder.spawn("append -k k c");
+    wait_until(|| fs::File::open(folder.path("c")).unwrap().try_lock_shared().is_err());
+    folder.shell("mv c moved; bestiary encrypt -k k -o c p").ok();
+    feed(append, b"lost").says(1, "moved or replaced");
+    assert_eq!(folder.run("decrypt -k k moved").ok(), b"old");
+    assert_eq!(folder.names(), "c k moved p");
+}
+
+#[test]
+fn what_may_surprise_in_a_change_of_keys_is_said() {
+    let folder = Folder::with(b"secret");
+    folder.shell("bestiary keygen -o k2; bestiary keygen -o k3").ok();
+    folder.run("keys add -k k --new-key-file k2 c").ok();
+    folder.run("reencrypt -k k -k k3 c").says(0, "the key of slot 1 no longer opens it");
+    folder.shell("ln c link; bestiary reencrypt -k k -k k3 c").says(0, "hard links");
+    folder.run("keys add -k k --new-key-file k3 c").says(0, "had slot 1 already");
+}
+
+#[test]
 fn ctrl_c_undoes_an_update_before_the_command_ends() {
     let folder = Folder::with(b"old");
     let (before, child) = (folder.read("c"), start_update(&folder));

@@ -24,7 +24,7 @@ fn is_hot(disk: &Disk) -> bool {
 /// The disk as the next process may find it: as it is, or after one of `cuts` power cuts.
 fn aftermaths(disk: &Disk, cuts: u64) -> impl Iterator<Item = Disk> {
     [disk.fork(None)].into_iter().chain((0..cuts).map(|seed| {
-        disk.after_power_cut(seed + if seed < 3 { 0 } else { disk.state().steps as u64 })
+        disk.after_power_cut(seed + if seed < 4 { 0 } else { disk.state().steps as u64 })
     }))
 }
 
@@ -62,7 +62,7 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
         let cuts = if !thorough {
             0
         } else if fault == Fault::Kill {
-            6
+            7
         } else {
             3
         };
@@ -87,7 +87,7 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
                     let disk = disk.fork(Some((again, Fault::Kill)));
                     let started_its_own =
                         next(&disk).is_ok() || (disk.journal_bytes().is_none() && !is_hot(&disk));
-                    for disk in aftermaths(&disk, 3) {
+                    for disk in aftermaths(&disk, 4) {
                         let content = recover(&disk, &options);
                         assert!(content == old || content == new, "{place}, then at {again}");
                     }
@@ -164,17 +164,71 @@ fn a_change_of_keys() {
     survives(&file(9000), true, |editor| editor.reencrypt(&options(1), true).map(drop));
 }
 
-/// The file and the journal that a kill leaves at the last moment at which the update is undone.
-fn interrupted(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
-    let states = (1..).map_while(|step| {
-        let disk = Disk::holding(file).fork(Some((step, Fault::Kill)));
-        edit(&disk, &options(1)).and_then(&change).is_err().then_some(disk)
-    });
-    let disk = states
-        .filter(|disk| disk.file_bytes()[40..56].iter().all(|&byte| byte != 0))
-        .last()
-        .unwrap();
+/// The file and the journal that a kill leaves at each step at which there is a journal.
+fn kills(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> Vec<Disk> {
+    let whole = Disk::holding(file);
+    edit(&whole, &options(1)).and_then(&change).unwrap();
+    let steps = whole.state().steps;
+    let disks = (1..=steps).map(|step| Disk::holding(file).fork(Some((step, Fault::Kill))));
+    disks
+        .inspect(|disk| drop(edit(disk, &options(1)).and_then(&change)))
+        .filter(|disk| disk.journal_bytes().is_some())
+        .collect()
+}
+
+fn parts(disk: &Disk) -> (Vec<u8>, Vec<u8>) {
     (disk.file_bytes(), disk.journal_bytes().unwrap())
+}
+
+/// The file and the journal at the last moment before the commit mark is begun.
+fn interrupted(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
+    let states = Vec::from_iter(kills(file, change).iter().map(parts));
+    let unmarked = &states.iter().find(|(file, _)| file[40..56] != [0; 16]).unwrap().1;
+    states.iter().rfind(|(_, journal)| journal == unmarked).unwrap().clone()
+}
+
+/// The file and the journal of an update that has done everything but remove that.
+fn outlived(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
+    parts(kills(file, change).last().unwrap())
+}
+
+fn rotted(file: &[u8]) -> Vec<u8> {
+    let mut rotted = file.to_vec();
+    rotted[2000] ^= 1;
+    rotted
+}
+
+#[test]
+fn a_journal_that_outlives_its_update_never_undoes_it() {
+    let (new, journal) = outlived(&file(2), committing(|editor| write_at(editor, 0, b"new")));
+    let disk = Disk::with_journal(&rotted(&new), &journal);
+    assert_eq!(recover(&disk, &options(1)), (2, b"new".to_vec()));
+
+    let (new, journal) = outlived(&file(2), |editor| editor.remove_slot(1).map(drop));
+    let disk = Disk::with_journal(&rotted(&new), &journal);
+    assert_eq!(edit(&disk, &options(2)).unwrap_err().kind(), ErrorKind::WrongKey);
+    assert_eq!(recover(&disk, &options(1)), (1, pattern(2)));
+}
+
+#[test]
+fn a_journal_overwrites_no_later_version_and_no_newer_format() {
+    // The old root is not among this journal's extents.
+    let first = file(3 * DATA);
+    let (hot, journal) = interrupted(&first, committing(|editor| editor.set_len(10)));
+    let (later, _) = outlived(&first, committing(|editor| write_at(editor, 0, b"new")));
+    let mut newer = hot.clone();
+    newer[8] = 2;
+    // Nor is the journal of a file under another key a reason to blame the key.
+    let other = encrypted(&pattern(3 * DATA), &options(9));
+    for (file, key, kind) in [
+        (rotted(&later), 1, ErrorKind::Damaged),
+        (newer, 1, ErrorKind::Unsupported),
+        (rotted(&other), 9, ErrorKind::Damaged),
+    ] {
+        let disk = Disk::with_journal(&file, &journal);
+        assert_eq!(edit(&disk, &options(key)).unwrap_err().kind(), kind);
+        assert!(disk.file_bytes() == file);
+    }
 }
 
 #[test]
@@ -222,8 +276,6 @@ fn a_stale_foreign_or_damaged_journal_changes_nothing() {
         assert_eq!(refused(&hot, &journal[..at]), ErrorKind::Interrupted, "{at} bytes");
     }
     // A header that looks torn is not enough: the rest must be this journal's file.
-    let mut rotted = later.clone();
-    rotted[100] ^= 1;
-    assert_eq!(refused(&rotted, &journal), ErrorKind::Damaged);
+    assert_eq!(refused(&rotted(&later), &journal), ErrorKind::Damaged);
     assert_eq!(refused(&pattern(20_000), &journal), ErrorKind::NotBestiary);
 }

@@ -85,12 +85,16 @@ impl Disk {
     }
 
     /// A copy after a power cut. Of what was not synced, seed 0 loses all, 1 keeps all, 2 turns all to
-    /// noise, and the others decide sector by sector.
+    /// noise, 3 keeps only the names, and the others decide sector by sector.
     pub fn after_power_cut(&self, seed: u64) -> Self {
         let (disk, mut rng) = (self.fork(None), PhelixRng::seed_from_u64(seed));
-        let mut choose = |ways: u64| if seed < 3 { seed % ways } else { rng.next_u64() % ways };
+        let mut choose = |ways: u64| match seed {
+            0..3 => seed % ways,
+            3 => 0,
+            _ => rng.next_u64() % ways,
+        };
         let mut state = disk.state();
-        let [old, new] = [state.durable_names, state.names];
+        let [old, new] = [if seed == 3 { state.names } else { state.durable_names }, state.names];
         state.names = Names {
             file: [old, new][choose(2) as usize].file,
             journal: [old, new][choose(2) as usize].journal,
@@ -217,6 +221,14 @@ impl Directory for Disk {
     fn remove_journal(&self) -> io::Result<()> {
         let mut state = self.state();
         state.step(false).map(|()| state.names.journal = None)
+    }
+
+    fn set_journal_aside(&self, _: &[u8; 16]) -> io::Result<()> {
+        self.remove_journal()
+    }
+
+    fn check_name(&self) -> io::Result<()> {
+        self.state().step(false)
     }
 
     fn sync(&self) -> io::Result<()> {
