@@ -1,6 +1,7 @@
 //! The real binary, driven as a user would.
 
 mod changes;
+mod kit;
 mod outputs;
 mod raw;
 mod streams;
