@@ -77,11 +77,15 @@ pub use update::rekey::{add_slots, reencrypt, remove_slot};
 /// change in any version.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::catalog::keyed::{Aead, Keyed, Message, Sealer, Starter, Transform};
+    pub use crate::catalog::keyed::{Aead, Digest, Keyed, Message, Sealer, Starter, Transform};
     pub use crate::credential::text::read_file as read_text_file;
     pub use crate::output::{Output, abandon_outputs, is_same_file};
     pub use crate::parts::{SEGMENT_LEN, SharedFile};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Page;
 
 /// Locks `mutex` even if a thread panicked with it. That panic reaches the caller by another way.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -55,6 +55,11 @@ impl SharedFile {
         self.0.header.bytes()
     }
 
+    /// The size of a file with this header and `len` bytes of plaintext.
+    pub fn size(&self, len: u64) -> Result<u64> {
+        Ok(Layout { header_len: self.0.header.len(), len: check_len(Some(len))? }.size())
+    }
+
     /// Encrypts `input` as the segments from `first` on, and returns the salts of their indexes.
     /// Unless it is the end of the file, it must be whole segments.
     pub fn seal(

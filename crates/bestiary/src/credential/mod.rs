@@ -170,6 +170,12 @@ impl Passphrase {
         Self::new(line)
     }
 
+    /// How many times Argon2id has run, for tests. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn stretches(&self) -> usize {
+        locked(&self.0.known).len()
+    }
+
     /// Argon2id. The lock is held throughout, so that threads opening one file stretch once.
     pub(crate) fn stretch(&self, cost: Cost, salt: &Salt) -> Result<Secret> {
         let mut known = locked(&self.0.known);
@@ -203,5 +209,5 @@ fn a_passphrase_is_stretched_once_for_each_salt() {
     let [a, b, again] =
         [1, 2, 1].map(|salt| passphrase.clone().stretch(cost, &[salt; 16]).unwrap());
     assert!(a == again && a != b);
-    assert_eq!(locked(&passphrase.0.known).len(), 2);
+    assert_eq!(passphrase.stretches(), 2);
 }

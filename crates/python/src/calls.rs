@@ -1,0 +1,229 @@
+//! What every call needs: bytes in, errors out, the GIL released and Ctrl-C heard.
+
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use bestiary::ErrorKind;
+use pyo3::exceptions::{PyBlockingIOError, PyOSError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyMemoryView};
+
+pyo3::import_exception!(bestiary._errors, AuthenticationError);
+pyo3::import_exception!(bestiary._errors, WrongKeyError);
+
+/// How often long work looks for a signal.
+const POLL: Duration = Duration::from_millis(50);
+
+/// Any bytes-like object. All but `bytes` are copied, since they could change while the GIL is released.
+pub struct Bytes(PyBackedBytes);
+
+impl FromPyObject<'_, '_> for Bytes {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let bytes = match object.cast::<PyBytes>() {
+            Ok(bytes) => bytes.to_owned(),
+            Err(_) => PyMemoryView::from(&object)?.call_method0("tobytes")?.cast_into()?,
+        };
+        Ok(Self(bytes.into()))
+    }
+}
+
+impl std::ops::Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// A failure on its way to Python. An exception from a callback comes back out as itself.
+pub struct Raised(PyErr);
+
+pub type Outcome<T> = Result<T, Raised>;
+
+impl From<bestiary::Error> for Raised {
+    fn from(error: bestiary::Error) -> Self {
+        let message =
+            error.hint().map_or_else(|| error.to_string(), |hint| format!("{error} ({hint})"));
+        Self(match error.kind() {
+            ErrorKind::Io => return io::Error::from(error).into(),
+            ErrorKind::InvalidInput | ErrorKind::Limit => PyValueError::new_err(message),
+            ErrorKind::WrongKey => WrongKeyError::new_err(message),
+            ErrorKind::Locked => PyBlockingIOError::new_err(message),
+            _ => AuthenticationError::new_err(message),
+        })
+    }
+}
+
+impl From<io::Error> for Raised {
+    fn from(error: io::Error) -> Self {
+        if error.get_ref().is_some_and(|inner| inner.is::<bestiary::Error>()) {
+            return bestiary::Error::from(error).into();
+        }
+        let Some(number) = error.raw_os_error() else { return Self(error.into()) };
+        let text = error.to_string();
+        Self(PyOSError::new_err((
+            number,
+            text.split(" (os error").next().unwrap_or_default().to_owned(),
+        )))
+    }
+}
+
+impl From<PyErr> for Raised {
+    fn from(error: PyErr) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Raised> for PyErr {
+    fn from(raised: Raised) -> Self {
+        raised.0
+    }
+}
+
+/// Gives an `OSError` its file name, as Python's own have.
+pub fn about<T>(path: &Path, result: Result<T, impl Into<Raised>>) -> Outcome<T> {
+    result.map_err(|error| {
+        let Raised(error) = error.into();
+        Python::attach(|py| {
+            let value = error.value(py);
+            if !error.is_instance_of::<PyOSError>(py)
+                || value.getattr("filename").is_ok_and(|name| !name.is_none())
+            {
+                return Raised(error);
+            }
+            let number = value
+                .getattr("errno")
+                .and_then(|number| number.extract::<Option<i32>>())
+                .unwrap_or(None);
+            let text = value
+                .getattr("strerror")
+                .and_then(|text| text.extract())
+                .unwrap_or_else(|_| value.to_string());
+            Raised(PyErr::from_type(
+                error.get_type(py),
+                (number, text, path.as_os_str().to_owned()),
+            ))
+        })
+    })
+}
+
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `work` on `len` bytes, without the GIL unless it is too little to be worth that.
+pub fn sized<T: Send>(py: Python<'_>, len: usize, work: impl FnOnce() -> T + Send) -> T {
+    if len < 2048 { work() } else { py.detach(work) }
+}
+
+/// Looks for Ctrl-C between pieces of work, seldom enough not to queue for the GIL.
+pub struct Signals(Instant);
+
+impl Signals {
+    pub fn new() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn check(&mut self) -> PyResult<()> {
+        if self.0.elapsed() < POLL {
+            return Ok(());
+        }
+        Python::attach(|py| py.check_signals()).map(|()| self.0 = Instant::now())
+    }
+}
+
+/// Waits without the GIL for a result, calling `tick` with it now and then.
+fn wait<T: Send>(
+    py: Python<'_>,
+    result: mpsc::Receiver<T>,
+    tick: impl Fn() -> PyResult<()>,
+) -> PyResult<T> {
+    let result = Mutex::new(result);
+    loop {
+        match py.detach(|| locked(&result).recv_timeout(POLL)) {
+            Ok(value) => return Ok(value),
+            Err(RecvTimeoutError::Timeout) => py.check_signals().and_then(|()| tick())?,
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(pyo3::panic::PanicException::new_err("a worker thread panicked"));
+            }
+        }
+    }
+}
+
+/// Runs work that cannot be cut into pieces on another thread, which Ctrl-C leaves to finish unseen.
+pub fn abandonable<T: Send + 'static>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Outcome<T> + Send + 'static,
+) -> Outcome<T> {
+    Watch::default().run_owned(py, || Ok(()), work)
+}
+
+/// What a job on other threads shares with the Python thread that waits for it.
+#[derive(Default)]
+pub struct Watch {
+    progress: Mutex<(u64, Option<u64>)>,
+    cancelled: AtomicBool,
+}
+
+impl Watch {
+    /// A watch, and `options` with a hook that reports to it.
+    pub fn on(options: &bestiary::Options) -> (Arc<Self>, bestiary::Options) {
+        let watch = Arc::new(Self::default());
+        let shared = watch.clone();
+        let report = move |done, total| {
+            *locked(&shared.progress) = (done, total);
+            if shared.cancelled.load(Ordering::Relaxed) {
+                Err(io::Error::other("cancelled"))
+            } else {
+                Ok(())
+            }
+        };
+        (watch, options.clone().progress(report))
+    }
+
+    pub fn progress(&self) -> (u64, Option<u64>) {
+        *locked(&self.progress)
+    }
+
+    fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// Runs `work` on another thread. Python hears signals only on its main one, so this one stays free
+    /// to listen. At an exception, `work` is stopped and waited for.
+    pub fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce() -> Outcome<T> + Send,
+    ) -> Outcome<T> {
+        std::thread::scope(|scope| {
+            let (done, result) = mpsc::channel();
+            let thread =
+                std::thread::Builder::new().spawn_scoped(scope, move || drop(done.send(work())))?;
+            wait(py, result, || Ok(())).inspect_err(|_| {
+                self.cancel();
+                drop(py.detach(|| thread.join()));
+            })?
+        })
+    }
+
+    /// Like [`run`](Self::run), for work that owns its data and may be stuck on a pipe, and so is not
+    /// waited for. `tick` is called now and then on this thread.
+    pub fn run_owned<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        tick: impl Fn() -> PyResult<()>,
+        work: impl FnOnce() -> Outcome<T> + Send + 'static,
+    ) -> Outcome<T> {
+        let (done, result) = mpsc::channel();
+        std::thread::Builder::new().spawn(move || drop(done.send(work())))?;
+        wait(py, result, tick).inspect_err(|_| self.cancel())?
+    }
+}

@@ -1,0 +1,39 @@
+//! `bestiary._native`: thin bindings, under the Python package that gives them their public shape.
+//! `_native.pyi` has their types.
+
+mod calls;
+mod ciphers;
+mod files;
+mod options;
+mod parts;
+mod whole;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::{
+        ciphers::{Cipher, Transform, algorithms, pkcs7_suffix, pkcs7_unpadded_len},
+        files::{Decryptor, Editor, Encryptor, Reader, inspect},
+        options::{Options, Passphrase},
+        parts::SharedFile,
+        whole::{decrypt, decrypt_file, encrypt, encrypt_file},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const SEGMENT_LEN: u64 = bestiary::internal::SEGMENT_LEN;
+
+    /// Runs the command line, and returns its exit code.
+    #[pyfunction]
+    fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| bestiary_cli::run(arguments))
+    }
+}

@@ -1,0 +1,98 @@
+//! Credentials and settings.
+
+use std::path::PathBuf;
+
+use bestiary::{Identity, Key, Recipient};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::calls::{Bytes, Outcome, about};
+
+/// A passphrase, which remembers what it has stretched.
+#[pyclass(frozen, module = "bestiary._native")]
+pub struct Passphrase(bestiary::Passphrase);
+
+#[pymethods]
+impl Passphrase {
+    #[new]
+    fn new(text: &Bound<'_, PyString>) -> Outcome<Self> {
+        // Python's own error for a lone surrogate would carry the passphrase.
+        let not_unicode =
+            |_| pyo3::exceptions::PyValueError::new_err("the passphrase is not Unicode text");
+        Ok(Self(bestiary::Passphrase::new(text.to_str().map_err(not_unicode)?)?))
+    }
+
+    fn stretches(&self) -> usize {
+        self.0.stretches()
+    }
+}
+
+/// Built up by the Python package, one credential or setting at a time.
+#[pyclass(frozen, module = "bestiary._native")]
+pub struct Options(pub bestiary::Options);
+
+impl Options {
+    fn with<C: Into<bestiary::Credential>>(
+        &self,
+        credentials: impl IntoIterator<Item = C>,
+    ) -> Self {
+        Self(credentials.into_iter().fold(self.0.clone(), bestiary::Options::credential))
+    }
+}
+
+#[pymethods]
+impl Options {
+    #[new]
+    fn new(
+        cipher: Option<&str>,
+        context: Option<String>,
+        expect_version: Option<&str>,
+    ) -> Outcome<Self> {
+        use bestiary::Options;
+        let options = context.into_iter().fold(Options::new(), Options::context);
+        let options = cipher.map(str::parse).transpose()?.into_iter().fold(options, Options::suite);
+        Ok(Self(
+            expect_version
+                .map(str::parse)
+                .transpose()?
+                .into_iter()
+                .fold(options, Options::expect_version),
+        ))
+    }
+
+    fn threads(&self, threads: usize) -> Self {
+        Self(self.0.clone().threads(threads))
+    }
+
+    fn key(&self, key: Bytes) -> Outcome<Self> {
+        Ok(self.with([Key::from_bytes(&key)?]))
+    }
+
+    fn key_text(&self, text: &str) -> Outcome<Self> {
+        Ok(self.with([text.parse::<Key>()?]))
+    }
+
+    fn key_file(&self, path: PathBuf) -> Outcome<Self> {
+        Ok(self.with([about(&path, Key::read_file(&path))?]))
+    }
+
+    fn passphrase(&self, passphrase: &Passphrase) -> Self {
+        self.with([passphrase.0.clone()])
+    }
+
+    fn recipient(&self, text: &str) -> Outcome<Self> {
+        Ok(self.with([text.trim().parse::<Recipient>()?]))
+    }
+
+    fn recipients_file(&self, path: PathBuf) -> Outcome<Self> {
+        Ok(self.with(about(&path, Recipient::read_file(&path))?))
+    }
+
+    fn identity(&self, text: &str) -> Outcome<Self> {
+        Ok(self.with([text.trim().parse::<Identity>()?]))
+    }
+
+    fn identities_file(&self, path: PathBuf) -> Outcome<Self> {
+        Ok(self.with(about(&path, Identity::read_file(&path))?))
+    }
+}

@@ -1,0 +1,63 @@
+//! One file made or read by many workers.
+
+use bestiary::internal;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyType};
+
+use crate::calls::{Bytes, Outcome};
+use crate::files::{AnyReader, Ranges, Reader};
+use crate::options::Options;
+
+/// A file's header and its file key. A pickle of it holds that key.
+#[pyclass(frozen, module = "bestiary._native")]
+pub struct SharedFile(internal::SharedFile);
+
+impl From<internal::SharedFile> for SharedFile {
+    fn from(file: internal::SharedFile) -> Self {
+        Self(file)
+    }
+}
+
+#[pymethods]
+impl SharedFile {
+    #[new]
+    fn import(exported: Bytes) -> Outcome<Self> {
+        Ok(Self(internal::SharedFile::import(&exported)?))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Bound<'py, PyBytes>,)) {
+        (py.get_type::<Self>(), (PyBytes::new(py, &self.0.export()),))
+    }
+
+    #[staticmethod]
+    fn create(py: Python<'_>, options: &Options) -> Outcome<Self> {
+        Ok(Self(py.detach(|| internal::SharedFile::create(&options.0))?))
+    }
+
+    #[getter]
+    fn header(&self) -> &[u8] {
+        self.0.header()
+    }
+
+    /// Encrypts `data` as the segments from `first` on, and returns them and their indexes' salts.
+    fn seal(
+        &self,
+        py: Python<'_>,
+        first: u64,
+        data: Bytes,
+        options: &Options,
+    ) -> Outcome<(Vec<u8>, Vec<u8>)> {
+        let mut segments = Vec::with_capacity(self.0.size(data.len() as u64)? as usize);
+        let salts = py.detach(|| self.0.seal(first, &data[..], &mut segments, &options.0))?;
+        Ok((segments, salts))
+    }
+
+    /// The root, and the file's version id.
+    fn root(&self, len: u64, salts: Bytes) -> Outcome<(Vec<u8>, String)> {
+        Ok(self.0.root(len, &salts).map(|(root, version)| (root, version.to_string()))?)
+    }
+
+    fn open(&self, py: Python<'_>, source: Ranges, options: &Options) -> Outcome<Reader> {
+        Ok(AnyReader::Ranges(py.detach(|| self.0.open(source, &options.0))?).into())
+    }
+}

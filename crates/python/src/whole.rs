@@ -1,0 +1,134 @@
+//! Whole messages and whole files.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use bestiary::Reader;
+use bestiary::internal::{Output, SharedFile, is_same_file};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::calls::{Bytes, Outcome, Watch, about};
+use crate::options::Options;
+
+/// New `bytes` of a known length, which `fill` writes in place. Long work can be interrupted.
+pub fn filled<'py>(
+    py: Python<'py>,
+    len: u64,
+    watch: &Watch,
+    fill: impl FnOnce(&mut [u8]) -> Outcome<()> + Send,
+) -> Outcome<Bound<'py, PyBytes>> {
+    Ok(PyBytes::new_with(py, len.try_into().unwrap_or(usize::MAX), |bytes| {
+        Ok(if len < 4 << 20 { py.detach(|| fill(bytes)) } else { watch.run(py, || fill(bytes)) }?)
+    })?)
+}
+
+#[pyfunction]
+pub fn encrypt<'py>(
+    py: Python<'py>,
+    data: Bytes,
+    options: &Options,
+) -> Outcome<Bound<'py, PyBytes>> {
+    let ((watch, options), len) = (Watch::on(&options.0), data.len() as u64);
+    let file = py.detach(|| SharedFile::create(&options))?;
+    filled(py, file.size(len)?, &watch, |mut output| {
+        output.write_all(file.header())?;
+        let salts = file.seal(0, &data[..], &mut output, &options)?;
+        Ok(output.write_all(&file.root(len, &salts)?.0)?)
+    })
+}
+
+#[pyfunction]
+pub fn decrypt<'py>(
+    py: Python<'py>,
+    data: Bytes,
+    options: &Options,
+) -> Outcome<Bound<'py, PyBytes>> {
+    let (watch, options) = Watch::on(&options.0);
+    let reader = py.detach(|| Reader::new(&data[..], &options))?;
+    filled(py, reader.len(), &watch, |output| Ok(reader.copy_to(.., output).map(drop)?))
+}
+
+/// The paths of a job from one file to another.
+struct Job {
+    source: PathBuf,
+    target: PathBuf,
+    private: bool,
+    overwrite: bool,
+}
+
+impl Job {
+    /// Runs `work` from the source's path to a handle on the output, and returns the version id. The
+    /// output stays with this thread, so that an exception removes it at once.
+    fn run(
+        self,
+        py: Python<'_>,
+        options: &Options,
+        progress: Option<Bound<'_, PyAny>>,
+        work: fn(&Path, File, &bestiary::Options) -> bestiary::Result<bestiary::VersionId>,
+    ) -> Outcome<String> {
+        let Self { source, target, private, overwrite } = self;
+        let metadata = about(&source, fs::metadata(&source))?;
+        if fs::metadata(&target)
+            .is_ok_and(|found| found.is_file() && is_same_file(&found, &metadata))
+        {
+            return Err(PyValueError::new_err("the target is the source too").into());
+        }
+        let output = about(&target, py.detach(|| Output::create(&target, private, overwrite)))?;
+        let ((watch, options), handle) = (Watch::on(&options.0), output.file().try_clone()?);
+        let known = (metadata.is_file() && !private).then_some(metadata.len());
+        let report = |(done, total): (u64, Option<u64>)| {
+            progress.iter().try_for_each(|call| call.call1((done, total.or(known))).map(drop))
+        };
+        let version = watch.run_owned(
+            py,
+            || report(watch.progress()),
+            move || Ok(work(&source, handle, &options)?),
+        )?;
+        report((watch.progress().0, Some(watch.progress().0)))?;
+        py.check_signals()?;
+        about(&target, py.detach(|| output.finish())).map(|()| version.to_string())
+    }
+}
+
+#[pyfunction]
+pub fn encrypt_file(
+    py: Python<'_>,
+    source: PathBuf,
+    target: PathBuf,
+    overwrite: bool,
+    options: &Options,
+    progress: Option<Bound<'_, PyAny>>,
+) -> Outcome<String> {
+    Job { source, target, private: false, overwrite }.run(
+        py,
+        options,
+        progress,
+        |source, output, options| bestiary::encrypt(File::open(source)?, output, options),
+    )
+}
+
+#[pyfunction]
+pub fn decrypt_file(
+    py: Python<'_>,
+    source: PathBuf,
+    target: PathBuf,
+    overwrite: bool,
+    options: &Options,
+    progress: Option<Bound<'_, PyAny>>,
+) -> Outcome<String> {
+    Job { source, target, private: true, overwrite }.run(
+        py,
+        options,
+        progress,
+        |source, output, options| {
+            if !source.is_file() {
+                return bestiary::decrypt(File::open(source)?, output, options);
+            }
+            let reader = Reader::open(source, options)?;
+            reader.copy_to(.., output).map(|_| reader.version())
+        },
+    )
+}

@@ -1,0 +1,36 @@
+//! The inputs kept from fuzzing, run without a fuzzer.
+
+use std::fs;
+
+use bestiary_testkit::testdata;
+
+fn replay(name: &str, target: fn(&[u8]) -> bool) {
+    let verdicts: Vec<bool> = fs::read_dir(testdata("fuzz").join(name))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .inspect(|path| println!("{}", path.display()))
+        .map(|path| target(&fs::read(path).unwrap()))
+        .collect();
+    // If none were accepted, the target would no longer be getting past the tags.
+    assert!(verdicts.contains(&true) && verdicts.contains(&false));
+}
+
+#[test]
+fn header() {
+    replay("header", bestiary_fuzz::header);
+}
+
+#[test]
+fn records() {
+    replay("records", bestiary_fuzz::records);
+}
+
+#[test]
+fn journal() {
+    replay("journal", bestiary_fuzz::journal);
+}
+
+#[test]
+fn key_files() {
+    replay("key_files", bestiary_fuzz::key_files);
+}

@@ -1,0 +1,149 @@
+"""The Python package against its targets. docs/performance.md has the method, and the last results.
+
+pip install '.[fsspec]' oxifish pandas pyarrow && python python/benchmark.py [--write]
+"""
+
+import functools
+import importlib.metadata
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import bestiary
+import fsspec
+import numpy
+import oxifish
+import pandas
+from bestiary import twofish
+from fsspec.implementations.memory import MemoryFileSystem
+
+KEY, IV = os.urandom(32), os.urandom(16)
+MIB = 1 << 20
+
+# What was measured, its figure, its target, and whether that is met.
+Row = tuple[str, str, str, bool]
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def race(rounds: int, *works: Callable[[], object]) -> list[float]:
+    """The best time of each. They take turns, so that drift in the machine hits them alike."""
+    times = [[seconds(work) for work in works] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
+
+
+def at_least(what: str, ratio: float, least: float) -> Row:
+    return what, f"{ratio:.2f}", f"≥ {least}", ratio >= least
+
+
+def against_oxifish() -> Row:
+    data = os.urandom(16 * MIB)
+
+    def ours() -> bytes:
+        return twofish.new(KEY, twofish.MODE_CBC, IV).decrypt(data)
+
+    def theirs() -> bytes:
+        return oxifish.TwofishKey(KEY).decrypt(data, iv=IV, padding=oxifish.Padding.NONE)
+
+    if ours() != theirs():
+        sys.exit("the two libraries disagree")
+    *our_times, their_time = race(3, *[ours] * 10, theirs)
+    speeds = " and ".join(f"{len(data) / each / 1e6:.1f}" for each in (min(our_times), their_time))
+    what = f"CBC decryption of 16 MiB ÷ oxifish's ({speeds} MB/s)"
+    return at_least(what, their_time / min(our_times), 100)
+
+
+def against_rust() -> Iterator[Row]:
+    """Rust works in place, and Python must also make a new `bytes`."""
+    data = os.urandom(MIB)
+    calls: dict[str, Callable[[bytes], bytes]] = {
+        "twofish-ctr": twofish.new(KEY, twofish.MODE_CTR).encrypt,
+        "twofish-gcm": functools.partial(bestiary.TwofishGCM(KEY).encrypt, IV[:12]),
+        "pi64-256-v2": functools.partial(bestiary.PiCipher(KEY).encrypt, IV),
+        "phelix": functools.partial(bestiary.Phelix(KEY).encrypt, IV),
+        "scream": bestiary.Scream(IV, IV).encrypt,
+        "tpy": bestiary.TPy(KEY, IV).encrypt,
+    }
+    for name, call in calls.items():
+        rust = python = 0.0
+        for _ in range(15):
+            command = [sys.executable, "-m", "bestiary", "bench", "--json", name]
+            [figures] = json.loads(subprocess.check_output(command))
+            [in_rust] = (row["mb_per_s"] for row in figures["throughput"] if row["bytes"] == MIB)
+            [best] = race(20, functools.partial(call, data))
+            rust, python = max(rust, in_rust), max(python, MIB / best / 1e6)
+        yield at_least(f"{name} on 1 MiB ÷ Rust", python / rust, 0.9)
+
+
+def two_threads() -> Row:
+    data, cipher = os.urandom(MIB), bestiary.TwofishGCM(KEY)
+
+    def work(messages: int) -> None:
+        for _ in range(messages):
+            cipher.encrypt(IV[:12], data)
+
+    def on(count: int) -> None:
+        threads = [threading.Thread(target=work, args=[64 // count]) for _ in range(count)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+    one, two = race(30, lambda: on(1), lambda: on(2))
+    return at_least("twofish-gcm on two threads ÷ one", one / two, 1.7)
+
+
+class Counting(MemoryFileSystem):
+    """An object store that counts the bytes fetched from it."""
+
+    fetched = 0
+
+    def cat_file(self, *args: Any, **kwargs: Any) -> Any:
+        data = super().cat_file(*args, **kwargs)
+        Counting.fetched += len(data)
+        return data
+
+
+def one_column() -> Row:
+    fsspec.register_implementation("memory", Counting, clobber=True)
+    url, options = "bestiary::memory://x.parquet", {"bestiary": {"key": KEY}}
+    frame = pandas.DataFrame(numpy.random.default_rng(0).random((1_250_000, 20))).add_prefix("c")
+    frame.to_parquet(url, storage_options=options)
+    Counting.fetched, size = 0, Counting().size("x.parquet")
+    if not pandas.read_parquet(url, columns=["c7"], storage_options=options).equals(frame[["c7"]]):
+        sys.exit("the column came back changed")
+    share = Counting.fetched / size
+    what = f"Fetched to read 1 of the 20 columns of a {size / 1e6:.0f} MB Parquet file"
+    return what, f"{share:.1%}", "< 15%", 0 < share < 0.15
+
+
+def main() -> None:
+    peers = ", ".join(
+        f"{n} {importlib.metadata.version(n)}" for n in ("oxifish", "pandas", "pyarrow")
+    )
+    rows = [against_oxifish(), *against_rust(), two_threads(), one_column()]
+    report = f"Python {platform.python_version()}, {peers}.\n\n"
+    report += "| Ratio of speeds, and bytes | Measured | Target |  |\n|---|--:|--:|--:|\n"
+    for *cells, met in rows:
+        report += f"| {' | '.join(cells)} | {'met' if met else '**missed**'} |\n"
+    print(report)
+    if "--write" in sys.argv:
+        page = Path(__file__).parents[1] / "docs/performance.md"
+        between = r"(?s)(?<=<!-- python -->\n).*(?=<!-- /python -->)"
+        page.write_text(re.sub(between, lambda _: report, page.read_text()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""The keyword arguments that every call on an encrypted file takes."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import Literal, TypedDict
+
+from . import _native
+from ._types import Buffer, StrPath
+
+
+class Credentials(TypedDict, total=False):
+    """Give at least one of the first five. A new file gets a slot for each, and any opens it."""
+
+    key: Buffer | str | None
+    """32 bytes, or 64 hex digits."""
+    key_file: StrPath | None
+    """A file as `bestiary keygen` writes it."""
+    passphrase: str | None
+    recipients: StrPath | Iterable[StrPath] | None
+    """age public keys (`age1...`), or files of them. They only encrypt."""
+    identities: StrPath | Iterable[StrPath] | None
+    """age secret keys (`AGE-SECRET-KEY-...`), or files of them."""
+    cipher: str | None
+    """The suite of a new file: twofish, or for research pi, phelix, scream or py."""
+    context: str | None
+    """Text that the file is bound to, and that is needed again to open it."""
+    expect_version: str | None
+    """Refuse any other version id."""
+
+
+def _each(given: Credentials, name: Literal["recipients", "identities"]) -> list[StrPath]:
+    """The list is kept in `given`, since a generator could not be read a second time."""
+    value = given.get(name)
+    given[name] = items = [value] if isinstance(value, str | os.PathLike) else list(value or [])
+    return items
+
+
+def _file(path: StrPath) -> StrPath:
+    """Keeps a secret that was given in place of its file's name out of the error for that."""
+    if re.search(r"[0-9a-fA-F]{64}|AGE-SECRET-KEY-", os.fspath(path)) and not os.path.exists(path):
+        raise ValueError("a key was given where the name of its file belongs")
+    return path
+
+
+def options(
+    given: Credentials, passphrase: Callable[[str], _native.Passphrase] = _native.Passphrase
+) -> _native.Options:
+    """Reads the credentials."""
+    for name in given.keys() - Credentials.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    result = _native.Options(given.get("cipher"), given.get("context"), given.get("expect_version"))
+    if (key := given.get("key")) is not None:
+        result = result.key_text(key) if isinstance(key, str) else result.key(key)
+    if (path := given.get("key_file")) is not None:
+        result = result.key_file(_file(path))
+    if (text := given.get("passphrase")) is not None:
+        result = result.passphrase(passphrase(text))
+    for item in _each(given, "recipients"):
+        if isinstance(item, str) and item.lstrip().startswith(("age1", "AGE-", "ssh-")):
+            result = result.recipient(item)
+        else:
+            result = result.recipients_file(_file(item))
+    for item in _each(given, "identities"):
+        if isinstance(item, str) and item.lstrip().startswith(("age1", "AGE-")):
+            result = result.identity(item)
+        else:
+            result = result.identities_file(_file(item))
+    return result
+
+
+def refuse_as_target(target: StrPath, given: Credentials) -> None:
+    """Keeps an output from replacing the key that it is encrypted with."""
+    for path in [given.get("key_file"), *_each(given, "identities"), *_each(given, "recipients")]:
+        if (
+            path is not None
+            and os.path.isfile(path)
+            and os.path.isfile(target)
+            and os.path.samefile(path, target)
+        ):
+            raise ValueError("the target is the key file or another credential")

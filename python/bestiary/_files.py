@@ -1,0 +1,323 @@
+"""Encrypted files as `io` objects."""
+
+import io
+import operator
+import threading
+import warnings
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any
+
+from . import _native
+from ._types import Buffer
+
+# As good as no limit, since a file holds at most 16 TiB.
+ALL = 1 << 62
+
+
+def _limit(size: int | None) -> int:
+    return ALL if size is None or size < 0 else min(size, ALL)
+
+
+class EncryptedFile(io.BufferedIOBase):
+    """What `bestiary.open` returns in a binary mode.
+
+    What is written becomes visible all at once, at `close` or `commit`. An exception inside `with`
+    discards it, and so does forgetting to close the file.
+    """
+
+    name: Any
+    mode: str
+
+    def __init__(self, mode: str, name: Any) -> None:
+        self.mode, self.name = mode, name
+        self._position = 0
+        self._lock = threading.RLock()
+        self._unsaved = False
+
+    @property
+    def version(self) -> str | None:
+        """The version id of what is being read or was last committed, where that is known."""
+        return None
+
+    def commit(self) -> None:
+        """In the modes `r+` and `a`, makes the changes so far part of the file, atomically."""
+        raise io.UnsupportedOperation("commit")
+
+    def discard(self) -> None:
+        """Closes the file without committing anything more."""
+        with self._lock:
+            self._unsaved = False
+            if not self.closed:
+                try:
+                    self._release()
+                finally:
+                    super().close()
+
+    def close(self) -> None:
+        """Commits what has been written, and closes the file."""
+        with self._lock:
+            try:
+                if self._unsaved:
+                    self._save()
+            finally:
+                self.discard()
+
+    def tell(self) -> int:
+        self._check_open()
+        return self._position
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.discard()
+
+    def __del__(self) -> None:
+        # The collector also runs after an exception, so finishing here could pass off half a file
+        # as a whole one.
+        unsaved = self._unsaved
+        self.discard()
+        if unsaved:
+            message = f"{self!r} was never closed, so what was written to it has been discarded"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    def __repr__(self) -> str:
+        return f"<bestiary.EncryptedFile name={self.name!r} mode={self.mode!r}>"
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise ValueError("I/O operation on closed file")
+
+    def _save(self) -> None:
+        raise NotImplementedError
+
+    def _release(self) -> None:
+        raise NotImplementedError
+
+
+class Reading(EncryptedFile):
+    """A file that can be read at any offset."""
+
+    def __init__(self, file: _native.Reader | _native.Editor, mode: str, name: Any) -> None:
+        super().__init__(mode, name)
+        self._file = file
+
+    @property
+    def version(self) -> str:
+        return self._file.version
+
+    @property
+    def size(self) -> int:
+        """The length of the plaintext."""
+        return self._file.size
+
+    def readable(self) -> bool:
+        self._check_open()
+        return self.mode != "ab"
+
+    def seekable(self) -> bool:
+        self._check_open()
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        with self._lock:
+            if whence not in (io.SEEK_SET, io.SEEK_CUR, io.SEEK_END):
+                raise ValueError(f"invalid whence {whence!r}")
+            position = operator.index(offset) + (0, self.tell(), self.size)[whence]
+            if position < 0:
+                # zipfile counts on an OSError here, as from a plain file.
+                raise OSError(22, "cannot seek to before the start of the file")
+            self._position = position
+            return position
+
+    def _ahead(self, size: int) -> bytes:
+        if not self.readable():
+            raise io.UnsupportedOperation("read")
+        return self._file.read_at(min(self._position, ALL), size)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        with self._lock:
+            data = self._ahead(_limit(size))
+            self._position += len(data)
+            return data
+
+    def read1(self, size: int = -1, /) -> bytes:
+        return self.read(size if size >= 0 else 65536)
+
+    def peek(self, size: int = 0, /) -> bytes:
+        """Some of the bytes ahead, without moving: `readline` is built on this."""
+        with self._lock:
+            # It stops at the end of the record, so that damage further on does not fail it.
+            return self._ahead(max(size, min(1024, 65536 - self._position % 65536)))
+
+    def _release(self) -> None:
+        self._file.close()
+
+
+class Editing(Reading):
+    """A local file that is changed in place."""
+
+    _file: _native.Editor
+
+    def __init__(self, file: _native.Editor, mode: str, name: Any) -> None:
+        super().__init__(file, mode, name)
+        self._version = file.version
+        if mode == "ab":
+            self._position = file.size
+
+    @property
+    def version(self) -> str:
+        return self._version
+
+    def writable(self) -> bool:
+        self._check_open()
+        return True
+
+    def write(self, data: Buffer, /) -> int:
+        with self._lock:
+            self._check_open()
+            if self.mode == "ab":
+                self._position = self.size
+            self._unsaved = True
+            written = self._file.write_at(min(self._position, ALL), data)
+            self._position += written
+            return written
+
+    def truncate(self, size: int | None = None, /) -> int:
+        with self._lock:
+            size = self.tell() if size is None else size
+            if size < 0:
+                raise ValueError("a size cannot be negative")
+            self._file.set_size(min(size, ALL))
+            self._unsaved = True
+            return size
+
+    def commit(self) -> None:
+        with self._lock:
+            self._version = self._file.commit()
+            self._unsaved = False
+
+    _save = commit
+
+
+class Streaming(EncryptedFile):
+    """A file that can only be read from front to back, such as a pipe."""
+
+    def __init__(self, stream: _native.Decryptor, name: Any) -> None:
+        super().__init__("rb", name)
+        self._stream = stream
+        self._record = io.BytesIO()
+
+    def readable(self) -> bool:
+        self._check_open()
+        return True
+
+    def read1(self, size: int = -1, /) -> bytes:
+        with self._lock:
+            self._check_open()
+            data = self._record.read(size)
+            if not data and size != 0:
+                self._record = io.BytesIO(self._stream.next())
+                data = self._record.read(size)
+            self._position += len(data)
+            return data
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        with self._lock:
+            pieces, wanted = [], _limit(size)
+            while piece := self.read1(wanted):
+                pieces.append(piece)
+                wanted -= len(piece)
+            return b"".join(pieces)
+
+    def peek(self, size: int = 0, /) -> bytes:
+        """Some of the bytes ahead, without moving: `readline` is built on this."""
+        with self._lock:
+            data = self.read1(1024)
+            self._record.seek(-len(data), io.SEEK_CUR)
+            self._position -= len(data)
+            return data
+
+    def _release(self) -> None:
+        self._stream.close()
+
+
+class Writing(EncryptedFile):
+    """A new file, written from front to back. `settle` is told whether it was finished."""
+
+    def __init__(
+        self,
+        stream: _native.Encryptor,
+        mode: str,
+        name: Any,
+        settle: Callable[[bool], object] | None = None,
+    ) -> None:
+        super().__init__(mode, name)
+        self._stream, self._settle = stream, settle
+        self._version: str | None = None
+        self._unsaved = True
+
+    @property
+    def version(self) -> str | None:
+        return self._version
+
+    def writable(self) -> bool:
+        self._check_open()
+        return True
+
+    def write(self, data: Buffer, /) -> int:
+        with self._lock:
+            self._check_open()
+            written = self._stream.write(data)
+            self._position += written
+            return written
+
+    def _save(self) -> None:
+        self._version = self._stream.finish()
+
+    def _release(self) -> None:
+        self._stream.close()
+        if self._settle:
+            self._settle(self._version is not None)
+
+
+class EncryptedTextFile(io.TextIOWrapper):
+    """What `bestiary.open` returns in a text mode. It commits as `EncryptedFile` does."""
+
+    def __init__(self, file: EncryptedFile, mode: str, **text_options: Any) -> None:
+        self._file, self._mode = file, mode
+        # Nothing waits here, so `discard` has nothing to drop and the file knows what is unsaved.
+        super().__init__(file, write_through=True, **text_options)
+
+    @property
+    def mode(self) -> str:
+        return self._mode
+
+    def commit(self) -> None:
+        """In the modes `r+` and `a`, makes the changes so far part of the file, atomically."""
+        self.flush()
+        self._file.commit()
+
+    def discard(self) -> None:
+        """Closes the file without committing anything more."""
+        self._file.discard()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.discard()
+
+    def __del__(self) -> None:
+        """Leaves an unclosed file to its own finaliser. The inherited one would commit it."""

@@ -1,0 +1,137 @@
+"""`bestiary.open`."""
+
+import io
+import os
+import threading
+from typing import IO, Any, Literal, overload
+
+from . import _native
+from ._credentials import Credentials, options, refuse_as_target
+from ._files import Editing, EncryptedFile, EncryptedTextFile, Reading, Streaming, Writing
+from ._types import StrPath, Unpack
+
+MODES = ("rb", "wb", "xb", "ab", "r+b")
+
+
+def binary_mode(mode: str) -> str:
+    """The one of `MODES` that `mode` is, or that lies under it."""
+    letters = sorted(mode.replace("t", "b") if "b" in mode or "t" in mode else mode + "b")
+    for known in MODES:
+        if letters == sorted(known):
+            return known
+    raise ValueError(f"invalid mode {mode!r}: use r, w, x, a or r+, with b or t")
+
+
+def open_path(path: StrPath, mode: str, settings: _native.Options) -> EncryptedFile:
+    name = os.fspath(path)
+    if mode == "rb":
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A FIFO, or for the sake of the right error, a directory. The stream closes it.
+            return open_object(io.FileIO(path), mode, settings)
+        return Reading(_native.Reader.of_path(path, settings), mode, name)
+    if mode == "r+b" or (mode == "ab" and os.path.exists(path)):
+        return Editing(_native.Editor(path, settings), mode, name)
+    return Writing(_native.Encryptor.to_path(path, mode == "wb", settings), mode, name)
+
+
+def open_object(file: Any, mode: str, settings: _native.Options) -> EncryptedFile:
+    name = getattr(file, "name", None)
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("the file must be open in a binary mode")
+    if mode in ("ab", "r+b"):
+        raise io.UnsupportedOperation("changing a file in place needs its path, for the journal")
+    if mode != "rb":
+
+        def write(data: bytes) -> None:
+            # A raw file may take less than it is given.
+            while (written := file.write(data)) is not None and written < len(data):
+                data = data[written:]
+            if written is None and isinstance(file, io.RawIOBase):
+                raise BlockingIOError("the file must be in blocking mode")
+
+        flush = getattr(file, "flush", lambda: None)
+        stream = _native.Encryptor.to_function(write, settings)
+        return Writing(stream, mode, name, lambda finished: finished and flush())
+    if not getattr(file, "seekable", lambda: False)():
+        return Streaming(_native.Decryptor(file.read, settings), name)
+
+    start, lock = file.tell(), threading.Lock()
+    file.seek(0, io.SEEK_END)
+
+    def read_range(offset: int, length: int) -> bytes:
+        with lock:
+            file.seek(start + offset)
+            data = bytes(file.read(length))
+            while len(data) < length and (more := file.read(length - len(data))):
+                data += more
+            return data
+
+    return Reading(
+        _native.Reader.of_ranges((max(0, file.tell() - start), read_range), settings), mode, name
+    )
+
+
+@overload
+def open(
+    file: StrPath | IO[bytes] | io.IOBase,
+    mode: Literal["rb", "wb", "xb", "ab", "r+b", "rb+"] = "rb",
+    **credentials: Unpack[Credentials],
+) -> EncryptedFile: ...
+@overload
+def open(
+    file: StrPath | IO[bytes] | io.IOBase,
+    mode: Literal["r", "w", "x", "a", "r+", "rt", "wt", "xt", "at", "r+t", "rt+"],
+    *,
+    encoding: str | None = None,
+    errors: str | None = None,
+    newline: str | None = None,
+    **credentials: Unpack[Credentials],
+) -> EncryptedTextFile: ...
+@overload
+def open(
+    file: StrPath | IO[bytes] | io.IOBase,
+    mode: str,
+    *,
+    encoding: str | None = None,
+    errors: str | None = None,
+    newline: str | None = None,
+    **credentials: Unpack[Credentials],
+) -> EncryptedFile | EncryptedTextFile: ...
+def open(
+    file: StrPath | IO[bytes] | io.IOBase,
+    mode: str = "rb",
+    *,
+    encoding: str | None = None,
+    errors: str | None = None,
+    newline: str | None = None,
+    **credentials: Unpack[Credentials],
+) -> EncryptedFile | EncryptedTextFile:
+    """Opens an encrypted file as a file object. `Credentials` lists the other arguments.
+
+    `mode` is `rb`, `wb`, `xb`, `ab` or `r+b`; without the `b` it is text, in UTF-8 unless
+    `encoding` says otherwise. What is written becomes visible all at once, when the file is
+    closed. An exception inside `with` commits nothing.
+
+    `file` is a path, or for reading and writing anew a binary file object, which is left open.
+    A path is locked while it is open: shared to read it, and exclusively to change it.
+    """
+    binary, is_text = binary_mode(mode), "b" not in mode
+    if not is_text and (encoding, errors, newline) != (None, None, None):
+        raise ValueError("a binary mode takes no encoding, errors or newline")
+    if isinstance(file, str | bytes | os.PathLike):
+        path = os.fsdecode(file)
+        if binary == "wb":
+            refuse_as_target(path, credentials)
+        opened = open_path(path, binary, options(credentials))
+    elif hasattr(file, "read" if "r" in binary else "write"):
+        opened = open_object(file, binary, options(credentials))
+    else:
+        raise TypeError(f"expected a path or a binary file object, not {type(file).__name__}")
+    if not is_text:
+        return opened
+    text_options: dict[str, Any] = {"errors": errors, "newline": newline}
+    try:
+        return EncryptedTextFile(opened, mode, encoding=encoding or "utf-8", **text_options)
+    except BaseException:
+        opened.discard()
+        raise

@@ -1,0 +1,265 @@
+"""One large object, encrypted, decrypted or verified across a `dask.distributed` cluster.
+
+**The workers and the scheduler receive the file key**, so the cluster must use TLS and be as
+trusted as the client. They get the storage options too, but never a key file, passphrase or
+identity. Each needs this package, and a way to both URLs.
+"""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import distributed
+import fsspec
+
+from . import _native, _parts
+from ._credentials import Credentials, options, refuse_as_target
+from ._errors import AuthenticationError
+from ._remote import fresh_info, is_local
+from ._types import Unpack
+
+__all__ = ["decrypt", "encrypt", "verify"]
+
+SEGMENT = _native.SEGMENT_LEN
+RECORD = 65536
+# S3's limit, less room for the header, the root and the records' own bytes.
+MAX_PART = 5 * 2**30 - 4 * SEGMENT
+
+
+class _Source:
+    """One version of an object."""
+
+    def __init__(self, url: str, storage_options: dict[str, Any] | None) -> None:
+        self.fs, self.path = fsspec.core.url_to_fs(url, **(storage_options or {}))
+        self._pinned = self._identity()
+        self.size: int = self._pinned["size"]
+
+    def _identity(self) -> dict[str, Any]:
+        path = os.path.realpath(self.path) if is_local(self.fs) else self.path
+        info = fresh_info(self.fs, path)
+        telling = ("size", "ETag", "etag", "VersionId", "generation", "mtime", "ino", "created")
+        return {name: info[name] for name in telling if name in info}
+
+    def check(self) -> None:
+        if self._identity() != self._pinned:
+            raise OSError("the source changed while it was being read")
+
+    def read(self, offset: int, length: int) -> bytes:
+        if not hasattr(self.fs, "call_s3"):
+            return bytes(self.fs.cat_file(self.path, start=offset, end=offset + length))
+        # Its files ask for the ETag that they were opened at, so a part is all of one version.
+        with self.fs.open(self.path, "rb", cache_type="none") as file:
+            if file.details.get("ETag") != self._pinned.get("ETag"):
+                raise OSError("the source changed while it was being read")
+            file.seek(offset)
+            return bytes(file.read(length))
+
+
+@dataclasses.dataclass(repr=False)
+class _Job:
+    """What every task needs. It has no `repr`, since Dask logs a failed task's arguments."""
+
+    source: _Source
+    file: _native.SharedFile
+    # Of the plaintext.
+    size: int
+    part_size: int
+    # Of the source, if that is encrypted.
+    version: str | None = None
+
+    @property
+    def parts(self) -> int:
+        return max(1, -(-self.size // self.part_size))
+
+    def span(self, index: int) -> range:
+        return range(self.size)[index * self.part_size : (index + 1) * self.part_size]
+
+    def settings(self) -> _native.Options:
+        # The cluster already runs a task for each core.
+        return _native.Options(None, None, self.version).threads(1)
+
+    def open(self) -> _native.Reader:
+        return self.file.open((self.source.size, self.source.read), self.settings())
+
+
+def _part_size(size: int, wanted: int) -> int:
+    """Whole segments, which are over S3's 5 MiB minimum, and enough to stay within its count."""
+    if wanted < 1:
+        raise ValueError("part_size must be positive")
+    part_size = SEGMENT * max(-(-wanted // SEGMENT), -(-size // (SEGMENT * _parts.MAX_PARTS)))
+    if part_size > MAX_PART:
+        raise ValueError("a part would be larger than 5 GiB")
+    return part_size
+
+
+def _seal(job: _Job, index: int) -> tuple[bytes, bytes]:
+    """A part's bytes, under fresh salts, and the salts of its indexes."""
+    span = job.span(index)
+    data = job.source.read(span.start, len(span)) if span else b""
+    job.source.check()
+    if len(data) != len(span):
+        raise OSError("the source is shorter than its size")
+    segments, salts = job.file.seal(span.start // SEGMENT, data, job.settings())
+    return (job.file.header if index == 0 else b"") + segments, salts
+
+
+def _encrypt_part(index: int, job: _Job, target: _parts.Target) -> tuple[Any, bytes]:
+    data, salts = _seal(job, index)
+    return target.put(index, data), salts
+
+
+def _encrypt_last(index: int, job: _Job, target: _parts.Target, before: bytes) -> tuple[Any, str]:
+    data, salts = _seal(job, index)
+    root, version = job.file.root(job.size, before + salts)
+    return target.put(index, data + root), version
+
+
+def _decrypt_part(index: int, job: _Job, target: _parts.Target) -> Any:
+    span = job.span(index)
+    return target.put(index, job.open().read_at(span.start, len(span)))
+
+
+def _damage(index: int, job: _Job) -> list[int]:
+    """Where the records that cannot be read start."""
+    reader, span = job.open(), job.span(index)
+
+    def fails(offset: int, length: int) -> bool:
+        try:
+            reader.read_at(offset, length)
+        except AuthenticationError:
+            return True
+        return False
+
+    segments = [start for start in span[::SEGMENT] if fails(start, SEGMENT)]
+    records = (at for start in segments for at in range(start, span.stop)[:SEGMENT:RECORD])
+    return [at for at in records if fails(at, RECORD)]
+
+
+def _run(
+    client: distributed.Client, task: Callable[..., Any], indexes: range, *args: Any
+) -> list[Any]:
+    """The results that the client accepts. Those of any other attempt are never looked at."""
+    futures = [client.submit(task, index, *args, pure=False) for index in indexes]
+    try:
+        return list(client.gather(futures))
+    finally:
+        client.cancel(futures)
+
+
+@contextlib.contextmanager
+def _target(
+    client: distributed.Client,
+    source: _Source,
+    url: str,
+    storage_options: dict[str, Any] | None,
+    credentials: Credentials,
+    private: bool,
+) -> Iterator[_parts.Target]:
+    fs, path = fsspec.core.url_to_fs(url, **(storage_options or {}))
+    if is_local(fs):
+        refuse_as_target(path, credentials)
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise ValueError("the target exists, and is not a regular file")
+    if is_local(fs) and is_local(source.fs):
+        same = os.path.exists(path) and os.path.samefile(path, source.path)
+    else:
+        same = (fs, path) == (source.fs, source.path)
+    if same:
+        raise ValueError("the target is the source too")
+    target = _parts.start(fs, path, private)
+    try:
+        yield target
+    except BaseException:
+        # The error that stopped the job matters more than one in cleaning up after it.
+        with contextlib.suppress(Exception):
+            target.clean(client)
+        raise
+    target.clean(client)
+
+
+def _opened(
+    url: str, storage_options: dict[str, Any] | None, part_size: int, given: Credentials
+) -> _Job:
+    source = _Source(url, storage_options)
+    reader = _native.Reader.of_ranges((source.size, source.read), options(given))
+    return _Job(
+        source, reader.share(), reader.size, _part_size(reader.size, part_size), reader.version
+    )
+
+
+def encrypt(
+    source_url: str,
+    target_url: str,
+    *,
+    client: distributed.Client | None = None,
+    storage_options: dict[str, Any] | None = None,
+    target_options: dict[str, Any] | None = None,
+    part_size: int = 4 * SEGMENT,
+    **credentials: Unpack[Credentials],
+) -> str:
+    """Encrypts one object into an ordinary bestiary file, and returns its version id.
+
+    `client` is by default the current one. `storage_options` go to fsspec for both URLs, unless the
+    target has `target_options`. `part_size` is rounded up to whole segments of 16 MiB, and a task
+    needs about four times that in memory. The target is replaced only when the job has succeeded;
+    if the source changes meanwhile, the job fails.
+    """
+    client, source = client or distributed.get_client(), _Source(source_url, storage_options)
+    file = _native.SharedFile.create(options(credentials))
+    job = _Job(source, file, source.size, _part_size(source.size, part_size))
+    target_options = storage_options if target_options is None else target_options
+    with _target(client, source, target_url, target_options, credentials, False) as target:
+        accepted = _run(client, _encrypt_part, range(job.parts - 1), job, target)
+        # The root joins the last part, and lists the salts of exactly the parts accepted.
+        salts = b"".join(salts for _, salts in accepted)
+        [(last, version)] = _run(client, _encrypt_last, range(job.parts)[-1:], job, target, salts)
+        source.check()
+        target.assemble([name for name, _ in accepted] + [last])
+    return str(version)
+
+
+def decrypt(
+    source_url: str,
+    target_url: str,
+    *,
+    client: distributed.Client | None = None,
+    storage_options: dict[str, Any] | None = None,
+    target_options: dict[str, Any] | None = None,
+    part_size: int = 4 * SEGMENT,
+    **credentials: Unpack[Credentials],
+) -> str:
+    """The inverse of `encrypt`, with the same arguments. Returns the version id that was read."""
+    client = client or distributed.get_client()
+    job = _opened(source_url, storage_options, part_size, credentials)
+    target_options = storage_options if target_options is None else target_options
+    with _target(client, job.source, target_url, target_options, credentials, True) as target:
+        target.assemble(_run(client, _decrypt_part, range(job.parts), job, target))
+    return str(job.version)
+
+
+def verify(
+    url: str,
+    *,
+    client: distributed.Client | None = None,
+    storage_options: dict[str, Any] | None = None,
+    part_size: int = 4 * SEGMENT,
+    **credentials: Unpack[Credentials],
+) -> str:
+    """Checks every byte, and returns the version id.
+
+    If there is damage, the `AuthenticationError` names its ranges of plaintext.
+    """
+    client = client or distributed.get_client()
+    job = _opened(url, storage_options, part_size, credentials)
+    gaps: list[list[int]] = []
+    for starts in _run(client, _damage, range(job.parts), job):
+        for start in starts:
+            if not gaps or gaps[-1][1] != start:
+                gaps.append([start, start])
+            gaps[-1][1] = min(start + RECORD, job.size)
+    if gaps:
+        ranges = ", ".join(f"{start} to {end - 1}" for start, end in gaps)
+        raise AuthenticationError(f"the plaintext is damaged in bytes {ranges}")
+    return str(job.version)

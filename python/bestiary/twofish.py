@@ -1,0 +1,224 @@
+"""Twofish, in the shapes of PyCryptodome and of PyPI's `twofish`.
+
+It is constant time unless `keying` is given. None of the modes here detects tampering: for that
+there are `bestiary.TwofishGCM` and its relatives, and `bestiary.encrypt`.
+"""
+
+import os
+from typing import Any
+
+from . import _native
+from ._ciphers import TwofishOptions
+from ._types import Buffer, Unpack
+
+__all__ = [
+    "MODE_CBC",
+    "MODE_CFB",
+    "MODE_CTR",
+    "MODE_ECB",
+    "MODE_OFB",
+    "XTS",
+    "Cipher",
+    "Twofish",
+    "block_size",
+    "cmac",
+    "davies_meyer",
+    "key_size",
+    "new",
+    "pad",
+    "unpad",
+]
+
+# The numbers are PyCryptodome's.
+MODE_ECB = 1
+MODE_CBC = 2
+MODE_CFB = 3
+MODE_OFB = 5
+MODE_CTR = 6
+
+block_size = 16
+key_size = range(1, 33)
+
+# By mode and segment size.
+_NAMES = {
+    (MODE_ECB, None): "twofish-ecb",
+    (MODE_CBC, None): "twofish-cbc",
+    (MODE_CFB, None): "twofish-cfb8",
+    (MODE_CFB, 8): "twofish-cfb8",
+    (MODE_CFB, 128): "twofish-cfb",
+    (MODE_OFB, None): "twofish-ofb",
+    (MODE_OFB, 8): "twofish-ofb8",
+    (MODE_OFB, 128): "twofish-ofb",
+    (MODE_CTR, None): "twofish-ctr",
+}
+
+
+def _bytes(data: Buffer) -> bytes:
+    """Unlike `bytes`, refuses a number."""
+    return memoryview(data).tobytes()
+
+
+class Twofish:
+    """One block at a time, as PyPI's `twofish.Twofish`. A pickle of it holds the key."""
+
+    def __init__(self, key: Buffer) -> None:
+        self._key = _bytes(key)
+        self._ecb = new(self._key, MODE_ECB)
+
+    def encrypt(self, data: Buffer) -> bytes:
+        """Encrypts exactly 16 bytes."""
+        return self._ecb.encrypt(self._block(data))
+
+    def decrypt(self, data: Buffer) -> bytes:
+        """Decrypts exactly 16 bytes."""
+        return self._ecb.decrypt(self._block(data))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._key,)
+
+    @staticmethod
+    def _block(data: Buffer) -> Buffer:
+        if (length := memoryview(data).nbytes) != block_size:
+            raise ValueError(f"the block length must be 16 bytes, not {length}")
+        return data
+
+
+class Cipher:
+    """What `new` returns. Each call goes on where the last one stopped."""
+
+    block_size = block_size
+
+    iv: bytes
+    IV: bytes
+    nonce: bytes
+
+    def __init__(
+        self, cipher: _native.Cipher, start: bytes | None, limit: int | None = None
+    ) -> None:
+        self._streams = {False: cipher.start(start, False), True: cipher.start(start, True)}
+        self._chained, self._limit = start is not None, limit
+
+    def encrypt(self, plaintext: Buffer) -> bytes:
+        """Encrypts the next bytes. ECB and CBC take whole blocks: see `pad`."""
+        return self._apply(plaintext, False)
+
+    def decrypt(self, ciphertext: Buffer) -> bytes:
+        """Decrypts the next bytes. ECB and CBC take whole blocks: see `unpad`."""
+        return self._apply(ciphertext, True)
+
+    def _apply(self, data: Buffer, decrypt: bool) -> bytes:
+        if decrypt not in self._streams:
+            raise TypeError("one cipher object cannot both encrypt and decrypt")
+        if self._limit is not None:
+            if (length := memoryview(data).nbytes) > self._limit:
+                raise OverflowError("the counter would run into the nonce")
+            self._limit -= length
+        result = self._streams[decrypt].apply(data, True)
+        if self._chained:
+            self._streams.pop(not decrypt, None)
+        return result
+
+
+def new(
+    key: Buffer,
+    mode: int,
+    iv: Buffer | None = None,
+    *,
+    IV: Buffer | None = None,
+    segment_size: int | None = None,
+    nonce: Buffer | None = None,
+    initial_value: int | Buffer = 0,
+    **options: Unpack[TwofishOptions],
+) -> Cipher:
+    """A cipher object as in PyCryptodome. The key has 1 to 32 bytes.
+
+    CBC, CFB and OFB take `iv` or `IV`; without one, a random one is made and kept as `.iv`.
+    `segment_size` is 8 or 128 bits: by default 8 in CFB, as in PyCryptodome, and 128 in OFB.
+    CTR takes a `nonce` of up to 15 bytes (by default 8 random ones, kept as `.nonce`), and the
+    rest of the block counts up from `initial_value`.
+    """
+    if (mode, None) not in _NAMES:
+        raise ValueError(
+            f"there is no mode {mode!r}; for GCM and its relatives, see bestiary.TwofishGCM"
+        )
+    if (mode, segment_size) not in _NAMES:
+        raise ValueError("segment_size is 8 or 128, and only for CFB and OFB")
+    if iv is not None and IV is not None:
+        raise TypeError("give iv or IV, not both")
+    iv = IV if iv is None else iv
+    if iv is not None and mode in (MODE_ECB, MODE_CTR):
+        raise TypeError("this mode takes no IV")
+    if mode != MODE_CTR and (nonce is not None or initial_value != 0):
+        raise TypeError("only CTR takes a nonce and an initial value")
+
+    keyed = _native.Cipher(_NAMES[mode, segment_size], key, **options)
+    if mode == MODE_ECB:
+        return Cipher(keyed, None)
+    if mode == MODE_CTR:
+        return _counter(keyed, os.urandom(8) if nonce is None else _bytes(nonce), initial_value)
+    start = os.urandom(block_size) if iv is None else _bytes(iv)
+    cipher = Cipher(keyed, start)
+    cipher.iv = cipher.IV = start
+    return cipher
+
+
+def _counter(keyed: _native.Cipher, nonce: bytes, first: int | Buffer) -> Cipher:
+    width = block_size - len(nonce)
+    if width < 1:
+        raise ValueError(f"the nonce must have at most 15 bytes, not {len(nonce)}")
+    if not isinstance(first, int):
+        if memoryview(first).nbytes != width:
+            raise ValueError(f"with this nonce, the initial value must have {width} bytes")
+        first = int.from_bytes(_bytes(first), "big")
+    if not 0 <= first < 256**width:
+        raise ValueError("the initial value does not fit beside the nonce")
+    limit = block_size * (256**width - first) if nonce else None
+    cipher = Cipher(keyed, nonce + first.to_bytes(width, "big"), limit)
+    cipher.nonce = nonce
+    return cipher
+
+
+class XTS:
+    """XTS, as in LUKS and VeraCrypt. The key is two keys joined: 32, 48 or 64 bytes.
+
+    `data` is cut into sectors of `sector_size` bytes, or is one sector if that is None. `sector` is
+    the first one's number, or its 16-byte tweak.
+    """
+
+    def __init__(
+        self, key: Buffer, sector_size: int | None = None, **options: Unpack[TwofishOptions]
+    ) -> None:
+        self._cipher = _native.Cipher("twofish-xts", key, sector_size=sector_size, **options)
+
+    def encrypt(self, sector: int | Buffer, data: Buffer) -> bytes:
+        """Encrypts a run of sectors, each of 16 bytes or more."""
+        return self._cipher.start(self._tweak(sector), False).apply(data, False)
+
+    def decrypt(self, sector: int | Buffer, data: Buffer) -> bytes:
+        """Decrypts a run of sectors."""
+        return self._cipher.start(self._tweak(sector), True).apply(data, False)
+
+    @staticmethod
+    def _tweak(sector: int | Buffer) -> Buffer:
+        return sector.to_bytes(block_size, "little") if isinstance(sector, int) else sector
+
+
+def pad(data: Buffer) -> bytes:
+    """Adds PKCS#7 padding."""
+    return _bytes(data) + _native.pkcs7_suffix(memoryview(data).nbytes)
+
+
+def unpad(data: Buffer) -> bytes:
+    """Removes PKCS#7 padding, which is checked in constant time. Raises ValueError if it is bad."""
+    whole = data if isinstance(data, bytes) else _bytes(data)
+    return whole[: _native.pkcs7_unpadded_len(whole)]
+
+
+def cmac(key: Buffer, data: Buffer, **options: Unpack[TwofishOptions]) -> bytes:
+    """Twofish-CMAC. Compare it with `hmac.compare_digest`."""
+    return _native.Cipher("twofish-cmac", key, **options).digest(data)
+
+
+def davies_meyer(data: Buffer) -> bytes:
+    """The paper's hash. It has 128 bits, so a collision costs only about 2**64 work."""
+    return _native.Cipher("twofish-dm", None).digest(data)

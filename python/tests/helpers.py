@@ -1,0 +1,30 @@
+"""What the tests share."""
+
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+KEY = bytes(range(32))
+RECORD = 65536
+SEGMENT = 256 * RECORD
+SUITES = ["twofish", "pi", "phelix", "scream", "py"]
+
+
+def noise(length, seed=0):
+    return random.Random(seed).randbytes(length)
+
+
+def flipped(data, offset):
+    changed = bytearray(data)
+    changed[offset] ^= 1
+    return bytes(changed)
+
+
+def command(*arguments, input=b"", check=True):
+    """Runs the script that was installed with the package."""
+    script = Path(sys.executable).with_name("bestiary")
+    done = subprocess.run([script, *map(str, arguments)], input=input, capture_output=True)
+    assert done.returncode == 0 or not check, done.stderr
+    return done

@@ -1,0 +1,164 @@
+"""One object across two worker processes."""
+
+import os
+import signal
+from pathlib import Path
+
+import bestiary
+import cloudpickle
+import distributed
+import pytest
+from bestiary import _parts
+from helpers import KEY, RECORD, SEGMENT, command, flipped, noise
+
+DATA = noise(3 * SEGMENT + 5)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as local,
+        distributed.Client(local) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def client(cluster):
+    cluster.wait_for_workers(2)
+    return cluster
+
+
+@pytest.fixture
+def after_put(client):
+    """Has the workers call `hook(index)` each time that they have stored a part."""
+
+    def install(hook):
+        from bestiary import _parts
+
+        for target in _parts.Multipart, _parts.Folder:
+            target.plain_put = getattr(target, "plain_put", target.put)
+
+            def put(self, index, data):
+                name = self.plain_put(index, data)
+                hook(index)
+                return name
+
+            target.put = put
+
+    yield lambda hook: client.run(install, hook)
+    client.run(install, lambda index: None)
+
+
+def uploads(s3):
+    return s3.call_s3("list_multipart_uploads", Bucket="bucket").get("Uploads", [])
+
+
+@pytest.mark.parametrize("length", [0, 1, SEGMENT, 2 * SEGMENT + 1])
+def test_local_files(length, folder, key_file):
+    plain, stored, back = (str(folder / name) for name in ("plain", "stored", "back"))
+    Path(plain).write_bytes(DATA[:length])
+    options = {"key": KEY, "context": "here", "part_size": 1}
+    version = bestiary.dask.encrypt(plain, stored, cipher="pi", **options)
+    pinned = ["-k", key_file, "--context=here", f"--expect-version={version}"]
+    assert command("decrypt", *pinned, stored).stdout == DATA[:length]
+    assert bestiary.dask.verify(stored, **options) == version
+    assert bestiary.dask.decrypt(stored, back, **options) == version
+    assert Path(back).read_bytes() == DATA[:length]
+    assert os.stat(back).st_mode & 0o777 == 0o600
+    assert sorted(os.listdir()) == ["back", "plain", "stored"]
+
+
+def test_a_worker_killed_in_mid_job_on_s3(s3, s3_options, prefix, after_put, folder):
+    marker = folder / "killed"
+
+    def die_once(index):
+        # Its part is on the server, and the client never hears of it.
+        if index == 1 and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    s3.pipe_file(f"{prefix}/plain", DATA)
+    options = {"key": KEY, "storage_options": s3_options, "part_size": SEGMENT}
+    after_put(die_once)
+    version = bestiary.dask.encrypt(f"{prefix}/plain", f"{prefix}/stored", **options)
+    assert marker.exists()
+    assert bestiary.decrypt(s3.cat(f"{prefix}/stored"), key=KEY, expect_version=version) == DATA
+    assert bestiary.dask.verify(f"{prefix}/stored", **options) == version
+    bestiary.dask.decrypt(f"{prefix}/stored", f"{prefix}/back", **options)
+    assert s3.cat(f"{prefix}/back") == DATA
+    assert (len(s3.ls(prefix)), uploads(s3)) == (3, [])
+
+
+@pytest.mark.parametrize("where", ["s3", "local"])
+def test_a_late_attempt_cannot_replace_the_accepted_one(where, request, client, folder):
+    if where == "s3":
+        fs, path = request.getfixturevalue("s3"), request.getfixturevalue("prefix")
+    else:
+        fs, path = bestiary.fsspec.fsspec.filesystem("file"), str(folder / "x")
+    target = _parts.start(fs, path, False)
+    names = [target.put(0, attempt) for attempt in (b"lost", b"accepted", b"late")]
+    target.assemble([names[1]])
+    target.clean(client)
+    assert fs.cat(path) == b"accepted"
+
+
+def test_a_source_that_changes_fails_the_job(s3, s3_options, prefix, after_put):
+    source = f"{prefix}/plain"
+    s3.pipe_file(source, DATA)
+    after_put(lambda index: index == 0 and s3.pipe_file(source, bytes(3 * SEGMENT + 5)))
+    with pytest.raises(OSError, match="changed"):
+        bestiary.dask.encrypt(
+            source, f"{prefix}/x", key=KEY, storage_options=s3_options, part_size=1
+        )
+    assert (len(s3.ls(prefix)), uploads(s3)) == (1, [])
+
+
+def test_a_source_replaced_by_another_version_is_not_mixed_in(folder, after_put):
+    stored, other = folder / "stored", folder / "other"
+    for path in stored, other:
+        path.write_bytes(bestiary.encrypt(DATA, key=KEY))
+    after_put(lambda index: index == 0 and other.replace(stored))
+    with pytest.raises(bestiary.AuthenticationError):
+        bestiary.dask.decrypt(str(stored), str(folder / "back"), key=KEY, part_size=1)
+    assert os.listdir() == ["stored"]
+
+
+def test_damage_is_named_and_leaves_the_old_target(folder):
+    stored, back = folder / "stored", folder / "back"
+    stored.write_bytes(flipped(bestiary.encrypt(DATA, key=KEY), SEGMENT + RECORD // 2))
+    back.write_bytes(b"old")
+    with pytest.raises(bestiary.AuthenticationError, match=f"{SEGMENT} to {SEGMENT + RECORD - 1}$"):
+        bestiary.dask.verify(str(stored), key=KEY, part_size=1)
+    with pytest.raises(bestiary.AuthenticationError):
+        bestiary.dask.decrypt(str(stored), str(back), key=KEY, part_size=1)
+    with pytest.raises(bestiary.WrongKeyError):
+        bestiary.dask.decrypt(str(stored), str(back), key=bytes(32))
+    with pytest.raises(ValueError, match="source"):
+        bestiary.dask.decrypt(str(stored), str(stored), key=KEY)
+    assert (sorted(os.listdir()), back.read_bytes()) == (["back", "stored"], b"old")
+
+
+def test_workers_get_no_credential_and_return_no_data(folder, client, monkeypatch):
+    sent, returned, submit, gather = [], [], client.submit, client.gather
+    monkeypatch.setattr(
+        client, "submit", lambda *a, **k: sent.append(cloudpickle.dumps(a)) or submit(*a, **k)
+    )
+    monkeypatch.setattr(
+        client, "gather", lambda futures: returned.append(gather(futures)) or returned[-1]
+    )
+    Path("plain").write_bytes(DATA)
+    bestiary.dask.encrypt(str(folder / "plain"), str(folder / "x"), key=KEY, part_size=1)
+    assert len(sent) == 4
+    assert not any(KEY in task for task in sent)
+    assert len(cloudpickle.dumps(returned)) < 2000
+
+
+@pytest.mark.parametrize("size", [0, 10**9, 10**12, 5 * 2**40])
+def test_parts_stay_within_s3s_limits(size):
+    part = bestiary.dask._part_size(size, 1)
+    assert part % SEGMENT == 0
+    assert 5 << 20 <= part < 5 << 30
+    assert -(-size // part) * _parts.ATTEMPTS <= 10_000

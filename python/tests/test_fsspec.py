@@ -1,0 +1,182 @@
+"""`bestiary::` URLs."""
+
+import io
+import itertools
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import uuid
+from pathlib import Path
+
+import bestiary
+import fsspec
+import numpy
+import pandas
+import pytest
+from helpers import KEY, RECORD, noise
+
+
+@pytest.fixture(params=["file", "memory", "s3"])
+def place(request, folder, key_file):
+    """A folder's URL, and the storage options for it."""
+    options = {"bestiary": {"key_file": key_file}}
+    if request.param == "s3":
+        options["s3"] = request.getfixturevalue("s3_options")
+        return request.getfixturevalue("prefix"), options
+    return f"file://{folder}" if request.param == "file" else f"memory://{uuid.uuid4()}", options
+
+
+def connect(place):
+    """Our file system, and the path of a file in it."""
+    return fsspec.core.url_to_fs(f"bestiary::{place[0]}/x", **place[1])
+
+
+def test_it_is_found_without_an_import():
+    code = "import fsspec; print(fsspec.get_filesystem_class('bestiary').__name__)"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"BestiaryFileSystem"
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_pandas(place, kind):
+    frame, url = pandas.DataFrame({"a": range(1000), "b": "text"}), f"bestiary::{place[0]}/x"
+    getattr(frame, f"to_{kind}")(url, index=False, storage_options=place[1])
+    assert getattr(pandas, f"read_{kind}")(url, storage_options=place[1]).equals(frame)
+    fs, path = connect(place)
+    plaintext = io.BytesIO(bestiary.decrypt(fs.fs.cat_file(path), key=KEY))
+    assert getattr(pandas, f"read_{kind}")(plaintext).equals(frame)
+
+
+def test_one_column_fetches_little(s3_options, prefix, key_file, monkeypatch):
+    options = {"bestiary": {"key_file": key_file}, "s3": s3_options}
+    frame = pandas.DataFrame(numpy.random.default_rng(0).random((100_000, 20))).add_prefix("c")
+    frame.to_parquet(f"bestiary::{prefix}/x", storage_options=options)
+    (fs, path), fetched = connect((prefix, options)), []
+    cat_file = fs.fs.cat_file
+    monkeypatch.setattr(
+        fs.fs, "cat_file", lambda *a, **k: fetched.append(cat_file(*a, **k)) or fetched[-1]
+    )
+    column = pandas.read_parquet(f"bestiary::{prefix}/x", columns=["c7"], storage_options=options)
+    assert column.equals(frame[["c7"]])
+    assert 0.04 < sum(map(len, fetched)) / fs.fs.size(path) < 0.15
+
+
+def test_sizes_and_slices_are_the_plaintexts(place):
+    (fs, path), data = connect(place), noise(RECORD + 10)
+    fs.pipe_file(path, data)
+    [entry] = fs.ls(fs._parent(path))
+    assert fs.size(path) == entry["size"] == fs.du(fs._parent(path)) == len(data)
+    assert entry["stored_size"] == fs.fs.size(path)
+    for start, end in itertools.product([None, 0, 5, -5, RECORD, 10**6, -(10**6)], repeat=2):
+        assert fs.cat_file(path, start, end) == data[start:end]
+    assert fs.cat_ranges([path], [1], [4]) == [data[1:4]]
+    assert fs.tail(path, 3) == data[-3:]
+
+
+def test_ukey_changes_with_the_version(place):
+    (fs, path), keys = connect(place), []
+    for _ in range(2):
+        fs.pipe_file(path, b"the same")
+        keys += [fs.ukey(path), fs.ukey(path)]
+    assert keys[0] == keys[1] != keys[2] == keys[3] == fs.info(path)["version_id"]
+
+
+def test_managing_files(place, tmp_path_factory):
+    (fs, path), local = connect(place), tmp_path_factory.mktemp("local")
+    (local / "plain").write_bytes(b"data")
+    fs.put(str(local / "plain"), path)
+    fs.copy(path, f"{path}.copy")
+    fs.mv(f"{path}.copy", f"{path}.moved")
+    assert fs.glob(f"{path}*") == [path, f"{path}.moved"]
+    fs.get(f"{path}.moved", str(local / "back"))
+    assert (local / "back").read_bytes() == bestiary.decrypt(fs.fs.cat(path), key=KEY) == b"data"
+    with pytest.raises(FileExistsError):
+        fs.open(path, "xb")
+    fs.rm(path)
+    assert not fs.exists(path)
+    with pytest.raises(FileNotFoundError):
+        fs.cat_file(path)
+
+
+def test_an_exception_commits_nothing(place):
+    fs, path = connect(place)
+    fs.pipe_file(path, b"old")
+
+    def in_our_file():
+        with fs.open(path, "wb") as file:
+            file.write(noise(6 << 20))
+            raise ZeroDivisionError
+
+    def in_a_transaction():
+        with fs.transaction, fs.open(path, "w") as file:
+            file.write("new")
+            raise ZeroDivisionError
+
+    for fail in in_our_file, in_a_transaction:
+        with pytest.raises(ZeroDivisionError):
+            fail()
+        assert fs.cat_file(path) == b"old"
+    with fs.transaction:
+        fs.pipe_file(path, b"new")
+        assert fs.cat_file(path) == b"old"
+    assert (fs.cat_file(path), fs.ls(fs._parent(path), detail=False)) == (b"new", [path])
+
+
+def test_a_passphrase_is_stretched_once_for_a_file():
+    passphrase, read = str(uuid.uuid4()), []
+    Path("x").write_bytes(bestiary.encrypt(b"data", passphrase=passphrase))
+    for _ in range(3):
+        # Each thread gets an instance of its own.
+        work = lambda: read.append(fsspec.filesystem("bestiary", passphrase=passphrase).cat("x"))  # noqa: E731
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    assert read == [b"data"] * 3
+    assert bestiary.fsspec._passphrase(passphrase).stretches() == 1
+
+
+def test_key_file_and_key_env_keep_the_key_out_of_pickles(key_file, monkeypatch):
+    monkeypatch.setenv("THE_KEY", KEY.hex())
+    Path("x").write_bytes(bestiary.encrypt(b"data", key=KEY))
+    for options in {"key_file": key_file}, {"key_env": "THE_KEY"}:
+        pickled = pickle.dumps(fsspec.open("bestiary::file://x", bestiary=options))
+        assert KEY not in pickled
+        assert KEY.hex().encode() not in pickled
+        with pickle.loads(pickled) as file:
+            assert file.read() == b"data"
+    assert KEY in pickle.dumps(fsspec.filesystem("bestiary", key=KEY))
+    with pytest.raises(ValueError, match="not set"):
+        fsspec.filesystem("bestiary", key_env="NO_SUCH_KEY").cat("x")
+
+
+# The traps that docs/python.md warns of. Should one of these fail, the warning can go.
+
+
+def test_trap_a_url_without_slashes_bypasses_fsspec():
+    pandas.DataFrame({"secret": [1]}).to_csv("bestiary::x.csv")
+    assert b"secret" in Path("bestiary::x.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("chain", "leaks"), [("simplecache::bestiary", True), ("bestiary::simplecache", False)]
+)
+def test_trap_a_cache_outside_holds_plaintext(chain, leaks, key_file):
+    url = f"memory://{uuid.uuid4()}"
+    fsspec.filesystem("memory").pipe_file(url, bestiary.encrypt(b"secret", key=KEY))
+    options = {"bestiary": {"key_file": key_file}, "simplecache": {"cache_storage": "cache"}}
+    with fsspec.open(f"{chain}::{url}", **options) as file:
+        assert file.read() == b"secret"
+    [cached] = os.listdir("cache")
+    assert (b"secret" in Path("cache", cached).read_bytes()) == leaks
+
+
+def test_trap_fsspecs_wrapper_finishes_a_file_after_an_exception(key_file):
+    def fail():
+        with fsspec.open("bestiary::file://x", "wb", bestiary={"key_file": key_file}) as file:
+            file.write(b"half")
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        fail()
+    assert bestiary.decrypt(Path("x").read_bytes(), key=KEY) == b"half"
