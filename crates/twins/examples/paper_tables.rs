@@ -28,7 +28,9 @@ fn dp_max(s: &Sbox) -> usize {
 /// Twofish §7.2.1: the square root of LP_max, times 256.
 fn lp_max(s: &Sbox) -> usize {
     let agree = |a: u8, b: u8| {
-        (0..=255).filter(|&x| (x & a ^ s[usize::from(x)] & b).count_ones() % 2 == 0).count()
+        (0..=255)
+            .filter(|&x| (x & a ^ s[usize::from(x)] & b).count_ones().is_multiple_of(2))
+            .count()
     };
     (0..=255)
         .flat_map(|a| (1..=255).map(move |b| (2 * agree(a, b)).abs_diff(256)))
