@@ -44,6 +44,11 @@ enum Repr {
     Own { kind: ErrorKind, message: String, hint: Option<&'static str> },
 }
 
+/// Whether this is `EIO`, which is how a disk reports a sector that it cannot read.
+pub(crate) fn is_bad_sector(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(5)
+}
+
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Repr::Own { kind, message: message.into(), hint: None })
@@ -60,6 +65,10 @@ impl Error {
     pub(crate) fn cut_short(at: u64, place: &str) -> Self {
         Self::damaged(format!("the file is cut short: it ends at byte {at}, {place}"))
             .with_hint("the copy may be incomplete; compare its size with the original")
+    }
+
+    pub(crate) fn is_bad_sector(&self) -> bool {
+        matches!(&self.0, Repr::Io(error) if is_bad_sector(error))
     }
 
     pub(crate) fn with_hint(mut self, text: &'static str) -> Self {

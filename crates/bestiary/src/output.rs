@@ -185,7 +185,11 @@ impl Output {
             if overwrite { path.persist(&target) } else { path.persist_noclobber(&target) }
                 .map_err(|e| e.error)
         })?;
-        sync_directory(directory_of(&target))
+        sync_directory(directory_of(&target)).map_err(|error| {
+            let message =
+                format!("the new file is in place, but a power cut may undo that: {error}");
+            io::Error::new(error.kind(), message)
+        })
     }
 }
 

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::Source;
+use crate::error::is_bad_sector;
 use crate::format::layout::{SECTOR, aligned_pieces, span};
 
 /// A sector that cannot be read gives zeros, which no tag accepts.
@@ -28,9 +29,8 @@ impl<S: Source> Source for Failing<S> {
     }
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        const EIO: i32 = 5;
         let read = |at, buffer: &mut [u8]| match self.source.read_range(at, buffer) {
-            Err(error) if error.raw_os_error() == Some(EIO) => Ok(false),
+            Err(error) if is_bad_sector(&error) => Ok(false),
             result => result.map(|()| true),
         };
         if read(offset, buffer)? {

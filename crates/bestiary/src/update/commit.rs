@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::editor::Editor;
-use super::journal::{Journal, Unverified, Update, set_id, with_id};
+use super::journal::{Journal, Update, set_id, with_id};
 use crate::format::header::TransactionId;
 use crate::format::layout::{
     DATA, Layout, OVERHEAD, PREFIX, RECORD, SEGMENT, data_offset, push_merged,
@@ -84,7 +84,7 @@ impl Editor {
             new_root_salt: random()?,
         };
 
-        self.directory.check_name()?;
+        self.check_undisturbed()?;
         self.clear_away_journal()?;
         let proceed = || self.committed.work.report(0, None);
         let journal = (self.directory.create_journal().map_err(Error::from))
@@ -99,6 +99,9 @@ impl Editor {
                 )
             })
             .and_then(|journal| Ok(self.directory.sync().map(|()| journal)?))
+            // Had the file been moved while the journal was unfinished, the next one of its name
+            // could have removed that.
+            .and_then(|journal| self.check_undisturbed().map(|()| journal))
             .inspect_err(|_| drop(self.directory.remove_journal()))?;
 
         let mut index_salts = self.committed.root.index_salts.clone();
@@ -120,21 +123,6 @@ impl Editor {
         self.committed
             .advance(file, Root { layout: plan.layout, salt: update.new_root_salt, index_salts });
         Ok(())
-    }
-
-    /// Makes way for a new journal. One that is not about this version of the file may be the only
-    /// way back for a file that had this name before, so it is kept.
-    fn clear_away_journal(&self) -> Result<()> {
-        // A killed writer may have cleared its id in memory only, and would then still need its journal.
-        self.committed.source.store.sync()?;
-        let left = self.directory.journal()?.map(Unverified::read).transpose()?.flatten();
-        let is_foreign = |update: &Update| {
-            ![update.old_root_salt, update.new_root_salt].contains(&self.committed.root.salt)
-        };
-        Ok(match left.map(|journal| journal.update).filter(is_foreign) {
-            Some(foreign) => self.directory.set_journal_aside(&foreign.id),
-            None => self.directory.remove_journal(),
-        }?)
     }
 
     fn plan(&mut self) -> Result<Plan> {

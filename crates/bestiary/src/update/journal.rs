@@ -117,11 +117,16 @@ impl Unverified {
         Ok(has(old_size, old_root_salt)? || has(new_size, new_root_salt)?)
     }
 
-    /// Checks the whole journal with the keys from either header. Returns nothing if it is damaged.
-    pub(crate) fn verify(self, options: &Options) -> Result<Option<Journal>> {
+    /// The keys, from either header.
+    pub(crate) fn unlock(&self, options: &Options) -> Result<Arc<Keys>> {
+        let [old, new] = &self.headers;
+        old.unlock(options).or_else(|_| new.unlock(options)).map(Arc::new)
+    }
+
+    /// Checks the whole journal with the file's keys. Returns nothing if it is damaged.
+    pub(crate) fn verify(self, keys: Arc<Keys>) -> Result<Option<Journal>> {
         let Self { store, update, headers, count } = self;
-        let [header, new] = &headers;
-        let keys = Arc::new(header.unlock(options).or_else(|_| new.unlock(options))?);
+        let header = &headers[0];
         let (size, mut at, mut extents) = (store.size()?, FIXED + 2 * header.len(), Vec::new());
         let mut end = header.len();
         for _ in 0..count {
@@ -225,8 +230,10 @@ impl Journal {
     /// From here on, recovery finishes the update instead of undoing it. So a journal that outlives
     /// its update, as one may after a crash, can never take that back.
     pub(crate) fn mark_committed(&self) -> io::Result<()> {
-        self.store.write_range(self.mark_at, &self.mark)?;
-        self.store.sync()
+        let marked =
+            self.store.write_range(self.mark_at, &self.mark).and_then(|()| self.store.sync());
+        // After a failed sync, the mark may be seen in memory and yet never reach the disk.
+        marked.inspect_err(|_| drop(self.store.set_size(self.mark_at)))
     }
 
     pub(crate) fn is_committed(&self) -> io::Result<bool> {
@@ -243,7 +250,10 @@ impl Journal {
         self.store.sync()?;
         let committed = self.is_committed()?;
         let header = &self.file(committed).header;
-        let found = super::unless_unsound(Header::read(&mut Section(target, 0..target.size()?)))?;
+        let found = match Header::read(&mut Section(target, 0..target.size()?)) {
+            Err(error) if error.is_bad_sector() => None,
+            read => super::unless_unsound(read)?,
+        };
         if found.as_ref().is_none_or(|found| found.transaction != self.update.id) {
             target.write_range(0, &with_id(header, &self.update.id))?;
         }
@@ -304,22 +314,26 @@ impl Source for View {
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let (journal, end) = (&self.journal, offset + buffer.len() as u64);
-        self.target.read_range(offset, buffer)?;
         let len = self.file().header.len();
         let header = Extent { bytes: 0..len, kept_at: FIXED + u64::from(self.committed) * len };
         let extents = if self.committed { &[][..] } else { &journal.extents };
         let overlapping = &extents[extents.partition_point(|extent| extent.bytes.end <= offset)..];
+        // The file is read only where the journal has nothing: a torn sector may not be readable.
+        let mut read = |source: &dyn Store, from: u64, bytes: Range<u64>| match span(&bytes) {
+            0 => Ok(()),
+            len => source.read_range(from, &mut buffer[(bytes.start - offset) as usize..][..len]),
+        };
+        let mut at = offset;
         for extent in
             [&header].into_iter().chain(overlapping).take_while(|extent| extent.bytes.start < end)
         {
             let shared = extent.bytes.start.max(offset)..extent.bytes.end.min(end);
             if !shared.is_empty() {
-                let part = &mut buffer[(shared.start - offset) as usize..][..span(&shared)];
-                journal
-                    .store
-                    .read_range(extent.kept_at + shared.start - extent.bytes.start, part)?;
+                read(&*self.target, at, at..shared.start)?;
+                at = shared.end;
+                read(&*journal.store, extent.kept_at + shared.start - extent.bytes.start, shared)?;
             }
         }
-        Ok(())
+        read(&*self.target, at, at..end)
     }
 }

@@ -3,6 +3,7 @@
 mod commit;
 pub(crate) mod editor;
 pub(crate) mod journal;
+mod neighbours;
 pub(crate) mod rekey;
 mod sectors;
 mod staging;
@@ -41,8 +42,8 @@ impl LocalFile {
     /// interrupted update left a usable journal, the file is read through that.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let (store, directory) = Local::open(path.as_ref(), false, options.lock_timeout)?;
-        match unless_unsound(examine(&store, &directory, options))? {
-            Some(Found::Interrupted(view)) => Ok(Self(view)),
+        match examine(&store, &directory, options) {
+            Ok(Found::Interrupted(view)) => Ok(Self(view)),
             _ => Ok(Self(Box::new(store))),
         }
     }
@@ -70,6 +71,7 @@ fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options)
     // No tear makes a newer format or a checksum that holds, so no journal may overwrite either.
     let header = match checked {
         Ok(header) => Ok(header.parse()?),
+        Err(torn) if torn.is_bad_sector() => Err(torn),
         Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported) => {
             return Err(error);
         }
@@ -99,7 +101,8 @@ fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options)
     if id != Some(start.update.id) && !start.has_either_root(&**store)? {
         return Err(unusable("does not fit it"));
     }
-    let journal = start.verify(options)?.ok_or_else(|| unusable("is damaged"))?;
+    let keys = start.unlock(options)?;
+    let journal = start.verify(keys)?.ok_or_else(|| unusable("is damaged"))?;
     let view = View { committed: journal.is_committed()?, journal, target: store.clone() };
     // In a change of keys, the header that the file is left with decides who may open it.
     view.file().header.unlock(options)?;

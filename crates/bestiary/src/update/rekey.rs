@@ -1,5 +1,6 @@
 //! Changing who can open a file.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -65,6 +66,12 @@ impl Editor {
         self.set_slots(slots)
     }
 
+    fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+        // A stale journal holds old slots, and would look like another file's afterwards.
+        self.clear_away_journal()?;
+        self.directory.replace(&mut |output| fill(output).and_then(|()| self.check_undisturbed()))
+    }
+
     fn set_slots(mut self, slots: Vec<Slot>) -> Result<VersionId> {
         let old = self.committed.file.clone();
         let file = Arc::new(Unlocked {
@@ -77,7 +84,7 @@ impl Editor {
         // No record depends on the header's length, so they can all just move.
         let Reader { source, root, work, .. } = &self.committed;
         let (salt, records) = (random()?, old.header.len()..root.layout.root().start);
-        self.directory.replace(&mut |output| {
+        self.replace(&mut |output| {
             output.write_all(file.header.bytes())?;
             for piece in aligned_pieces(records.clone(), 1 << 20) {
                 output.write_all(&fetch(&*source.store, piece.clone())?)?;
@@ -106,7 +113,7 @@ impl Editor {
         let (store, old) = (&*self.committed.source.store, self.committed.file.clone());
         let mut plaintext = Reader::unlocked(store, old, &options.work)?;
         let mut version = None;
-        self.directory.replace(&mut |output| {
+        self.replace(&mut |output| {
             version = Some(encrypt_as(
                 file.clone(),
                 &mut plaintext,

@@ -4,12 +4,12 @@ use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::format::header::TransactionId;
 use crate::output::{Output, directory_of, is_same_file, match_access, sync_directory};
-use crate::{Error, ErrorKind, Result, Source};
+use crate::{Error, ErrorKind, Result, Source, locked};
 
 const JOURNAL_SUFFIX: &str = ".bestiary-journal";
 
@@ -26,6 +26,7 @@ pub(crate) trait Directory: Send + Sync {
     fn journal(&self) -> io::Result<Option<Arc<dyn Store>>>;
     /// There must be none.
     fn create_journal(&self) -> io::Result<Arc<dyn Store>>;
+    /// Leaves alone any journal but the last one found or created.
     fn remove_journal(&self) -> io::Result<()>;
     /// Renames the journal after its transaction.
     fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()>;
@@ -75,6 +76,8 @@ pub(crate) struct Local {
     path: PathBuf,
     journal: PathBuf,
     opened: Metadata,
+    /// The last journal found or created. Once the file has been moved, its name may be another's.
+    known_journal: Mutex<Option<Metadata>>,
 }
 
 impl Local {
@@ -116,8 +119,12 @@ impl Local {
                 _ => {
                     let mut journal = path.clone().into_os_string();
                     journal.push(JOURNAL_SUFFIX);
-                    let directory =
-                        Self { path, journal: journal.into(), opened: file.metadata()? };
+                    let directory = Self {
+                        path,
+                        journal: journal.into(),
+                        opened: file.metadata()?,
+                        known_journal: Mutex::default(),
+                    };
                     return Ok((Arc::new(file), directory));
                 }
             }
@@ -131,6 +138,7 @@ fn failed(action: &str) -> impl Fn(io::Error) -> io::Error {
 
 impl Directory for Local {
     fn journal(&self) -> io::Result<Option<Arc<dyn Store>>> {
+        *locked(&self.known_journal) = self.journal.symlink_metadata().ok();
         if !self.journal.is_file() {
             return Ok(None);
         }
@@ -141,13 +149,15 @@ impl Directory for Local {
         let created =
             File::options().read(true).write(true).create_new(true).mode(0o600).open(&self.journal);
         let journal = created.map_err(failed("create a journal"))?;
+        *locked(&self.known_journal) = Some(journal.metadata()?);
         // Whoever can read the file may need its journal.
         match_access(&journal, &fs::metadata(&self.path)?)?;
         Ok(Arc::new(journal))
     }
 
     fn remove_journal(&self) -> io::Result<()> {
-        if self.journal.symlink_metadata().is_err() {
+        let both = locked(&self.known_journal).take().zip(self.journal.symlink_metadata().ok());
+        if !both.is_some_and(|(known, found)| is_same_file(&known, &found)) {
             return Ok(());
         }
         fs::remove_file(&self.journal).map_err(failed("remove the journal"))
@@ -179,7 +189,6 @@ impl Directory for Local {
     fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
         let mut output = Output::create(&self.path, false, true)?;
         fill(&mut output)?;
-        self.check_name()?;
         Ok(output.finish()?)
     }
 }

@@ -9,7 +9,7 @@ use super::SuiteArgs;
 use crate::credentials::{CredentialArgs, Purpose};
 use crate::failure::{About, Outcome};
 use crate::progress::Progress;
-use crate::ui;
+use crate::{signals, ui};
 
 /// Replace a file's key and encrypt it all again, atomically
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ impl Args {
         let hint = "give every credential that should still open it, or use --drop-slots";
         let name = ui::name(&self.file);
         let surprises = self.surprises(&options).about(&name)?;
-        bestiary::reencrypt(&self.file, &options, self.drop_slots)
+        signals::shielded(|| bestiary::reencrypt(&self.file, &options, self.drop_slots))
             .about(&name)
             .map_err(|failure| failure.hint_on("would make only", hint))?;
         drop(progress);

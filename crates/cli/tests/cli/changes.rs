@@ -93,6 +93,29 @@ fn a_file_replaced_while_open_is_not_changed() {
 }
 
 #[test]
+fn a_backup_copied_over_an_open_file_is_not_damaged() {
+    let folder = Folder::with(b"old");
+    folder.shell("cp c backup; echo new | bestiary write -k k --offset 0 c").ok();
+    // More than a pipe holds, so that the command has the file open by the time it is written.
+    let mut append = folder.spawn("append -k k c");
+    append.stdin.as_mut().unwrap().write_all(&pattern(4 << 20)).unwrap();
+    folder.shell("cp backup c").ok();
+    feed(append, b"").says(1, "another program overwrote");
+    assert!(folder.read("c") == folder.read("backup"));
+}
+
+#[test]
+fn a_writer_removes_no_journal_but_its_own() {
+    let folder = Folder::with(b"old");
+    let child = start_update(&folder);
+    folder.shell("mv c moved; mv c.bestiary-journal aside; echo other > c.bestiary-journal").ok();
+    signal(&child, Signal::INT);
+    assert_eq!(Ran::of(child).code, None);
+    assert_eq!(folder.read("c.bestiary-journal"), b"other\n");
+    assert_eq!(folder.run("decrypt -k k moved").ok(), b"old");
+}
+
+#[test]
 fn what_may_surprise_in_a_change_of_keys_is_said() {
     let folder = Folder::with(b"secret");
     folder.shell("bestiary keygen -o k2; bestiary keygen -o k3").ok();

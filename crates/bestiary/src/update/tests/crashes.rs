@@ -3,13 +3,13 @@
 use super::disk::Fault;
 use super::*;
 use crate::update::read_only;
-use crate::{Credential, ErrorKind, Suite};
+use crate::{Credential, Suite};
 
 /// All that can be seen of a file: its slot count and its plaintext.
 type Content = (usize, Vec<u8>);
 
 /// What a reader that cannot write sees.
-fn look(disk: &Disk, options: &Options) -> Result<Content> {
+pub fn look(disk: &Disk, options: &Options) -> Result<Content> {
     let disk = disk.fork(None);
     let (reader, _) = read_only(disk.file(), &disk, options)?;
     let mut plaintext = Vec::new();
@@ -29,7 +29,7 @@ fn aftermaths(disk: &Disk, cuts: u64) -> impl Iterator<Item = Disk> {
 }
 
 /// Recovers, and checks that the file then stands without its journal.
-fn recover(disk: &Disk, options: &Options) -> Content {
+pub fn recover(disk: &Disk, options: &Options) -> Content {
     let disk = disk.fork(None);
     let slots = edit(&disk, options).unwrap().committed.slots().len();
     (slots, decrypted(&disk.file_bytes(), options).unwrap())
@@ -101,18 +101,18 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
     assert!(olds > 0 && news > 0);
 }
 
-fn file(len: usize) -> Vec<u8> {
+pub fn file(len: usize) -> Vec<u8> {
     encrypted(
         &pattern(len),
         &options(1).credential(Key::from_bytes(&[2; 32]).unwrap()).suite(Suite::Pi),
     )
 }
 
-fn committing(change: impl Fn(&mut Editor) -> Result<()>) -> impl Fn(Editor) -> Result<()> {
+pub fn committing(change: impl Fn(&mut Editor) -> Result<()>) -> impl Fn(Editor) -> Result<()> {
     move |mut editor| change(&mut editor).and_then(|()| editor.commit().map(drop))
 }
 
-fn keys(range: std::ops::Range<u8>) -> Vec<Credential> {
+pub fn keys(range: std::ops::Range<u8>) -> Vec<Credential> {
     range.map(|byte| Key::from_bytes(&[byte; 32]).unwrap().into()).collect()
 }
 
@@ -162,120 +162,4 @@ fn a_change_of_keys() {
     let wide = encrypted(b"x", &keys(2..60).into_iter().fold(options(1), Options::credential));
     survives(&wide, true, |editor| editor.remove_slot(1).map(drop));
     survives(&file(9000), true, |editor| editor.reencrypt(&options(1), true).map(drop));
-}
-
-/// The file and the journal that a kill leaves at each step at which there is a journal.
-fn kills(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> Vec<Disk> {
-    let whole = Disk::holding(file);
-    edit(&whole, &options(1)).and_then(&change).unwrap();
-    let steps = whole.state().steps;
-    let disks = (1..=steps).map(|step| Disk::holding(file).fork(Some((step, Fault::Kill))));
-    disks
-        .inspect(|disk| drop(edit(disk, &options(1)).and_then(&change)))
-        .filter(|disk| disk.journal_bytes().is_some())
-        .collect()
-}
-
-fn parts(disk: &Disk) -> (Vec<u8>, Vec<u8>) {
-    (disk.file_bytes(), disk.journal_bytes().unwrap())
-}
-
-/// The file and the journal at the last moment before the commit mark is begun.
-fn interrupted(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
-    let states = Vec::from_iter(kills(file, change).iter().map(parts));
-    let unmarked = &states.iter().find(|(file, _)| file[40..56] != [0; 16]).unwrap().1;
-    states.iter().rfind(|(_, journal)| journal == unmarked).unwrap().clone()
-}
-
-/// The file and the journal of an update that has done everything but remove that.
-fn outlived(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
-    parts(kills(file, change).last().unwrap())
-}
-
-fn rotted(file: &[u8]) -> Vec<u8> {
-    let mut rotted = file.to_vec();
-    rotted[2000] ^= 1;
-    rotted
-}
-
-#[test]
-fn a_journal_that_outlives_its_update_never_undoes_it() {
-    let (new, journal) = outlived(&file(2), committing(|editor| write_at(editor, 0, b"new")));
-    let disk = Disk::with_journal(&rotted(&new), &journal);
-    assert_eq!(recover(&disk, &options(1)), (2, b"new".to_vec()));
-
-    let (new, journal) = outlived(&file(2), |editor| editor.remove_slot(1).map(drop));
-    let disk = Disk::with_journal(&rotted(&new), &journal);
-    assert_eq!(edit(&disk, &options(2)).unwrap_err().kind(), ErrorKind::WrongKey);
-    assert_eq!(recover(&disk, &options(1)), (1, pattern(2)));
-}
-
-#[test]
-fn a_journal_overwrites_no_later_version_and_no_newer_format() {
-    // The old root is not among this journal's extents.
-    let first = file(3 * DATA);
-    let (hot, journal) = interrupted(&first, committing(|editor| editor.set_len(10)));
-    let (later, _) = outlived(&first, committing(|editor| write_at(editor, 0, b"new")));
-    let mut newer = hot.clone();
-    newer[8] = 2;
-    // Nor is the journal of a file under another key a reason to blame the key.
-    let other = encrypted(&pattern(3 * DATA), &options(9));
-    for (file, key, kind) in [
-        (rotted(&later), 1, ErrorKind::Damaged),
-        (newer, 1, ErrorKind::Unsupported),
-        (rotted(&other), 9, ErrorKind::Damaged),
-    ] {
-        let disk = Disk::with_journal(&file, &journal);
-        assert_eq!(edit(&disk, &options(key)).unwrap_err().kind(), kind);
-        assert!(disk.file_bytes() == file);
-    }
-}
-
-#[test]
-fn in_an_interrupted_change_of_keys_the_old_keys_count() {
-    let (file, journal) = interrupted(&file(10), |editor| editor.remove_slot(1).map(drop));
-    assert_eq!(look(&Disk::with_journal(&file, &journal), &options(2)).unwrap(), (2, pattern(10)));
-    let (file, journal) =
-        interrupted(&self::file(10), |editor| editor.add_slots(&options(1), &keys(3..4)).map(drop));
-    assert_eq!(
-        look(&Disk::with_journal(&file, &journal), &options(3)).unwrap_err().kind(),
-        ErrorKind::WrongKey
-    );
-}
-
-#[test]
-fn a_stale_foreign_or_damaged_journal_changes_nothing() {
-    let (options, change) = (options(1), committing(|editor| write_at(editor, 0, b"new")));
-    let first = file(100);
-    let (hot, journal) = interrupted(&first, &change);
-    let (_, foreign) = interrupted(&file(100), &change);
-    let disk = Disk::holding(&first);
-    (0..2).for_each(|_| change(edit(&disk, &options).unwrap()).unwrap());
-    let later = disk.file_bytes();
-
-    for journal in [&journal, &foreign, &journal[..100], &b"noise"[..], &[]] {
-        let disk = Disk::with_journal(&later, journal);
-        let mut editor = edit(&disk, &options).unwrap();
-        assert!(disk.file_bytes() == later);
-        editor.set_len(3).and_then(|()| editor.commit()).unwrap();
-        assert_eq!(decrypted(&disk.file_bytes(), &options).unwrap(), b"new");
-    }
-
-    let refused = |file: &[u8], journal: &[u8]| {
-        let disk = Disk::with_journal(file, journal);
-        let kind = edit(&disk, &options).unwrap_err().kind();
-        assert!(disk.file_bytes() == file && disk.journal_bytes().unwrap() == journal);
-        kind
-    };
-    assert_eq!(edit(&Disk::holding(&hot), &options).unwrap_err().kind(), ErrorKind::Interrupted);
-    assert_eq!(refused(&hot, &foreign), ErrorKind::Interrupted);
-    for at in 0..journal.len() {
-        let mut damaged = journal.clone();
-        damaged[at] ^= 0x40;
-        assert_eq!(refused(&hot, &damaged), ErrorKind::Interrupted, "byte {at}");
-        assert_eq!(refused(&hot, &journal[..at]), ErrorKind::Interrupted, "{at} bytes");
-    }
-    // A header that looks torn is not enough: the rest must be this journal's file.
-    assert_eq!(refused(&rotted(&later), &journal), ErrorKind::Damaged);
-    assert_eq!(refused(&pattern(20_000), &journal), ErrorKind::NotBestiary);
 }

@@ -43,6 +43,9 @@ pub struct State {
     durable_names: Names,
     fault: Option<(usize, Fault)>,
     pub steps: usize,
+    pub journals_set_aside: usize,
+    /// A byte of the file that cannot be read until it is written again.
+    pub bad_byte: Option<u64>,
     pub bytes_read: usize,
     pub bytes_written: usize,
 }
@@ -164,6 +167,10 @@ impl Source for Handle {
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let mut state = self.0.state();
         state.step(false)?;
+        let bytes = offset..offset + buffer.len() as u64;
+        if self.1 == state.names.file && state.bad_byte.is_some_and(|bad| bytes.contains(&bad)) {
+            return Err(io::Error::from_raw_os_error(5));
+        }
         state.bytes_read += buffer.len();
         state.inodes[self.1].current.read_range(offset, buffer)
     }
@@ -177,6 +184,7 @@ impl Store for Handle {
         if !state.is_dead() {
             let end = start + if result.is_ok() { bytes.len() } else { bytes.len() / 2 };
             state.bytes_written += end - start;
+            state.bad_byte.take_if(|bad| (start..end).contains(&(*bad as usize)));
             let Inode { current, unsynced, .. } = &mut state.inodes[self.1];
             current.resize(current.len().max(end), 0);
             current[start..end].copy_from_slice(&bytes[..end - start]);
@@ -224,6 +232,7 @@ impl Directory for Disk {
     }
 
     fn set_journal_aside(&self, _: &[u8; 16]) -> io::Result<()> {
+        self.state().journals_set_aside += 1;
         self.remove_journal()
     }
 

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod disk;
+mod journals;
 mod model;
 
 use std::io::{Read, Seek, SeekFrom, Write};

@@ -1,0 +1,55 @@
+//! What a writer must mind of programs that ignore its lock, and of files that had its name before.
+
+use std::io;
+
+use super::editor::Editor;
+use super::journal::{Unverified, Update};
+use crate::format::layout::PREFIX;
+use crate::format::random;
+use crate::format::record::salt_of;
+use crate::source::fetch;
+use crate::{Error, Result};
+
+impl Editor {
+    /// Fails if the file has been moved, replaced or copied over since it was opened.
+    pub(super) fn check_undisturbed(&self) -> Result<()> {
+        self.directory.check_name()?;
+        let (store, root) = (&*self.committed.source.store, &self.committed.root);
+        let prefix = root.layout.root().start..root.layout.root().start + PREFIX as u64;
+        if store.size()? == root.layout.size() && salt_of(&fetch(store, prefix)?) == root.salt {
+            return Ok(());
+        }
+        Err(io::Error::other("another program overwrote the file while it was open").into())
+    }
+
+    /// Makes way for a new journal. One that may be the only way back for a file that had this name
+    /// before is kept.
+    pub(super) fn clear_away_journal(&self) -> Result<()> {
+        // A killed writer may have cleared its id in memory only, and would then still need its journal.
+        self.committed.source.store.sync()?;
+        let left = match self.directory.journal() {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                return Ok(self.directory.set_journal_aside(&random()?)?);
+            }
+            found => found?.map(Unverified::read).transpose()?.flatten(),
+        };
+        if let Some(left) = left {
+            let id = left.update.id;
+            if !self.supersedes(left)? {
+                return Ok(self.directory.set_journal_aside(&id)?);
+            }
+        }
+        self.directory.remove_journal().map_err(Error::from)
+    }
+
+    /// Whether this file already is all that recovery with `journal` could give.
+    fn supersedes(&self, journal: Unverified) -> Result<bool> {
+        let (Update { old_root_salt, new_root_salt, .. }, salt) =
+            (journal.update, self.committed.root.salt);
+        if salt != old_root_salt {
+            return Ok(salt == new_root_salt);
+        }
+        let whole = journal.verify(self.committed.file.keys.clone())?;
+        Ok(whole.map(|journal| journal.is_committed()).transpose()? != Some(true))
+    }
+}

@@ -1,0 +1,146 @@
+//! Journals that are stale, foreign or damaged, or all that is left of a sector.
+
+use super::crashes::{committing, file, keys, look, recover};
+use super::disk::Fault;
+use super::*;
+use crate::ErrorKind;
+
+/// The file and the journal that a kill leaves at each step at which there is a journal.
+fn kills(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> Vec<Disk> {
+    let whole = Disk::holding(file);
+    edit(&whole, &options(1)).and_then(&change).unwrap();
+    let steps = whole.state().steps;
+    let disks = (1..=steps).map(|step| Disk::holding(file).fork(Some((step, Fault::Kill))));
+    disks
+        .inspect(|disk| drop(edit(disk, &options(1)).and_then(&change)))
+        .filter(|disk| disk.journal_bytes().is_some())
+        .collect()
+}
+
+fn parts(disk: &Disk) -> (Vec<u8>, Vec<u8>) {
+    (disk.file_bytes(), disk.journal_bytes().unwrap())
+}
+
+/// The file and the journal at the last moment before the commit mark is begun.
+fn interrupted(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
+    let states = Vec::from_iter(kills(file, change).iter().map(parts));
+    let unmarked = &states.iter().find(|(file, _)| file[40..56] != [0; 16]).unwrap().1;
+    states.iter().rfind(|(_, journal)| journal == unmarked).unwrap().clone()
+}
+
+/// The file and the journal of an update that has done everything but remove that.
+fn outlived(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
+    parts(kills(file, change).last().unwrap())
+}
+
+fn rotted(file: &[u8]) -> Vec<u8> {
+    let mut rotted = file.to_vec();
+    rotted[2000] ^= 1;
+    rotted
+}
+
+#[test]
+fn a_journal_that_outlives_its_update_never_undoes_it() {
+    let (new, journal) = outlived(&file(2), committing(|editor| write_at(editor, 0, b"new")));
+    let disk = Disk::with_journal(&rotted(&new), &journal);
+    assert_eq!(recover(&disk, &options(1)), (2, b"new".to_vec()));
+
+    let (new, journal) = outlived(&file(2), |editor| editor.remove_slot(1).map(drop));
+    let disk = Disk::with_journal(&rotted(&new), &journal);
+    assert_eq!(edit(&disk, &options(2)).unwrap_err().kind(), ErrorKind::WrongKey);
+    assert_eq!(recover(&disk, &options(1)), (1, pattern(2)));
+}
+
+#[test]
+fn a_sector_that_a_power_cut_left_unreadable_comes_back_from_the_journal() {
+    let (hot, journal) = interrupted(&file(9), committing(|editor| write_at(editor, 0, b"new")));
+    for bad_byte in [100, hot.len() as u64 - 1] {
+        let disk = Disk::with_journal(&hot, &journal);
+        disk.state().bad_byte = Some(bad_byte);
+        assert_eq!(look(&disk, &options(1)).unwrap(), (2, pattern(9)));
+        assert_eq!(recover(&disk, &options(1)), (2, pattern(9)));
+    }
+}
+
+#[test]
+fn a_journal_is_kept_unless_the_file_has_all_that_it_could_give() {
+    let (old, change) = (file(9), committing(|editor| write_at(editor, 0, b"new")));
+    let ((_, unmarked), (new, marked)) = (interrupted(&old, &change), outlived(&old, &change));
+    for (file, journal, kept) in
+        [(&old, &unmarked, 0), (&new, &marked, 0), (&old, &marked, 1), (&file(9), &unmarked, 1)]
+    {
+        let disk = Disk::with_journal(file, journal);
+        change(edit(&disk, &options(1)).unwrap()).unwrap();
+        assert_eq!(disk.state().journals_set_aside, kept);
+    }
+}
+
+#[test]
+fn a_journal_overwrites_no_later_version_and_no_newer_format() {
+    // The old root is not among this journal's extents.
+    let first = file(3 * DATA);
+    let (hot, journal) = interrupted(&first, committing(|editor| editor.set_len(10)));
+    let (later, _) = outlived(&first, committing(|editor| write_at(editor, 0, b"new")));
+    let mut newer = hot.clone();
+    newer[8] = 2;
+    // Nor is the journal of a file under another key a reason to blame the key.
+    let other = encrypted(&pattern(3 * DATA), &options(9));
+    for (file, key, kind) in [
+        (rotted(&later), 1, ErrorKind::Damaged),
+        (newer, 1, ErrorKind::Unsupported),
+        (rotted(&other), 9, ErrorKind::Damaged),
+    ] {
+        let disk = Disk::with_journal(&file, &journal);
+        assert_eq!(edit(&disk, &options(key)).unwrap_err().kind(), kind);
+        assert!(disk.file_bytes() == file);
+    }
+}
+
+#[test]
+fn in_an_interrupted_change_of_keys_the_old_keys_count() {
+    let (file, journal) = interrupted(&file(10), |editor| editor.remove_slot(1).map(drop));
+    assert_eq!(look(&Disk::with_journal(&file, &journal), &options(2)).unwrap(), (2, pattern(10)));
+    let (file, journal) =
+        interrupted(&self::file(10), |editor| editor.add_slots(&options(1), &keys(3..4)).map(drop));
+    assert_eq!(
+        look(&Disk::with_journal(&file, &journal), &options(3)).unwrap_err().kind(),
+        ErrorKind::WrongKey
+    );
+}
+
+#[test]
+fn a_stale_foreign_or_damaged_journal_changes_nothing() {
+    let (options, change) = (options(1), committing(|editor| write_at(editor, 0, b"new")));
+    let first = file(100);
+    let (hot, journal) = interrupted(&first, &change);
+    let (_, foreign) = interrupted(&file(100), &change);
+    let disk = Disk::holding(&first);
+    (0..2).for_each(|_| change(edit(&disk, &options).unwrap()).unwrap());
+    let later = disk.file_bytes();
+
+    for journal in [&journal, &foreign, &journal[..100], &b"noise"[..], &[]] {
+        let disk = Disk::with_journal(&later, journal);
+        let mut editor = edit(&disk, &options).unwrap();
+        assert!(disk.file_bytes() == later);
+        editor.set_len(3).and_then(|()| editor.commit()).unwrap();
+        assert_eq!(decrypted(&disk.file_bytes(), &options).unwrap(), b"new");
+    }
+
+    let refused = |file: &[u8], journal: &[u8]| {
+        let disk = Disk::with_journal(file, journal);
+        let kind = edit(&disk, &options).unwrap_err().kind();
+        assert!(disk.file_bytes() == file && disk.journal_bytes().unwrap() == journal);
+        kind
+    };
+    assert_eq!(edit(&Disk::holding(&hot), &options).unwrap_err().kind(), ErrorKind::Interrupted);
+    assert_eq!(refused(&hot, &foreign), ErrorKind::Interrupted);
+    for at in 0..journal.len() {
+        let mut damaged = journal.clone();
+        damaged[at] ^= 0x40;
+        assert_eq!(refused(&hot, &damaged), ErrorKind::Interrupted, "byte {at}");
+        assert_eq!(refused(&hot, &journal[..at]), ErrorKind::Interrupted, "{at} bytes");
+    }
+    // A header that looks torn is not enough: the rest must be this journal's file.
+    assert_eq!(refused(&rotted(&later), &journal), ErrorKind::Damaged);
+    assert_eq!(refused(&pattern(20_000), &journal), ErrorKind::NotBestiary);
+}
