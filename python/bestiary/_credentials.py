@@ -3,10 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, cast, get_args
 
 from . import _native
 from ._types import Buffer, StrPath
+
+Listed = Literal["recipients", "identities"]
+LISTS: tuple[Listed, ...] = get_args(Listed)
 
 
 class Credentials(TypedDict, total=False):
@@ -29,26 +32,46 @@ class Credentials(TypedDict, total=False):
     """Refuse any other version id."""
 
 
-def _each(given: Credentials, name: Literal["recipients", "identities"]) -> list[StrPath]:
-    """The list is kept in `given`, since a generator could not be read a second time."""
-    value = given.get(name)
-    given[name] = items = [value] if isinstance(value, str | os.PathLike) else list(value or [])
-    return items
+def settled(given: Credentials) -> Credentials:
+    """A copy that can be kept and read again, though a key be wiped or a generator run dry."""
+    for name in given.keys() - Credentials.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    copy = given.copy()
+    if not isinstance(key := given.get("key"), str | bytes | None):
+        copy["key"] = memoryview(key).tobytes()
+    for name in LISTS:
+        if name in given:
+            value = given[name]
+            copy[name] = [value] if isinstance(value, str | os.PathLike) else list(value or [])
+    return copy
+
+
+def _each(given: Credentials, name: Listed) -> list[StrPath]:
+    return cast(list[StrPath], given.get(name, []))
 
 
 def _file(path: StrPath) -> StrPath:
     """Keeps a secret that was given in place of its file's name out of the error for that."""
-    if re.search(r"[0-9a-fA-F]{64}|AGE-SECRET-KEY-", os.fspath(path)) and not os.path.exists(path):
+    if re.search(r"(?i)[0-9a-f]{64}|AGE-SECRET-KEY-", os.fspath(path)) and not os.path.exists(path):
         raise ValueError("a key was given where the name of its file belongs")
     return path
 
 
 def options(
-    given: Credentials, passphrase: Callable[[str], _native.Passphrase] = _native.Passphrase
+    given: Credentials,
+    *,
+    new: bool = False,
+    target: StrPath | None = None,
+    passphrase: Callable[[str], _native.Passphrase] = _native.Passphrase,
 ) -> _native.Options:
-    """Reads the credentials."""
-    for name in given.keys() - Credentials.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {name!r}")
+    """Reads the credentials, to open a file or for a `new` one. No `target` may replace them."""
+    given = settled(given)
+    if new and given.get("expect_version") is not None:
+        raise ValueError("a new file has no version to expect")
+    if target is not None:
+        for path in given.get("key_file"), *_each(given, "identities"), *_each(given, "recipients"):
+            if path is not None and is_same_file(path, target):
+                raise ValueError("the target is the key file or another credential")
     result = _native.Options(given.get("cipher"), given.get("context"), given.get("expect_version"))
     if (key := given.get("key")) is not None:
         result = result.key_text(key) if isinstance(key, str) else result.key(key)
@@ -69,13 +92,5 @@ def options(
     return result
 
 
-def refuse_as_target(target: StrPath, given: Credentials) -> None:
-    """Keeps an output from replacing the key that it is encrypted with."""
-    for path in [given.get("key_file"), *_each(given, "identities"), *_each(given, "recipients")]:
-        if (
-            path is not None
-            and os.path.isfile(path)
-            and os.path.isfile(target)
-            and os.path.samefile(path, target)
-        ):
-            raise ValueError("the target is the key file or another credential")
+def is_same_file(one: StrPath, other: StrPath) -> bool:
+    return os.path.isfile(one) and os.path.isfile(other) and os.path.samefile(one, other)

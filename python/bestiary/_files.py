@@ -1,12 +1,14 @@
 """Encrypted files as `io` objects."""
 
+import functools
 import io
 import operator
+import os
 import threading
 import warnings
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _native
 from ._types import Buffer
@@ -33,7 +35,8 @@ class EncryptedFile(io.BufferedIOBase):
         self.mode, self.name = mode, name
         self._position = 0
         self._lock = threading.RLock()
-        self._unsaved = False
+        self._unsaved = self._in_write = self._cut_short = False
+        self._owner = os.getpid()
 
     @property
     def version(self) -> str | None:
@@ -47,10 +50,13 @@ class EncryptedFile(io.BufferedIOBase):
     def discard(self) -> None:
         """Closes the file without committing anything more."""
         with self._lock:
+            self._check_idle()
             self._unsaved = False
             if not self.closed:
                 try:
-                    self._release()
+                    # A forked child leaves the file to its parent.
+                    if os.getpid() == self._owner:
+                        self._release()
                 finally:
                     super().close()
 
@@ -59,9 +65,10 @@ class EncryptedFile(io.BufferedIOBase):
         with self._lock:
             try:
                 if self._unsaved:
+                    self._check_whole()
                     self._save()
             finally:
-                self.discard()
+                self._end()
 
     def tell(self) -> int:
         self._check_open()
@@ -81,7 +88,7 @@ class EncryptedFile(io.BufferedIOBase):
     def __del__(self) -> None:
         # The collector also runs after an exception, so finishing here could pass off half a file
         # as a whole one.
-        unsaved = self._unsaved
+        unsaved = self._unsaved and os.getpid() == self._owner
         self.discard()
         if unsaved:
             message = f"{self!r} was never closed, so what was written to it has been discarded"
@@ -93,6 +100,38 @@ class EncryptedFile(io.BufferedIOBase):
     def _check_open(self) -> None:
         if self.closed:
             raise ValueError("I/O operation on closed file")
+        self._check_idle()
+
+    def _check_idle(self) -> None:
+        # Only a signal handler, or the file underneath, can get here in the middle of a write.
+        with self._lock:
+            if self._in_write:
+                raise RuntimeError(f"reentrant call inside {self!r}")
+
+    def _check_whole(self) -> None:
+        self._check_open()
+        if self._cut_short:
+            raise OSError("a write failed part of the way, so nothing more can be committed")
+
+    def _write(self, write: Callable[[Buffer], int], data: Buffer) -> int:
+        with self._lock:
+            self._check_whole()
+            memoryview(data)  # a wrong type spoils nothing
+            try:
+                self._unsaved = self._in_write = self._cut_short = True
+                written = write(data)
+                self._position += written
+                self._cut_short = False
+            finally:
+                self._in_write = False
+            return written
+
+    def _end(self) -> None:
+        """What `close` does after saving, or failing to."""
+        self.discard()
+
+    def __copy__(self) -> NoReturn:
+        raise TypeError("an open file cannot be copied")
 
     def _save(self) -> None:
         raise NotImplementedError
@@ -113,7 +152,7 @@ class Reading(EncryptedFile):
         return self._file.version
 
     @property
-    def size(self) -> int:
+    def _size(self) -> int:
         """The length of the plaintext."""
         return self._file.size
 
@@ -129,7 +168,7 @@ class Reading(EncryptedFile):
         with self._lock:
             if whence not in (io.SEEK_SET, io.SEEK_CUR, io.SEEK_END):
                 raise ValueError(f"invalid whence {whence!r}")
-            position = operator.index(offset) + (0, self.tell(), self.size)[whence]
+            position = operator.index(offset) + (0, self.tell(), self._size)[whence]
             if position < 0:
                 # zipfile counts on an OSError here, as from a plain file.
                 raise OSError(22, "cannot seek to before the start of the file")
@@ -161,13 +200,15 @@ class Reading(EncryptedFile):
 
 
 class Editing(Reading):
-    """A local file that is changed in place."""
+    """A local file that is changed in place. `undo` is called if it is never committed."""
 
     _file: _native.Editor
 
-    def __init__(self, file: _native.Editor, mode: str, name: Any) -> None:
+    def __init__(
+        self, file: _native.Editor, mode: str, name: Any, undo: Callable[[], object] | None = None
+    ) -> None:
         super().__init__(file, mode, name)
-        self._version = file.version
+        self._version, self._undo, self._unsaved = file.version, undo, undo is not None
         if mode == "ab":
             self._position = file.size
 
@@ -183,15 +224,15 @@ class Editing(Reading):
         with self._lock:
             self._check_open()
             if self.mode == "ab":
-                self._position = self.size
-            self._unsaved = True
-            written = self._file.write_at(min(self._position, ALL), data)
-            self._position += written
-            return written
+                self._position = self._size
+            return self._write(
+                functools.partial(self._file.write_at, min(self._position, ALL)), data
+            )
 
     def truncate(self, size: int | None = None, /) -> int:
         with self._lock:
-            size = self.tell() if size is None else size
+            self._check_open()
+            size = self._position if size is None else size
             if size < 0:
                 raise ValueError("a size cannot be negative")
             self._file.set_size(min(size, ALL))
@@ -200,10 +241,18 @@ class Editing(Reading):
 
     def commit(self) -> None:
         with self._lock:
+            self._check_whole()
             self._version = self._file.commit()
-            self._unsaved = False
+            self._unsaved, self._undo = False, None
 
     _save = commit
+
+    def _release(self) -> None:
+        try:
+            if self._undo:
+                self._undo()
+        finally:
+            super()._release()
 
 
 class Streaming(EncryptedFile):
@@ -272,11 +321,7 @@ class Writing(EncryptedFile):
         return True
 
     def write(self, data: Buffer, /) -> int:
-        with self._lock:
-            self._check_open()
-            written = self._stream.write(data)
-            self._position += written
-            return written
+        return self._write(self._stream.write, data)
 
     def _save(self) -> None:
         self._version = self._stream.finish()
@@ -292,8 +337,19 @@ class EncryptedTextFile(io.TextIOWrapper):
 
     def __init__(self, file: EncryptedFile, mode: str, **text_options: Any) -> None:
         self._file, self._mode = file, mode
-        # Nothing waits here, so `discard` has nothing to drop and the file knows what is unsaved.
-        super().__init__(file, write_through=True, **text_options)
+        # Unless the file claims now that it can seek, UTF-16 gets no byte order mark.
+        if not file.readable():
+            vars(file)["seekable"] = lambda: True
+        try:
+            # No text waits here, so the file knows all that is unsaved.
+            super().__init__(file, write_through=True, **text_options)
+        finally:
+            vars(file).pop("seekable", None)
+
+    @property
+    def version(self) -> str | None:
+        """As in `EncryptedFile`."""
+        return self._file.version
 
     @property
     def mode(self) -> str:

@@ -6,7 +6,8 @@ import threading
 from typing import IO, Any, Literal, overload
 
 from . import _native
-from ._credentials import Credentials, options, refuse_as_target
+from ._credentials import Credentials, options
+from ._errors import BestiaryError
 from ._files import Editing, EncryptedFile, EncryptedTextFile, Reading, Streaming, Writing
 from ._types import StrPath, Unpack
 
@@ -29,9 +30,30 @@ def open_path(path: StrPath, mode: str, settings: _native.Options) -> EncryptedF
             # A FIFO, or for the sake of the right error, a directory. The stream closes it.
             return open_object(io.FileIO(path), mode, settings)
         return Reading(_native.Reader.of_path(path, settings), mode, name)
-    if mode == "r+b" or (mode == "ab" and os.path.exists(path)):
+    if mode == "ab" and not os.path.exists(path):
+        return _append_to_new(name, settings)
+    if mode in ("r+b", "ab"):
         return Editing(_native.Editor(path, settings), mode, name)
     return Writing(_native.Encryptor.to_path(path, mode == "wb", settings), mode, name)
+
+
+def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile:
+    """Makes an empty file to append to, which goes again if nothing is ever committed."""
+    try:
+        empty = _native.Encryptor.to_path(path, False, settings).finish()
+    except FileExistsError:
+        return Editing(_native.Editor(path, settings), "ab", path)
+    where = os.path.abspath(path)
+    try:
+        editor = _native.Editor(path, settings)
+    except (BestiaryError, ValueError):
+        # These credentials cannot open what they made: recipients alone, say.
+        os.unlink(where)
+        raise
+    # Another writer may have got in first.
+    return Editing(
+        editor, "ab", path, (lambda: os.unlink(where)) if editor.version == empty else None
+    )
 
 
 def open_object(file: Any, mode: str, settings: _native.Options) -> EncryptedFile:
@@ -69,6 +91,14 @@ def open_object(file: Any, mode: str, settings: _native.Options) -> EncryptedFil
     return Reading(
         _native.Reader.of_ranges((max(0, file.tell() - start), read_range), settings), mode, name
     )
+
+
+def as_text(file: EncryptedFile, mode: str, **text_options: Any) -> EncryptedTextFile:
+    try:
+        return EncryptedTextFile(file, mode, **text_options)
+    except BaseException:
+        file.discard()
+        raise
 
 
 @overload
@@ -118,20 +148,16 @@ def open(
     binary, is_text = binary_mode(mode), "b" not in mode
     if not is_text and (encoding, errors, newline) != (None, None, None):
         raise ValueError("a binary mode takes no encoding, errors or newline")
+    new = binary in ("wb", "xb")
     if isinstance(file, str | bytes | os.PathLike):
         path = os.fsdecode(file)
-        if binary == "wb":
-            refuse_as_target(path, credentials)
-        opened = open_path(path, binary, options(credentials))
+        opened = open_path(
+            path, binary, options(credentials, new=new, target=path if new else None)
+        )
     elif hasattr(file, "read" if "r" in binary else "write"):
-        opened = open_object(file, binary, options(credentials))
+        opened = open_object(file, binary, options(credentials, new=new))
     else:
         raise TypeError(f"expected a path or a binary file object, not {type(file).__name__}")
     if not is_text:
         return opened
-    text_options: dict[str, Any] = {"errors": errors, "newline": newline}
-    try:
-        return EncryptedTextFile(opened, mode, encoding=encoding or "utf-8", **text_options)
-    except BaseException:
-        opened.discard()
-        raise
+    return as_text(opened, mode, encoding=encoding or "utf-8", errors=errors, newline=newline)

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import distributed
 from fsspec import AbstractFileSystem
 
-from ._remote import Upload, is_local
+from ._remote import is_local, refuse_existing, upload
 
 # S3 numbers parts from 1 to 10,000, and each part of ours gets a number for every attempt.
 ATTEMPTS = 4
@@ -31,8 +31,10 @@ class Target(Protocol):
         """On the client: removes all that is not the finished target."""
 
 
-def start(fs: AbstractFileSystem, path: str, private: bool) -> Target:
-    return Multipart(fs, path) if hasattr(fs, "call_s3") else Folder(fs, path, private)
+def start(fs: AbstractFileSystem, path: str, overwrite: bool, private: bool) -> Target:
+    if not overwrite:
+        refuse_existing(fs, path)
+    return Multipart(fs, path) if hasattr(fs, "call_s3") else Folder(fs, path, overwrite, private)
 
 
 def _next_attempt(job: str, index: int, dask_scheduler: Any) -> int:
@@ -53,8 +55,8 @@ class Multipart:
     def __init__(self, fs: AbstractFileSystem, path: str) -> None:
         bucket, key, _ = fs.split_path(path)
         self._fs, self._path, self._done = fs, path, False
-        upload = fs.call_s3("create_multipart_upload", Bucket=bucket, Key=key)["UploadId"]
-        self._upload = {"Bucket": bucket, "Key": key, "UploadId": upload}
+        reply = fs.call_s3("create_multipart_upload", Bucket=bucket, Key=key)
+        self._upload = {"Bucket": bucket, "Key": key, "UploadId": reply["UploadId"]}
 
     def put(self, index: int, data: bytes) -> dict[str, Any]:
         attempt = distributed.get_client().run_on_scheduler(
@@ -84,8 +86,8 @@ class Multipart:
 class Folder:
     """Parts as files in a folder beside the target, which the client joins."""
 
-    def __init__(self, fs: AbstractFileSystem, path: str, private: bool) -> None:
-        self._fs, self._private = fs, private
+    def __init__(self, fs: AbstractFileSystem, path: str, overwrite: bool, private: bool) -> None:
+        self._fs, self._overwrite, self._private = fs, overwrite, private
         self._path = os.path.realpath(path) if is_local(fs) else path
         self._folder = f"{fs._parent(self._path)}/.bestiary-{uuid.uuid4().hex}.parts"
         if is_local(fs):
@@ -104,27 +106,15 @@ class Folder:
         return name
 
     def assemble(self, names: list[Any]) -> None:
-        if not is_local(self._fs):
-            upload = Upload(self._fs, self._path)
-            try:
-                self._join(names, upload)
-                upload.commit()
-            finally:
-                upload.discard()
-            return
-        whole = f"{self._folder}/whole"
-        mode = 0o600 if self._private else 0o666
-        with open(whole, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
-            self._join(names, file)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(whole, self._path)
-
-    def _join(self, names: list[str], output: Any) -> None:
-        for name in names:
-            with self._fs.open(name, "rb") as part:
-                shutil.copyfileobj(part, output, 8 << 20)
-            self._fs.rm_file(name)
+        whole = upload(self._fs, self._path, self._overwrite, self._private)
+        try:
+            for name in names:
+                with self._fs.open(name, "rb") as part:
+                    shutil.copyfileobj(part, whole, 8 << 20)
+                self._fs.rm_file(name)
+            whole.commit()
+        finally:
+            whole.discard()
 
     def clean(self, client: distributed.Client) -> None:
         folder = self._folder

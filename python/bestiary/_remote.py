@@ -1,19 +1,32 @@
 """Reading and writing one file through fsspec."""
 
 import contextlib
+import errno
+import io
+import os
 import threading
-from typing import Any
+from typing import Any, Protocol
 
 from fsspec import AbstractFileSystem
+from fsspec.implementations.dirfs import DirFileSystem
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.implementations.memory import MemoryFile, MemoryFileSystem
 from fsspec.spec import AbstractBufferedFile
+
+from . import _native
 
 MOST_AHEAD = 4 << 20
 
 
 def is_local(fs: AbstractFileSystem) -> bool:
     return isinstance(fs, LocalFileSystem)
+
+
+def unwrapped(fs: AbstractFileSystem, path: str) -> tuple[AbstractFileSystem, str]:
+    """The file system that really holds a file, and its path there."""
+    while isinstance(fs, DirFileSystem):
+        fs, path = fs.fs, fs._join(path)
+    return fs, fs._strip_protocol(path)
 
 
 def fresh_info(fs: AbstractFileSystem, path: str) -> dict[str, Any]:
@@ -49,18 +62,49 @@ class Ranges:
         return data[:length]
 
 
-class Upload:
+class Upload(Protocol):
     """A new file that replaces an old one only at `commit`, where the file system can do that."""
 
+    def write(self, data: bytes, /) -> int: ...
+
+    def commit(self) -> None: ...
+
+    def discard(self) -> None:
+        """Does nothing after a commit."""
+
+
+def upload(
+    fs: AbstractFileSystem, path: str, overwrite: bool, private: bool = False, **options: Any
+) -> Upload:
+    if is_local(fs):
+        return _native.Output(path, private, overwrite)
+    if not overwrite:
+        refuse_existing(fs, path)
+    return _Remote(fs, path, **options)
+
+
+def refuse_existing(fs: AbstractFileSystem, path: str) -> None:
+    fs.invalidate_cache(path)
+    if fs.exists(path):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
+
+
+class _Remote:
     def __init__(self, fs: AbstractFileSystem, path: str, **options: Any) -> None:
         self._fs, self._path, self._settled = fs, path, False
         if isinstance(fs, MemoryFileSystem):
             # Its `_open` replaces the old file at once, whatever `autocommit` says.
-            self._file = MemoryFile(fs, fs._strip_protocol(path))
+            self._file = MemoryFile(fs, path)
+        elif type(fs)._open is AbstractFileSystem._open:
+            # The file that this would give drops whatever is written to it.
+            raise io.UnsupportedOperation(f"cannot write through {type(fs).__name__}")
         else:
             # `open` would also enter the file in a transaction that nobody ends.
-            self._file = fs._open(fs._strip_protocol(path), mode="wb", autocommit=False, **options)
-        self.write = self._file.write
+            self._file = fs._open(path, mode="wb", autocommit=False, **options)
+
+    def write(self, data: bytes, /) -> int:
+        self._file.write(data)
+        return len(data)
 
     def commit(self) -> None:
         if self._settled:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from . import _native
-from ._credentials import Credentials, options, refuse_as_target
+from ._credentials import Credentials, options
 from ._types import Buffer, StrPath, Unpack
 
 
@@ -13,7 +13,7 @@ def encrypt(data: Buffer, **credentials: Unpack[Credentials]) -> bytes:
     The credentials are `key`, `key_file`, `passphrase`, `recipients` or `identities`, with
     `cipher` and `context` if wanted: see `Credentials`.
     """
-    return _native.encrypt(data, options(credentials))
+    return _native.encrypt(data, options(credentials, new=True))
 
 
 def decrypt(data: Buffer, **credentials: Unpack[Credentials]) -> bytes:
@@ -39,8 +39,8 @@ def encrypt_file(
     `total` is None while it is unknown. An exception from it, like Ctrl-C, stops the work and
     leaves nothing.
     """
-    refuse_as_target(target, credentials)
-    return _native.encrypt_file(source, target, overwrite, options(credentials), progress)
+    settings = options(credentials, new=True, target=target)
+    return _native.encrypt_file(source, target, overwrite, settings, progress)
 
 
 def decrypt_file(
@@ -52,5 +52,5 @@ def decrypt_file(
     **credentials: Unpack[Credentials],
 ) -> str:
     """The inverse of `encrypt_file`. Only its owner can read `target`."""
-    refuse_as_target(target, credentials)
-    return _native.decrypt_file(source, target, overwrite, options(credentials), progress)
+    settings = options(credentials, target=target)
+    return _native.decrypt_file(source, target, overwrite, settings, progress)

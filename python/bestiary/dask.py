@@ -15,9 +15,9 @@ import distributed
 import fsspec
 
 from . import _native, _parts
-from ._credentials import Credentials, options, refuse_as_target
+from ._credentials import Credentials, is_same_file, options
 from ._errors import AuthenticationError
-from ._remote import fresh_info, is_local
+from ._remote import fresh_info, is_local, unwrapped
 from ._types import Unpack
 
 __all__ = ["decrypt", "encrypt", "verify"]
@@ -28,27 +28,45 @@ RECORD = 65536
 MAX_PART = 5 * 2**30 - 4 * SEGMENT
 
 
-class _Source:
-    """One version of an object."""
+class _Place:
+    """Where a URL leads."""
 
     def __init__(self, url: str, storage_options: dict[str, Any] | None) -> None:
-        self.fs, self.path = fsspec.core.url_to_fs(url, **(storage_options or {}))
-        self._pinned = self._identity()
-        self.size: int = self._pinned["size"]
+        self.fs, self.path = unwrapped(*fsspec.core.url_to_fs(url, **(storage_options or {})))
+        self.local_path = self.path if is_local(self.fs) else None
+        if self.local_path and os.path.exists(self.path) and not os.path.isfile(self.path):
+            raise ValueError(f"{self.path!r} is not a regular file")
 
-    def _identity(self) -> dict[str, Any]:
-        path = os.path.realpath(self.path) if is_local(self.fs) else self.path
-        info = fresh_info(self.fs, path)
+    def identity(self) -> dict[str, Any]:
+        info = fresh_info(self.fs, os.path.realpath(self.path) if self.local_path else self.path)
         telling = ("size", "ETag", "etag", "VersionId", "generation", "mtime", "ino", "created")
         return {name: info[name] for name in telling if name in info}
 
+
+class _Source(_Place):
+    """One version of an object."""
+
+    def __init__(self, url: str, storage_options: dict[str, Any] | None) -> None:
+        super().__init__(url, storage_options)
+        self._pinned = self.identity()
+        if self._pinned.get("size") is None:
+            raise ValueError("the source's size is not known")
+        self.size: int = self._pinned["size"]
+
+    def is_at(self, place: _Place) -> bool:
+        if self.local_path and place.local_path:
+            return is_same_file(self.local_path, place.local_path)
+        alike = (type(place.fs), place.path) == (type(self.fs), self.path)
+        return alike and place.fs.exists(place.path) and place.identity() == self._pinned
+
     def check(self) -> None:
-        if self._identity() != self._pinned:
+        if self.identity() != self._pinned:
             raise OSError("the source changed while it was being read")
 
     def read(self, offset: int, length: int) -> bytes:
         if not hasattr(self.fs, "call_s3"):
             return bytes(self.fs.cat_file(self.path, start=offset, end=offset + length))
+        self.fs.invalidate_cache(self.path)
         # Its files ask for the ETag that they were opened at, so a part is all of one version.
         with self.fs.open(self.path, "rb", cache_type="none") as file:
             if file.details.get("ETag") != self._pinned.get("ETag"):
@@ -150,25 +168,11 @@ def _run(
 
 @contextlib.contextmanager
 def _target(
-    client: distributed.Client,
-    source: _Source,
-    url: str,
-    storage_options: dict[str, Any] | None,
-    credentials: Credentials,
-    private: bool,
+    client: distributed.Client, source: _Source, place: _Place, overwrite: bool, private: bool
 ) -> Iterator[_parts.Target]:
-    fs, path = fsspec.core.url_to_fs(url, **(storage_options or {}))
-    if is_local(fs):
-        refuse_as_target(path, credentials)
-        if os.path.exists(path) and not os.path.isfile(path):
-            raise ValueError("the target exists, and is not a regular file")
-    if is_local(fs) and is_local(source.fs):
-        same = os.path.exists(path) and os.path.samefile(path, source.path)
-    else:
-        same = (fs, path) == (source.fs, source.path)
-    if same:
+    if source.is_at(place):
         raise ValueError("the target is the source too")
-    target = _parts.start(fs, path, private)
+    target = _parts.start(place.fs, place.path, overwrite, private)
     try:
         yield target
     except BaseException:
@@ -180,10 +184,10 @@ def _target(
 
 
 def _opened(
-    url: str, storage_options: dict[str, Any] | None, part_size: int, given: Credentials
+    url: str, storage_options: dict[str, Any] | None, part_size: int, settings: _native.Options
 ) -> _Job:
     source = _Source(url, storage_options)
-    reader = _native.Reader.of_ranges((source.size, source.read), options(given))
+    reader = _native.Reader.of_ranges((source.size, source.read), settings)
     return _Job(
         source, reader.share(), reader.size, _part_size(reader.size, part_size), reader.version
     )
@@ -196,6 +200,7 @@ def encrypt(
     client: distributed.Client | None = None,
     storage_options: dict[str, Any] | None = None,
     target_options: dict[str, Any] | None = None,
+    overwrite: bool = False,
     part_size: int = 4 * SEGMENT,
     **credentials: Unpack[Credentials],
 ) -> str:
@@ -203,14 +208,14 @@ def encrypt(
 
     `client` is by default the current one. `storage_options` go to fsspec for both URLs, unless the
     target has `target_options`. `part_size` is rounded up to whole segments of 16 MiB, and a task
-    needs about four times that in memory. The target is replaced only when the job has succeeded;
-    if the source changes meanwhile, the job fails.
+    needs about four times that in memory. The target appears only when the job has succeeded, and
+    replaces another only with `overwrite`. If the source changes meanwhile, the job fails.
     """
     client, source = client or distributed.get_client(), _Source(source_url, storage_options)
-    file = _native.SharedFile.create(options(credentials))
+    place = _Place(target_url, storage_options if target_options is None else target_options)
+    file = _native.SharedFile.create(options(credentials, new=True, target=place.local_path))
     job = _Job(source, file, source.size, _part_size(source.size, part_size))
-    target_options = storage_options if target_options is None else target_options
-    with _target(client, source, target_url, target_options, credentials, False) as target:
+    with _target(client, source, place, overwrite, False) as target:
         accepted = _run(client, _encrypt_part, range(job.parts - 1), job, target)
         # The root joins the last part, and lists the salts of exactly the parts accepted.
         salts = b"".join(salts for _, salts in accepted)
@@ -227,14 +232,17 @@ def decrypt(
     client: distributed.Client | None = None,
     storage_options: dict[str, Any] | None = None,
     target_options: dict[str, Any] | None = None,
+    overwrite: bool = False,
     part_size: int = 4 * SEGMENT,
     **credentials: Unpack[Credentials],
 ) -> str:
     """The inverse of `encrypt`, with the same arguments. Returns the version id that was read."""
     client = client or distributed.get_client()
-    job = _opened(source_url, storage_options, part_size, credentials)
-    target_options = storage_options if target_options is None else target_options
-    with _target(client, job.source, target_url, target_options, credentials, True) as target:
+    place = _Place(target_url, storage_options if target_options is None else target_options)
+    job = _opened(
+        source_url, storage_options, part_size, options(credentials, target=place.local_path)
+    )
+    with _target(client, job.source, place, overwrite, True) as target:
         target.assemble(_run(client, _decrypt_part, range(job.parts), job, target))
     return str(job.version)
 
@@ -252,7 +260,7 @@ def verify(
     If there is damage, the `AuthenticationError` names its ranges of plaintext.
     """
     client = client or distributed.get_client()
-    job = _opened(url, storage_options, part_size, credentials)
+    job = _opened(url, storage_options, part_size, options(credentials))
     gaps: list[list[int]] = []
     for starts in _run(client, _damage, range(job.parts), job):
         for start in starts:

@@ -4,18 +4,22 @@ import contextlib
 import functools
 import io
 import os
-from typing import Any
+from typing import Any, cast
 
 import fsspec
+from fsspec.callbacks import DEFAULT_CALLBACK
+from fsspec.compression import compr
 from fsspec.implementations.chained import ChainedFileSystem
+from fsspec.spec import _Cached
 
 from . import _native
-from ._credentials import Credentials, options, refuse_as_target
+from ._credentials import Credentials, is_same_file, options, settled
 from ._errors import AuthenticationError
 from ._files import EncryptedFile, Reading, Writing
-from ._open import binary_mode, open_path
-from ._remote import Ranges, Upload, fresh_info, is_local
+from ._open import as_text, binary_mode, open_path
+from ._remote import Ranges, fresh_info, is_local, unwrapped, upload
 from ._types import Unpack
+from ._wrappers import Compressing, Deferred
 
 __all__ = ["BestiaryFileSystem"]
 
@@ -24,7 +28,22 @@ __all__ = ["BestiaryFileSystem"]
 _passphrase = functools.lru_cache(maxsize=16)(_native.Passphrase)
 
 
-class BestiaryFileSystem(ChainedFileSystem):
+def _take_credentials(arguments: dict[str, Any]) -> Credentials:
+    names = arguments.keys() & Credentials.__annotations__.keys()
+    return cast(Credentials, {name: arguments.pop(name) for name in sorted(names)})
+
+
+class _Settling(_Cached):
+    """fsspec keeps the arguments of an instance, to find it again and to pickle it."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        # With the URL's path among them, each file would have an instance and a transaction.
+        kwargs.pop("fo", None)
+        credentials = settled(_take_credentials(kwargs))
+        return super().__call__(*args, **kwargs, **credentials)
+
+
+class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
     """Shows the plaintext of another file system's bestiary files, and encrypts what is written.
 
     It takes the arguments in `bestiary.Credentials`, and `key_env`, the name of an environment
@@ -36,7 +55,7 @@ class BestiaryFileSystem(ChainedFileSystem):
 
     def __init__(
         self,
-        fo: str | None = None,
+        *,
         target_protocol: str | None = None,
         target_options: dict[str, Any] | None = None,
         fs: fsspec.AbstractFileSystem | None = None,
@@ -47,7 +66,7 @@ class BestiaryFileSystem(ChainedFileSystem):
         if key_env is not None and credentials.get("key") is not None:
             raise ValueError("give key or key_env, not both")
         self.fs = fs or fsspec.filesystem(target_protocol or "file", **(target_options or {}))
-        self._key_env, self._credentials = key_env, credentials
+        self._key_env, self._credentials = key_env, settled(credentials)
         self.root_marker = self.fs.root_marker
         strip = type(self)._strip_protocol
         self._strip_protocol = lambda path: self.fs._strip_protocol(strip(path))  # type: ignore[method-assign]
@@ -61,49 +80,99 @@ class BestiaryFileSystem(ChainedFileSystem):
     def unstrip_protocol(self, name: str) -> str:
         return f"bestiary::{self.fs.unstrip_protocol(self._strip_protocol(name))}"
 
-    def _options(self) -> _native.Options:
-        given = self._credentials
-        if self._key_env is not None:
+    def _options(self, overrides: Credentials, **purpose: Any) -> _native.Options:
+        given: Credentials = {**self._credentials, **overrides}
+        if self._key_env is not None and given.get("key") is None:
             if self._key_env not in os.environ:
                 raise ValueError("the environment variable that key_env names is not set")
-            given = {**given, "key": os.environ[self._key_env]}
-        return options(given, _passphrase)
+            given["key"] = os.environ[self._key_env]
+        return options(given, passphrase=_passphrase, **purpose)
+
+    def open(
+        self,
+        path: str,
+        mode: str = "rb",
+        block_size: int | None = None,
+        cache_options: Any = None,
+        compression: str | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """As elsewhere in fsspec. It also takes credentials, in place of the file system's."""
+        binary = binary_mode(mode)
+        if binary == "rb":
+            return super().open(path, mode, block_size, cache_options, compression, **kwargs)
+        # fsspec's own wrappers would finish the file after an exception, or never finish it.
+        text = {key: kwargs.pop(key) for key in ("encoding", "errors", "newline") if key in kwargs}
+        compression = fsspec.core.get_compression(self._strip_protocol(path), compression)
+        file = super().open(path, binary, block_size, cache_options, **kwargs)
+        if compression is not None:
+            file = Compressing(file, compr[compression])
+        return file if "b" in mode else as_text(file, mode, **text)
 
     def _open(
         self, path: str, mode: str = "rb", autocommit: bool = True, **kwargs: Any
     ) -> EncryptedFile:
-        path, mode, settings = self._strip_protocol(path), binary_mode(mode), self._options()
-        if is_local(self.fs):
-            if mode == "wb":
-                refuse_as_target(path, self._credentials)
-            if "r" not in mode and self.fs.auto_mkdir:
-                self.fs.makedirs(self.fs._parent(path), exist_ok=True)
+        (fs, path), mode = unwrapped(self.fs, self._strip_protocol(path)), binary_mode(mode)
+        new = mode in ("wb", "xb")
+        target = path if new and is_local(fs) else None
+        settings = self._options(_take_credentials(kwargs), new=new, target=target)
+        if is_local(fs):
+            if "r" not in mode and fs.auto_mkdir:
+                fs.makedirs(fs._parent(path), exist_ok=True)
             if autocommit or mode == "rb":
                 return open_path(path, mode, settings)
         if mode == "rb":
-            size = fresh_info(self.fs, path)["size"]
-            reader = _native.Reader.of_ranges((size, Ranges(self.fs, path, size)), settings)
-            return Reading(reader, mode, path)
-        if mode in ("ab", "r+b"):
+            size = fresh_info(fs, path)["size"]
+            return Reading(
+                _native.Reader.of_ranges((size, Ranges(fs, path, size)), settings), mode, path
+            )
+        if not new:
             raise io.UnsupportedOperation(
                 "only a local file can be changed in place, outside a transaction"
             )
-        if mode == "xb" and self.fs.exists(path):
-            raise FileExistsError(path)
 
-        upload = Upload(
-            self.fs, path, **({"block_size": size} if (size := kwargs.get("block_size")) else {})
-        )
+        given = {name: value for name, value in kwargs.items() if value is not None}
+        output = upload(fs, path, mode == "wb", **given)
         try:
-            stream = _native.Encryptor.to_function(upload.write, settings)
+            stream = _native.Encryptor.to_function(output.write, settings)
         except BaseException:
-            upload.discard()
+            output.discard()
             raise
         if autocommit:
             return Writing(
-                stream, mode, path, lambda done: upload.commit() if done else upload.discard()
+                stream, mode, path, lambda done: output.commit() if done else output.discard()
             )
-        return _Deferred(stream, mode, path, upload)
+        return Deferred(stream, mode, path, output)
+
+    def get_file(
+        self, rpath: str, lpath: Any, callback: Any = DEFAULT_CALLBACK, **kwargs: Any
+    ) -> None:
+        """Decrypts to a private local file, which appears only when it is complete.
+
+        A cache would take part of a file for the whole.
+        """
+        if not isinstance(lpath, str | os.PathLike) or self.isdir(rpath):
+            super().get_file(rpath, lpath, callback, **kwargs)
+            return
+        lpath, (fs, source) = (
+            os.path.abspath(lpath),
+            unwrapped(self.fs, self._strip_protocol(rpath)),
+        )
+        if is_local(fs) and is_same_file(source, lpath):
+            raise ValueError("the target is the source too")
+        credentials = settled(_take_credentials(kwargs))
+        self._options(credentials, target=lpath)
+        with self._open(rpath, "rb", True, **credentials) as file:
+            callback.set_size(file.seek(0, io.SEEK_END))
+            file.seek(0)
+            os.makedirs(os.path.dirname(lpath), exist_ok=True)
+            output = _native.Output(lpath, True, True)
+            try:
+                while piece := file.read(8 << 20):
+                    callback.relative_update(output.write(piece))
+                output.commit()
+            finally:
+                output.discard()
 
     def _describe(self, info: dict[str, Any]) -> dict[str, Any]:
         """Puts the plaintext's size in a file's details, by two small requests and no key."""
@@ -136,33 +205,10 @@ class BestiaryFileSystem(ChainedFileSystem):
         self, path: str, start: int | None = None, end: int | None = None, **kwargs: Any
     ) -> bytes:
         """The plaintext, sliced as `data[start:end]` would be."""
-        with self._open(path) as file:
+        with self._open(path, **kwargs) as file:
             wanted = range(file.seek(0, io.SEEK_END))[start:end]
             file.seek(wanted.start)
             return file.read(len(wanted))
-
-
-class _Deferred(Writing):
-    """A file in a transaction. Closing it finishes the ciphertext, and commits nothing."""
-
-    def __init__(self, stream: _native.Encryptor, mode: str, path: str, upload: Upload) -> None:
-        super().__init__(stream, mode, path, lambda done: None if done else upload.discard())
-        self._upload = upload
-
-    def commit(self) -> None:
-        self.close()
-        self._upload.commit()
-
-    def close(self) -> None:
-        try:
-            if self._unsaved:
-                self._save()
-        finally:
-            super().discard()
-
-    def discard(self) -> None:
-        super().discard()
-        self._upload.discard()
 
 
 def _delegate(name: str, paths: int) -> None:

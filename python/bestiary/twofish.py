@@ -4,8 +4,9 @@ It is constant time unless `keying` is given. None of the modes here detects tam
 there are `bestiary.TwofishGCM` and its relatives, and `bestiary.encrypt`.
 """
 
+import numbers
 import os
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _native
 from ._ciphers import TwofishOptions
@@ -58,6 +59,11 @@ def _bytes(data: Buffer) -> bytes:
     return memoryview(data).tobytes()
 
 
+def _number(value: int | Buffer) -> int | Buffer:
+    """numpy's integers are buffers too, and must not be taken for bytes."""
+    return int(value) if isinstance(value, numbers.Integral) else value
+
+
 class Twofish:
     """One block at a time, as PyPI's `twofish.Twofish`. A pickle of it holds the key."""
 
@@ -105,6 +111,9 @@ class Cipher:
     def decrypt(self, ciphertext: Buffer) -> bytes:
         """Decrypts the next bytes. ECB and CBC take whole blocks: see `unpad`."""
         return self._apply(ciphertext, True)
+
+    def __copy__(self) -> NoReturn:
+        raise TypeError("a cipher object cannot be copied")
 
     def _apply(self, data: Buffer, decrypt: bool) -> bytes:
         if decrypt not in self._streams:
@@ -166,7 +175,7 @@ def _counter(keyed: _native.Cipher, nonce: bytes, first: int | Buffer) -> Cipher
     width = block_size - len(nonce)
     if width < 1:
         raise ValueError(f"the nonce must have at most 15 bytes, not {len(nonce)}")
-    if not isinstance(first, int):
+    if not isinstance(first := _number(first), int):
         if memoryview(first).nbytes != width:
             raise ValueError(f"with this nonce, the initial value must have {width} bytes")
         first = int.from_bytes(_bytes(first), "big")
@@ -200,16 +209,24 @@ class XTS:
 
     @staticmethod
     def _tweak(sector: int | Buffer) -> Buffer:
+        sector = _number(sector)
         return sector.to_bytes(block_size, "little") if isinstance(sector, int) else sector
 
 
-def pad(data: Buffer) -> bytes:
+def _check_block_size(size: int) -> None:
+    if size != block_size:
+        raise ValueError(f"Twofish's block size is 16, not {size}")
+
+
+def pad(data: Buffer, block_size: int = 16) -> bytes:
     """Adds PKCS#7 padding."""
+    _check_block_size(block_size)
     return _bytes(data) + _native.pkcs7_suffix(memoryview(data).nbytes)
 
 
-def unpad(data: Buffer) -> bytes:
+def unpad(data: Buffer, block_size: int = 16) -> bytes:
     """Removes PKCS#7 padding, which is checked in constant time. Raises ValueError if it is bad."""
+    _check_block_size(block_size)
     whole = data if isinstance(data, bytes) else _bytes(data)
     return whole[: _native.pkcs7_unpadded_len(whole)]
 

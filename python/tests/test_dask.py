@@ -98,7 +98,7 @@ def test_a_late_attempt_cannot_replace_the_accepted_one(where, request, client, 
         fs, path = request.getfixturevalue("s3"), request.getfixturevalue("prefix")
     else:
         fs, path = bestiary.fsspec.fsspec.filesystem("file"), str(folder / "x")
-    target = _parts.start(fs, path, False)
+    target = _parts.start(fs, path, overwrite=False, private=False)
     names = [target.put(0, attempt) for attempt in (b"lost", b"accepted", b"late")]
     target.assemble([names[1]])
     target.clean(client)
@@ -114,6 +114,20 @@ def test_a_source_that_changes_fails_the_job(s3, s3_options, prefix, after_put):
             source, f"{prefix}/x", key=KEY, storage_options=s3_options, part_size=1
         )
     assert (len(s3.ls(prefix)), uploads(s3)) == (1, [])
+
+
+def test_stale_listings_and_other_names_for_the_source(s3, s3_options, prefix, client):
+    source, options = f"{prefix}/plain", {"key": KEY, "storage_options": s3_options}
+    s3.pipe_file(source, b"old")
+    client.run(type(s3)(**s3_options).ls, prefix)
+    s3.pipe_file(source, b"newer")
+    bestiary.dask.encrypt(
+        source, f"dir://x::{prefix}", target_options={"s3": s3_options}, **options
+    )
+    assert bestiary.decrypt(s3.cat(f"{prefix}/x"), key=KEY) == b"newer"
+    other = {**s3_options, "default_block_size": 6 << 20}
+    with pytest.raises(ValueError, match="source"):
+        bestiary.dask.encrypt(source, source, target_options=other, overwrite=True, **options)
 
 
 def test_a_source_replaced_by_another_version_is_not_mixed_in(folder, after_put):
@@ -133,9 +147,13 @@ def test_damage_is_named_and_leaves_the_old_target(folder):
     with pytest.raises(bestiary.AuthenticationError, match=f"{SEGMENT} to {SEGMENT + RECORD - 1}$"):
         bestiary.dask.verify(str(stored), key=KEY, part_size=1)
     with pytest.raises(bestiary.AuthenticationError):
-        bestiary.dask.decrypt(str(stored), str(back), key=KEY, part_size=1)
+        bestiary.dask.decrypt(str(stored), str(back), key=KEY, part_size=1, overwrite=True)
     with pytest.raises(bestiary.WrongKeyError):
         bestiary.dask.decrypt(str(stored), str(back), key=bytes(32))
+    with pytest.raises(FileExistsError):
+        bestiary.dask.encrypt(str(stored), str(back), key=KEY)
+    with pytest.raises(ValueError, match="regular file"):
+        bestiary.dask.encrypt("/dev/zero", str(folder / "new"), key=KEY)
     with pytest.raises(ValueError, match="source"):
         bestiary.dask.decrypt(str(stored), str(stored), key=KEY)
     assert (sorted(os.listdir()), back.read_bytes()) == (["back", "stored"], b"old")

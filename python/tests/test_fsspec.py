@@ -15,7 +15,7 @@ import fsspec
 import numpy
 import pandas
 import pytest
-from helpers import KEY, RECORD, noise
+from helpers import KEY, RECORD, flipped, noise
 
 
 @pytest.fixture(params=["file", "memory", "s3"])
@@ -113,7 +113,17 @@ def test_an_exception_commits_nothing(place):
             file.write("new")
             raise ZeroDivisionError
 
-    for fail in in_our_file, in_a_transaction:
+    def in_text_under_a_compressor():
+        with fs.open(path, "w", compression="gzip") as file:
+            file.write("new")
+            raise ZeroDivisionError
+
+    def by_url_in_a_transaction():
+        with fs.transaction, fsspec.open(f"bestiary::{place[0]}/x", "wb", **place[1]) as file:
+            file.write(b"new")
+            raise ZeroDivisionError
+
+    for fail in in_our_file, in_a_transaction, in_text_under_a_compressor, by_url_in_a_transaction:
         with pytest.raises(ZeroDivisionError):
             fail()
         assert fs.cat_file(path) == b"old"
@@ -121,6 +131,51 @@ def test_an_exception_commits_nothing(place):
         fs.pipe_file(path, b"new")
         assert fs.cat_file(path) == b"old"
     assert (fs.cat_file(path), fs.ls(fs._parent(path), detail=False)) == (b"new", [path])
+
+
+@pytest.mark.parametrize("compression", ["gzip", "bz2", "xz", "zip"])
+def test_compression(place, compression):
+    fs, path = connect(place)
+    for mode, data in ("b", b"data"), ("t", "text"):
+        with fs.open(path, f"w{mode}", compression=compression) as file:
+            file.write(data)
+        with fs.open(path, f"r{mode}", compression=compression) as file:
+            assert file.read() == data
+
+
+def test_through_a_dir_file_system(place):
+    pandas.DataFrame({"a": [1]}).to_csv(f"bestiary::dir://x::{place[0]}", storage_options=place[1])
+    fs, path = connect(place)
+    assert fs.cat_file(path) == b",a\n0,1\n"
+
+
+def test_a_failed_get_leaves_the_files_as_they_were(key_file):
+    fs = fsspec.filesystem("bestiary", key_file=key_file)
+    stored = flipped(bestiary.encrypt(noise(10 << 20), key=KEY), 9 << 20)
+    Path("x").write_bytes(stored)
+    Path("old").write_bytes(b"old")
+    with pytest.raises(bestiary.AuthenticationError):
+        fs.get("x", "old")
+    for target in ".", key_file:
+        with pytest.raises(ValueError, match="the target is"):
+            fs.get("x", target)
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {
+        "x": stored,
+        "old": b"old",
+    }
+
+
+def test_no_credential_is_lost_or_ignored():
+    key = bytearray(KEY)
+    fs = fsspec.filesystem("bestiary", key=key)
+    key[:] = bytes(32)
+    for each in fs, pickle.loads(pickle.dumps(fs)):
+        each.pipe_file("x", b"data", context="here")
+        assert bestiary.decrypt(Path("x").read_bytes(), key=KEY, context="here") == b"data"
+    with pytest.raises(bestiary.AuthenticationError, match="version"):
+        fs.cat_file("x", context="here", expect_version="0" * 64)
+    with pytest.raises(TypeError, match="keyfile"):
+        fsspec.filesystem("bestiary", keyfile="key")
 
 
 def test_a_passphrase_is_stretched_once_for_a_file():

@@ -4,6 +4,8 @@ import gc
 import io
 import os
 import random
+import subprocess
+import sys
 import tarfile
 import threading
 import zipfile
@@ -85,6 +87,45 @@ def test_each_mode():
     with bestiary.open("new", "a", key=KEY, encoding="utf-16-le", newline="\r\n") as file:
         file.write("\n")
     assert content("new") == b"\r\0\n\0"
+
+
+def test_utf_16_has_one_byte_order_mark():
+    for mode in "wa":
+        with bestiary.open("x", mode, key=KEY, encoding="utf-16") as file:
+            file.write(mode)
+    assert content() == "wa".encode("utf-16")
+
+
+def test_appending_to_a_missing_file():
+    bestiary.open("x", "ab", key=KEY).discard()
+    assert os.listdir() == []
+    with bestiary.open("x", "ab", key=KEY) as file:
+        file.write(b"kept")
+        file.commit()
+        file.write(b"lost")
+        file.discard()
+    bestiary.open("empty", "ab", key=KEY).close()
+    assert (content(), content("empty")) == (b"kept", b"")
+
+
+def test_a_forked_child_leaves_the_parents_files_alone():
+    store(b"old", "read")
+    script = f"""
+import os, sys, bestiary
+key, (wait, done) = {KEY!r}, os.pipe()
+with bestiary.open("x", "wb", key=key) as new, bestiary.open("read", key=key) as old:
+    new.write(b"data")
+    if os.fork() == 0:
+        sys.exit()
+    os.wait()
+    if os.fork() == 0:
+        os.close(done)
+        os.read(wait, 1)
+        os._exit(0)
+bestiary.open("read", "r+b", key=key).close()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+    assert content() == b"data"
 
 
 def test_misuse_gets_pythons_own_errors():

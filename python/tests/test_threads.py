@@ -1,5 +1,6 @@
 """Long calls let other threads run, and hear Ctrl-C."""
 
+import io
 import os
 import signal
 import threading
@@ -49,6 +50,23 @@ def test_an_interrupted_commit_changes_nothing(ctrl_c):
     with pytest.raises(KeyboardInterrupt):
         grow()
     assert (os.listdir(), bestiary.decrypt(Path("x").read_bytes(), key=KEY)) == (["x"], b"old")
+
+
+def test_a_write_that_was_cut_short_is_never_committed():
+    class Meddling(io.BytesIO):
+        """Does what a signal handler might."""
+
+        def write(self, data):
+            if self.tell() > 0:
+                file.discard()
+            return super().write(data)
+
+    file = bestiary.open(Meddling(), "wb", key=KEY)
+    with pytest.raises(RuntimeError, match="reentrant"):
+        file.write(bytes(40 << 20))
+    with pytest.raises(OSError, match="part of the way"):
+        file.close()
+    assert file.closed
 
 
 def test_threads_share_a_file_object():

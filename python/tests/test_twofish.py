@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy
 import pykeepass
 import pytest
 from bestiary import twofish
@@ -59,7 +60,7 @@ def test_pycryptodomes_manners():
     cbc = twofish.new(KEY, twofish.MODE_CBC)
     with pytest.raises(ValueError, match="partial block"):
         cbc.encrypt(b"short")
-    ciphertext = cbc.encrypt(twofish.pad(b"short"))
+    ciphertext = cbc.encrypt(twofish.pad(b"short", twofish.block_size))
     assert twofish.unpad(twofish.new(KEY, twofish.MODE_CBC, cbc.iv).decrypt(ciphertext)) == b"short"
     assert cbc.IV == cbc.iv != twofish.new(KEY, twofish.MODE_CBC).iv
     with pytest.raises(TypeError):
@@ -68,6 +69,11 @@ def test_pycryptodomes_manners():
         twofish.unpad(bytes(16))
     with pytest.raises(ValueError, match="16 bytes"):
         twofish.new(KEY, twofish.MODE_CBC, b"short")
+    counters = [
+        twofish.new(KEY, twofish.MODE_CTR, nonce=KEY[:8], initial_value=one)
+        for one in (1, numpy.int64(1))
+    ]
+    assert counters[0].encrypt(b"data") == counters[1].encrypt(b"data")
     with pytest.raises(OverflowError):
         twofish.new(KEY, twofish.MODE_CTR, nonce=bytes(15)).encrypt(bytes(256 * 16 + 1))
 

@@ -80,6 +80,8 @@ struct Pending {
     temporary: Option<TempPath>,
     target: PathBuf,
     overwrite: bool,
+    /// A forked child must leave the file to its parent.
+    owner: u32,
 }
 
 impl Pending {
@@ -95,7 +97,11 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        drop(self.settle(TempPath::close));
+        if self.owner == std::process::id() {
+            drop(self.settle(TempPath::close));
+        } else {
+            std::mem::forget(self.temporary.take());
+        }
     }
 }
 
@@ -143,7 +149,8 @@ impl Output {
             .into_parts();
         like.map_or(Ok(()), |like| match_access(&file, &like))?;
         paths.push(temporary.to_path_buf());
-        Ok(Self { file, pending: Some(Pending { temporary: Some(temporary), target, overwrite }) })
+        let (temporary, owner) = (Some(temporary), std::process::id());
+        Ok(Self { file, pending: Some(Pending { temporary, target, overwrite, owner }) })
     }
 
     /// Writes straight to something that is already open.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bestiary::ErrorKind;
-use pyo3::exceptions::{PyBlockingIOError, PyOSError, PyValueError};
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyMemoryView};
@@ -47,6 +47,12 @@ pub struct Raised(PyErr);
 
 pub type Outcome<T> = Result<T, Raised>;
 
+/// The `OSError`, or the subclass of it, for a name in Python's `errno`.
+fn os_error(name: &str, message: String) -> PyErr {
+    let number = Python::attach(|py| py.import("errno")?.getattr(name)?.extract::<i32>());
+    number.map_or_else(|error| error, |number| PyOSError::new_err((number, message)))
+}
+
 impl From<bestiary::Error> for Raised {
     fn from(error: bestiary::Error) -> Self {
         let message =
@@ -55,7 +61,7 @@ impl From<bestiary::Error> for Raised {
             ErrorKind::Io => return io::Error::from(error).into(),
             ErrorKind::InvalidInput | ErrorKind::Limit => PyValueError::new_err(message),
             ErrorKind::WrongKey => WrongKeyError::new_err(message),
-            ErrorKind::Locked => PyBlockingIOError::new_err(message),
+            ErrorKind::Locked => os_error("EAGAIN", message),
             _ => AuthenticationError::new_err(message),
         })
     }
@@ -66,7 +72,13 @@ impl From<io::Error> for Raised {
         if error.get_ref().is_some_and(|inner| inner.is::<bestiary::Error>()) {
             return bestiary::Error::from(error).into();
         }
-        let Some(number) = error.raw_os_error() else { return Self(error.into()) };
+        let Some(number) = error.raw_os_error() else {
+            return Self(match error.kind() {
+                io::ErrorKind::AlreadyExists => os_error("EEXIST", "File exists".into()),
+                io::ErrorKind::IsADirectory => os_error("EISDIR", "Is a directory".into()),
+                _ => error.into(),
+            });
+        };
         let text = error.to_string();
         Self(PyOSError::new_err((
             number,

@@ -70,22 +70,22 @@ impl Source for Ranges {
 }
 
 /// Something that is open until it is taken.
-struct Open<T>(Mutex<Option<T>>);
+pub struct Open<T>(Mutex<Option<T>>);
 
-fn closed() -> PyErr {
+pub fn closed() -> PyErr {
     PyValueError::new_err("I/O operation on closed file")
 }
 
 impl<T: Send> Open<T> {
-    fn new(value: T) -> Self {
+    pub fn new(value: T) -> Self {
         Self(Mutex::new(Some(value)))
     }
 
-    fn with<R>(&self, work: impl FnOnce(&mut T) -> Outcome<R>) -> Outcome<R> {
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> Outcome<R>) -> Outcome<R> {
         work(locked(&self.0).as_mut().ok_or_else(closed)?)
     }
 
-    fn take(&self) -> Option<T> {
+    pub fn take(&self) -> Option<T> {
         locked(&self.0).take()
     }
 }

@@ -5,6 +5,7 @@ mod calls;
 mod ciphers;
 mod files;
 mod options;
+mod output;
 mod parts;
 mod whole;
 
@@ -21,6 +22,7 @@ mod _native {
         ciphers::{Cipher, Transform, algorithms, pkcs7_suffix, pkcs7_unpadded_len},
         files::{Decryptor, Editor, Encryptor, Reader, inspect},
         options::{Options, Passphrase},
+        output::Output,
         parts::SharedFile,
         whole::{decrypt, decrypt_file, encrypt, encrypt_file},
     };

@@ -72,8 +72,8 @@ impl Options {
         Ok(self.with([text.parse::<Key>()?]))
     }
 
-    fn key_file(&self, path: PathBuf) -> Outcome<Self> {
-        Ok(self.with([about(&path, Key::read_file(&path))?]))
+    fn key_file(&self, py: Python<'_>, path: PathBuf) -> Outcome<Self> {
+        Ok(self.with([about(&path, py.detach(|| Key::read_file(&path)))?]))
     }
 
     fn passphrase(&self, passphrase: &Passphrase) -> Self {
@@ -84,15 +84,15 @@ impl Options {
         Ok(self.with([text.trim().parse::<Recipient>()?]))
     }
 
-    fn recipients_file(&self, path: PathBuf) -> Outcome<Self> {
-        Ok(self.with(about(&path, Recipient::read_file(&path))?))
+    fn recipients_file(&self, py: Python<'_>, path: PathBuf) -> Outcome<Self> {
+        Ok(self.with(about(&path, py.detach(|| Recipient::read_file(&path)))?))
     }
 
     fn identity(&self, text: &str) -> Outcome<Self> {
         Ok(self.with([text.trim().parse::<Identity>()?]))
     }
 
-    fn identities_file(&self, path: PathBuf) -> Outcome<Self> {
-        Ok(self.with(about(&path, Identity::read_file(&path))?))
+    fn identities_file(&self, py: Python<'_>, path: PathBuf) -> Outcome<Self> {
+        Ok(self.with(about(&path, py.detach(|| Identity::read_file(&path)))?))
     }
 }

@@ -55,6 +55,42 @@ impl Store for File {
     }
 }
 
+/// A file, and the process that locked it. Closing the file would not end the lock while a forked
+/// child has it too.
+struct Locked(File, u32);
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        if self.1 == std::process::id() {
+            drop(self.0.unlock());
+        }
+    }
+}
+
+impl Source for Locked {
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.0.read_range(offset, buffer)
+    }
+}
+
+impl Store for Locked {
+    fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_range(offset, bytes)
+    }
+
+    fn set_size(&self, size: u64) -> io::Result<()> {
+        self.0.set_size(size)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.0.sync()
+    }
+}
+
 /// Writes a store from an offset on.
 pub(crate) struct Appender<'a>(pub(crate) &'a dyn Store, pub(crate) u64);
 
@@ -125,7 +161,7 @@ impl Local {
                         opened: file.metadata()?,
                         known_journal: Mutex::default(),
                     };
-                    return Ok((Arc::new(file), directory));
+                    return Ok((Arc::new(Locked(file, std::process::id())), directory));
                 }
             }
         }

@@ -1,0 +1,35 @@
+//! A local file that appears only when it is complete.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use bestiary::internal;
+use pyo3::prelude::*;
+
+use crate::calls::{Bytes, Outcome, about};
+use crate::files::{Open, closed};
+
+#[pyclass(frozen, module = "bestiary._native")]
+pub struct Output(Open<internal::Output>, PathBuf);
+
+#[pymethods]
+impl Output {
+    #[new]
+    fn new(py: Python<'_>, path: PathBuf, private: bool, overwrite: bool) -> Outcome<Self> {
+        let output = py.detach(|| internal::Output::create(&path, private, overwrite));
+        Ok(Self(Open::new(about(&path, output)?), path))
+    }
+
+    fn write(&self, py: Python<'_>, data: Bytes) -> Outcome<usize> {
+        about(&self.1, py.detach(|| self.0.with(|output| Ok(output.write_all(&data)?))))?;
+        Ok(data.len())
+    }
+
+    fn commit(&self, py: Python<'_>) -> Outcome<()> {
+        py.detach(|| about(&self.1, self.0.take().ok_or_else(closed)?.finish()))
+    }
+
+    fn discard(&self, py: Python<'_>) {
+        py.detach(|| drop(self.0.take()));
+    }
+}
