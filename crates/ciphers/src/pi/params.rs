@@ -31,6 +31,7 @@ pub struct Params {
     pub(super) rounds: usize,
     pub(super) width: usize,
     tag_len: Option<usize>,
+    #[cfg_attr(not(feature = "threads"), allow(dead_code))]
     pub(super) threads: usize,
 }
 

@@ -206,19 +206,27 @@ impl Vector for Avx2 {
     /// differences that survive add up to the byte's own row. The top two bits pick the group.
     /// That makes 16 shuffles, 12 XORs, 3 blends and 5 operations on the index.
     #[inline(always)]
-    fn lookup(self, row: impl Fn(usize) -> Self) -> Self {
-        let cpu = self.cpu();
-        let mut index = [self.and(Self::splat::<8>(cpu, 0x3f)); 4];
-        for (index, bias) in index.iter_mut().zip([0x70, 0x60, 0x50]) {
-            *index = index.add::<8>(Self::splat::<8>(cpu, bias));
+    fn lookup<const N: usize>(mut x: [Self; N], row: impl Fn(usize) -> Self) -> [Self; N] {
+        let cpu = x[0].cpu();
+        let (mut index, mut groups) = (x, [[Self::splat::<8>(cpu, 0); 4]; N]);
+        for index in &mut index {
+            *index = index.and(Self::splat::<8>(cpu, 0x3f));
         }
-        let mut groups = [Self::splat::<8>(cpu, 0); 4];
-        for (g, group) in groups.iter_mut().enumerate() {
-            for r in [3, 2, 1, 0] {
-                *group = group.xor(row(4 * g + r).shuffle(index[r]));
+        for (r, step) in [(3, 0), (2, 0x50), (1, 0x10), (0, 0x10)] {
+            for index in &mut index {
+                *index = index.add::<8>(Self::splat::<8>(cpu, step)).pinned();
+            }
+            for g in 0..4 {
+                let row = row(4 * g + r);
+                for (groups, &index) in groups.iter_mut().zip(&index) {
+                    groups[g] = groups[g].xor(row.shuffle(index)).pinned();
+                }
             }
         }
-        let bit6 = self.add::<8>(self).pinned();
-        self.select(bit6.select(groups[3], groups[2]), bit6.select(groups[1], groups[0]))
+        for (x, groups) in x.iter_mut().zip(groups) {
+            let bit6 = x.add::<8>(*x).pinned();
+            *x = x.select(bit6.select(groups[3], groups[2]), bit6.select(groups[1], groups[0]));
+        }
+        x
     }
 }

@@ -187,17 +187,19 @@ impl Vector for Neon {
     /// One instruction looks up 64 entries and leaves alone the bytes whose index is past them.
     /// XORing a quarter's number out of the top two bits brings just that quarter into range.
     #[inline(always)]
-    fn lookup(self, row: impl Fn(usize) -> Self) -> Self {
-        let mut entries = Self::splat::<8>(Cpu(()), 0);
+    fn lookup<const N: usize>(x: [Self; N], row: impl Fn(usize) -> Self) -> [Self; N] {
+        let mut entries = [Self::splat::<8>(Cpu(()), 0); N];
         for quarter in 0..4 {
             let r = 4 * quarter;
             let (a, b, c, d) = (row(r), row(r + 1), row(r + 2), row(r + 3));
-            let index = self.xor(Self::splat::<8>(Cpu(()), 64 * quarter as u64));
-            // SAFETY: the target has NEON.
-            entries = unsafe {
-                halves!(so_far = entries, a = a, b = b, c = c, d = d, x = index =>
-                    vqtbx4q_u8(so_far, uint8x16x4_t(a, b, c, d), x))
-            };
+            for (entries, x) in entries.iter_mut().zip(x) {
+                let index = x.xor(Self::splat::<8>(Cpu(()), 64 * quarter as u64));
+                // SAFETY: the target has NEON.
+                *entries = unsafe {
+                    halves!(so_far = *entries, a = a, b = b, c = c, d = d, x = index =>
+                        vqtbx4q_u8(so_far, uint8x16x4_t(a, b, c, d), x))
+                };
+            }
         }
         entries
     }

@@ -42,8 +42,8 @@ pub(crate) trait Vector: Copy {
 
     /// Rewrites the sixteen rows of a 256-byte table (one table in each half) for `lookup`.
     fn prepare_table(rows: &mut [Self; 16]);
-    /// Replaces every byte by its entry in a prepared table, all of whose rows are read.
-    fn lookup(self, row: impl Fn(usize) -> Self) -> Self;
+    /// Replaces every byte by its entry in a prepared table, all of whose rows are read, once.
+    fn lookup<const N: usize>(x: [Self; N], row: impl Fn(usize) -> Self) -> [Self; N];
 }
 
 /// Transposes, within each half, the square matrix whose rows are `rows`. `N * BITS` is 128.

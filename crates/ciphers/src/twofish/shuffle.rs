@@ -154,17 +154,19 @@ impl<V: Vector> G<Words<V>> for Rows {
     fn g(&self, r0: Words<V>, r1: Words<V>) -> [Words<V>; 2] {
         let (x, y) = (to_planes(r0), to_planes(r1));
         // In planes, the rotation by 8 before the second g is only a choice of register.
-        let mut s = [x[0], x[1], x[2], x[3], y[3], y[0], y[1], y[2]];
+        let mut s = [[x[0], y[3]], [x[1], y[0]], [x[2], y[1]], [x[3], y[2]]];
         let cpu = x[0].cpu();
+        // Both g's go through a box together, since a row's load takes a slot as an operation does.
         // The hidden count keeps this a loop. Unrolled, it copies the rows to the stack and spills.
-        for (i, plane) in s.iter_mut().enumerate().take(core::hint::black_box(8)) {
-            let j = i % 4;
-            *plane = plane.lookup(
+        for (j, planes) in s.iter_mut().enumerate().take(core::hint::black_box(4)) {
+            *planes = V::lookup(
+                *planes,
                 #[inline(always)]
                 |r| V::broadcast(cpu, &self.0[j / 2][r].as_chunks().0[j % 2]),
             );
         }
-        [mds_to_words([s[0], s[1], s[2], s[3]]), mds_to_words([s[4], s[5], s[6], s[7]])]
+        let [[a0, b0], [a1, b1], [a2, b2], [a3, b3]] = s;
+        [mds_to_words([a0, a1, a2, a3]), mds_to_words([b0, b1, b2, b3])]
     }
 }
 
@@ -224,11 +226,13 @@ impl<V: Vector> G<Packed<V, 32>> for Rows {
     fn g(&self, r0: Packed<V, 32>, r1: Packed<V, 32>) -> [Packed<V, 32>; 2] {
         let cpu = r0.0.cpu();
         let [x, _] = r0.0.zip::<32>(r1.0);
-        let first = x.lookup(
+        let [first] = V::lookup(
+            [x],
             #[inline(always)]
             |r| V::load(cpu, &self.0[0][r]),
         );
-        let second = x.lookup(
+        let [second] = V::lookup(
+            [x],
             #[inline(always)]
             |r| V::load(cpu, &self.0[1][r]),
         );
