@@ -55,7 +55,7 @@ def against_oxifish() -> Row:
         return twofish.new(KEY, twofish.MODE_CBC, IV).decrypt(data)
 
     def theirs() -> bytes:
-        return oxifish.TwofishKey(KEY).decrypt(data, iv=IV, padding=oxifish.Padding.NONE)
+        return bytes(oxifish.TwofishKey(KEY).decrypt(data, iv=IV, padding=oxifish.Padding.NONE))
 
     if ours() != theirs():
         sys.exit("the two libraries disagree")
