@@ -1,6 +1,6 @@
 """The Python package against its targets. docs/performance.md has the method, and the last results.
 
-pip install '.[fsspec]' oxifish pandas pyarrow && python python/benchmark.py [--write]
+pip install '.[fsspec]' oxifish pandas pyarrow && python python/bench/run.py [--write]
 """
 
 import functools
@@ -140,7 +140,7 @@ def main() -> None:
         report += f"| {' | '.join(cells)} | {'met' if met else '**missed**'} |\n"
     print(report)
     if "--write" in sys.argv:
-        page = Path(__file__).parents[1] / "docs/performance.md"
+        page = Path(__file__).parents[2] / "docs/performance.md"
         between = r"(?s)(?<=<!-- python -->\n).*(?=<!-- /python -->)"
         page.write_text(re.sub(between, lambda _: report, page.read_text()))
 
