@@ -13,7 +13,7 @@ use crate::{signals, ui};
 
 /// Nothing, if the path is absent or `-`.
 fn named(path: Option<&Path>) -> Option<&Path> {
-    path.filter(|path| *path != "-")
+    path.filter(|path| path.as_os_str() != "-")
 }
 
 fn duplicate(stream: impl AsFd) -> io::Result<File> {
