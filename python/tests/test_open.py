@@ -122,10 +122,18 @@ with bestiary.open("x", "wb", key=key) as new, bestiary.open("read", key=key) as
         os.close(done)
         os.read(wait, 1)
         os._exit(0)
-bestiary.open("read", "r+b", key=key).close()
+with bestiary.open("read", "r+b", key=key) as edited:
+    if (child := os.fork()) == 0:
+        edited.write(b"new")
+        try:
+            edited.commit()
+        except OSError as error:
+            os._exit("forked" not in str(error))
+        os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
-    assert content() == b"data"
+    assert (content(), content("read")) == (b"data", b"old")
 
 
 def test_misuse_gets_pythons_own_errors():

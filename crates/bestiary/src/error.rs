@@ -71,6 +71,10 @@ impl Error {
         matches!(&self.0, Repr::Io(error) if is_bad_sector(error))
     }
 
+    pub(crate) fn is_denied(&self) -> bool {
+        matches!(&self.0, Repr::Io(error) if error.kind() == io::ErrorKind::PermissionDenied)
+    }
+
     pub(crate) fn with_hint(mut self, text: &'static str) -> Self {
         if let Repr::Own { hint, .. } = &mut self.0 {
             *hint = Some(text);
@@ -81,7 +85,10 @@ impl Error {
     /// The same error again, for something that has failed and is asked to go on.
     pub(crate) fn repeat(&self) -> Self {
         Self(match &self.0 {
-            Repr::Io(error) => Repr::Io(io::Error::new(error.kind(), error.to_string())),
+            Repr::Io(error) => Repr::Io(error.raw_os_error().map_or_else(
+                || io::Error::new(error.kind(), error.to_string()),
+                io::Error::from_raw_os_error,
+            )),
             Repr::Own { kind, message, hint } => {
                 Repr::Own { kind: *kind, message: message.clone(), hint: *hint }
             }

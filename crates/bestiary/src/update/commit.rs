@@ -84,7 +84,6 @@ impl Editor {
             new_root_salt: random()?,
         };
 
-        self.check_undisturbed()?;
         self.clear_away_journal()?;
         let proceed = || self.committed.work.report(0, None);
         let journal = (self.directory.create_journal().map_err(Error::from))

@@ -44,6 +44,7 @@ impl LocalFile {
         let (store, directory) = Local::open(path.as_ref(), false, options.lock_timeout)?;
         match examine(&store, &directory, options) {
             Ok(Found::Interrupted(view)) => Ok(Self(view)),
+            Err(error) if error.kind() == ErrorKind::Io && !error.is_bad_sector() => Err(error),
             _ => Ok(Self(Box::new(store))),
         }
     }

@@ -4,11 +4,12 @@ use std::io;
 
 use super::editor::Editor;
 use super::journal::{Unverified, Update};
+use crate::Result;
+use crate::format::header::TransactionId;
 use crate::format::layout::PREFIX;
 use crate::format::random;
 use crate::format::record::salt_of;
 use crate::source::fetch;
-use crate::{Error, Result};
 
 impl Editor {
     /// Fails if the file has been moved, replaced or copied over since it was opened.
@@ -27,19 +28,25 @@ impl Editor {
     pub(super) fn clear_away_journal(&self) -> Result<()> {
         // A killed writer may have cleared its id in memory only, and would then still need its journal.
         self.committed.source.store.sync()?;
-        let left = match self.directory.journal() {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                return Ok(self.directory.set_journal_aside(&random()?)?);
-            }
-            found => found?.map(Unverified::read).transpose()?.flatten(),
+        let aside = match self.needed_journal() {
+            // What cannot be read cannot be judged, and its id may be unknown.
+            Err(error) if error.is_bad_sector() || error.is_denied() => Some(random()?),
+            needed => needed?,
         };
-        if let Some(left) = left {
-            let id = left.update.id;
-            if !self.supersedes(left)? {
-                return Ok(self.directory.set_journal_aside(&id)?);
-            }
-        }
-        self.directory.remove_journal().map_err(Error::from)
+        // If the name is no longer this file's, the journal may be that of a live update.
+        self.check_undisturbed()?;
+        Ok(match aside {
+            Some(id) => self.directory.set_journal_aside(&id),
+            None => self.directory.remove_journal(),
+        }?)
+    }
+
+    /// The id of the journal beside the file, if there is one that another file may need.
+    fn needed_journal(&self) -> Result<Option<TransactionId>> {
+        let left = self.directory.journal()?.map(Unverified::read).transpose()?.flatten();
+        let Some(left) = left else { return Ok(None) };
+        let id = left.update.id;
+        Ok((!self.supersedes(left)?).then_some(id))
     }
 
     /// Whether this file already is all that recovery with `journal` could give.

@@ -31,7 +31,7 @@ pub(crate) trait Directory: Send + Sync {
     /// Renames the journal after its transaction.
     fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()>;
     /// Fails if the file's name no longer leads to it, since a change would then be lost, or its
-    /// journal would lie beside another file.
+    /// journal would lie beside another file. Fails too in a forked process, which has no lock.
     fn check_name(&self) -> io::Result<()>;
     /// Makes the journal's name survive a power cut.
     fn sync(&self) -> io::Result<()>;
@@ -112,6 +112,8 @@ pub(crate) struct Local {
     path: PathBuf,
     journal: PathBuf,
     opened: Metadata,
+    /// The process that holds the lock.
+    owner: u32,
     /// The last journal found or created. Once the file has been moved, its name may be another's.
     known_journal: Mutex<Option<Metadata>>,
 }
@@ -159,6 +161,7 @@ impl Local {
                         path,
                         journal: journal.into(),
                         opened: file.metadata()?,
+                        owner: std::process::id(),
                         known_journal: Mutex::default(),
                     };
                     return Ok((Arc::new(Locked(file, std::process::id())), directory));
@@ -205,6 +208,11 @@ impl Directory for Local {
     }
 
     fn check_name(&self) -> io::Result<()> {
+        if self.owner != std::process::id() {
+            return Err(io::Error::other(
+                "a forked process must open the file itself to change it",
+            ));
+        }
         if fs::metadata(&self.path).is_ok_and(|found| is_same_file(&found, &self.opened)) {
             return Ok(());
         }

@@ -87,9 +87,10 @@ fn a_file_replaced_while_open_is_not_changed() {
     let append = folder.spawn("append -k k c");
     wait_until(|| fs::File::open(folder.path("c")).unwrap().try_lock_shared().is_err());
     folder.shell("mv c moved; bestiary encrypt -k k -o c p").ok();
+    folder.write("c.bestiary-journal", "the new file's, still being written");
     feed(append, b"lost").says(1, "moved or replaced");
     assert_eq!(folder.run("decrypt -k k moved").ok(), b"old");
-    assert_eq!(folder.names(), "c k moved p");
+    assert_eq!(folder.names(), "c c.bestiary-journal k moved p");
 }
 
 #[test]
