@@ -81,11 +81,17 @@ fn the_next_file_of_its_name_keeps_the_journal_of_a_file_that_was_moved() {
     assert_eq!(folder.run("decrypt -k k moved").ok(), b"old");
 }
 
+/// Starts an append, and waits until it has the file open: it has taken more than a pipe holds.
+fn start_append(folder: &Folder) -> Child {
+    let mut append = folder.spawn("append -k k c");
+    append.stdin.as_mut().unwrap().write_all(&pattern(4 << 20)).unwrap();
+    append
+}
+
 #[test]
 fn a_file_replaced_while_open_is_not_changed() {
     let folder = Folder::with(b"old");
-    let append = folder.spawn("append -k k c");
-    wait_until(|| fs::File::open(folder.path("c")).unwrap().try_lock_shared().is_err());
+    let append = start_append(&folder);
     folder.shell("mv c moved; bestiary encrypt -k k -o c p").ok();
     folder.write("c.bestiary-journal", "the new file's, still being written");
     feed(append, b"lost").says(1, "moved or replaced");
@@ -97,9 +103,7 @@ fn a_file_replaced_while_open_is_not_changed() {
 fn a_backup_copied_over_an_open_file_is_not_damaged() {
     let folder = Folder::with(b"old");
     folder.shell("cp c backup; echo new | bestiary write -k k --offset 0 c").ok();
-    // More than a pipe holds, so that the command has the file open by the time it is written.
-    let mut append = folder.spawn("append -k k c");
-    append.stdin.as_mut().unwrap().write_all(&pattern(4 << 20)).unwrap();
+    let append = start_append(&folder);
     folder.shell("cp backup c").ok();
     feed(append, b"").says(1, "another program overwrote");
     assert!(folder.read("c") == folder.read("backup"));
