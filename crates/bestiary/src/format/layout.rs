@@ -105,6 +105,12 @@ impl Layout {
         start..start + 8 + 16 * self.segments() + OVERHEAD as u64
     }
 
+    /// The root's kind, length and salt.
+    pub(crate) fn root_prefix(self) -> Range<u64> {
+        let start = self.root().start;
+        start..start + PREFIX as u64
+    }
+
     pub(crate) fn size(self) -> u64 {
         self.root().end
     }

@@ -1,7 +1,7 @@
 //! What a file says of itself.
 
 use crate::format::header::{FORMAT_VERSION, Header};
-use crate::format::layout::{Layout, OVERHEAD, PREFIX, span};
+use crate::format::layout::{Layout, OVERHEAD, span};
 use crate::format::record::{Place, declared, salt_of};
 use crate::source::{Section, fetch};
 use crate::{Result, Slot, Source, Suite, VersionId};
@@ -34,9 +34,8 @@ pub fn inspect(source: impl Source) -> Result<Info> {
     let header = Header::read(&mut Section(&source, 0..size))?;
     let (mut len, mut version) = (None, None);
     if let Ok(layout) = Layout::of_size(header.len(), size) {
-        let root = layout.root();
-        let prefix = fetch(&source, root.start..root.start + PREFIX as u64)?;
-        if declared(&prefix) == (Place::Root.kind(), span(&root) - OVERHEAD) {
+        let prefix = fetch(&source, layout.root_prefix())?;
+        if declared(&prefix) == (Place::Root.kind(), span(&layout.root()) - OVERHEAD) {
             (len, version) =
                 (Some(layout.len), Some(VersionId::new(&header.mac(), &salt_of(&prefix))));
         }

@@ -9,7 +9,7 @@ use hmac::Mac;
 use super::storage::{Appender, Store};
 use crate::format::header::{Header, TRANSACTION_AT, TransactionId};
 use crate::format::keys::{HmacSha256, Keys};
-use crate::format::layout::{Layout, PREFIX, SECTOR, aligned_pieces, push_merged, span};
+use crate::format::layout::{Layout, SECTOR, aligned_pieces, push_merged, span};
 use crate::format::record::{Unlocked, salt_of};
 use crate::format::{Salt, field};
 use crate::source::{Section, fetch};
@@ -110,7 +110,7 @@ impl Unverified {
     pub(crate) fn has_either_root(&self, target: &dyn Store) -> Result<bool> {
         let has = |size: u64, salt: Salt| -> Result<bool> {
             let Ok(layout) = Layout::of_size(self.headers[0].len(), size) else { return Ok(false) };
-            let prefix = layout.root().start..layout.root().start + PREFIX as u64;
+            let prefix = layout.root_prefix();
             Ok(prefix.end <= target.size()? && salt_of(&fetch(target, prefix)?) == salt)
         };
         let Update { old_size, new_size, old_root_salt, new_root_salt, .. } = self.update;

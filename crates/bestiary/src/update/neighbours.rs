@@ -6,7 +6,6 @@ use super::editor::Editor;
 use super::journal::{Unverified, Update};
 use crate::Result;
 use crate::format::header::TransactionId;
-use crate::format::layout::PREFIX;
 use crate::format::random;
 use crate::format::record::salt_of;
 use crate::source::fetch;
@@ -16,7 +15,7 @@ impl Editor {
     pub(super) fn check_undisturbed(&self) -> Result<()> {
         self.directory.check_name()?;
         let (store, root) = (&*self.committed.source.store, &self.committed.root);
-        let prefix = root.layout.root().start..root.layout.root().start + PREFIX as u64;
+        let prefix = root.layout.root_prefix();
         if store.size()? == root.layout.size() && salt_of(&fetch(store, prefix)?) == root.salt {
             return Ok(());
         }
