@@ -1,5 +1,6 @@
 """`bestiary.open`."""
 
+import contextlib
 import io
 import os
 import threading
@@ -43,17 +44,22 @@ def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile:
         empty = _native.Encryptor.to_path(path, False, settings).finish()
     except FileExistsError:
         return Editing(_native.Editor(path, settings), "ab", path)
-    where = os.path.abspath(path)
+    where, made = os.path.abspath(path), os.stat(path)
+
+    def remove() -> None:
+        # Another file may have taken the name.
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(os.stat(where), made):
+                os.unlink(where)
+
     try:
         editor = _native.Editor(path, settings)
     except (BestiaryError, ValueError):
         # These credentials cannot open what they made: recipients alone, say.
-        os.unlink(where)
+        remove()
         raise
     # Another writer may have got in first.
-    return Editing(
-        editor, "ab", path, (lambda: os.unlink(where)) if editor.version == empty else None
-    )
+    return Editing(editor, "ab", path, remove if editor.version == empty else None)
 
 
 def open_object(file: Any, mode: str, settings: _native.Options) -> EncryptedFile:

@@ -108,6 +108,14 @@ def test_appending_to_a_missing_file():
     assert (content(), content("empty")) == (b"kept", b"")
 
 
+def test_discarding_a_new_file_spares_one_that_has_taken_its_name():
+    file = bestiary.open("x", "ab", key=KEY)
+    store(b"another's", "other")
+    os.replace("other", "x")
+    file.discard()
+    assert content() == b"another's"
+
+
 def test_a_forked_child_leaves_the_parents_files_alone():
     store(b"old", "read")
     script = f"""
