@@ -21,6 +21,7 @@ pub(crate) struct Keystream<G, const N: usize> {
 }
 
 impl<G: Generator<N>, const N: usize> Keystream<G, N> {
+    #[inline]
     pub(crate) fn new(generator: G, limit: u128) -> Self {
         Self { generator, unit: Zeroizing::new([0; N]), spare: 0, remaining: limit }
     }
@@ -33,16 +34,11 @@ impl<G: Generator<N>, const N: usize> Keystream<G, N> {
         let (units, tail) = data.as_chunks_mut();
         self.generator.apply(units);
         if !tail.is_empty() {
-            self.restart_at(tail.len());
+            self.unit.fill(0);
+            self.generator.apply(core::slice::from_mut(&mut *self.unit));
+            self.spare = N - tail.len();
             xor(tail, &*self.unit);
         }
-    }
-
-    /// Drops what is spare, and continues `offset` bytes into the generator's next unit.
-    pub(crate) fn restart_at(&mut self, offset: usize) {
-        self.unit.fill(0);
-        self.generator.apply(core::slice::from_mut(&mut *self.unit));
-        self.spare = N - offset;
     }
 }
 

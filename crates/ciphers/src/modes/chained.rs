@@ -2,8 +2,9 @@
 
 use zeroize::Zeroizing;
 
+use super::batch::{shifted, with_scratch, xor};
 use super::{BATCH, Block, BlockCipher, crypt, encrypted, whole_blocks, xored};
-use crate::secret::{opaque, xor};
+use crate::secret::opaque;
 use crate::{Error, Twofish};
 
 /// ECB. Equal blocks stay equal, so it hides little: it is for old data.
@@ -55,14 +56,14 @@ impl<C: BlockCipher> Cbc<C> {
 
     /// Decrypts whole blocks.
     pub fn decrypt(&mut self, data: &mut [u8]) -> Result<(), Error> {
-        let mut chain = [[0; 16]; BATCH + 1];
-        for blocks in whole_blocks(data)?.chunks_mut(BATCH) {
-            chain[0] = *self.previous;
-            chain[1..=blocks.len()].copy_from_slice(blocks);
-            *self.previous = chain[blocks.len()];
-            crypt::<true>(&self.cipher, blocks);
-            xor(blocks.as_flattened_mut(), chain.as_flattened());
-        }
+        let blocks = whole_blocks(data)?;
+        with_scratch(blocks.len(), |chain| {
+            for blocks in blocks.chunks_mut(BATCH) {
+                let chain = shifted(&mut self.previous, blocks, chain);
+                crypt::<true>(&self.cipher, blocks);
+                xor(blocks.as_flattened_mut(), chain.as_flattened());
+            }
+        });
         Ok(())
     }
 }

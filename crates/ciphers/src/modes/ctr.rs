@@ -1,74 +1,129 @@
 //! Counter mode, alone and as the half of GCM, EAX and SIV that encrypts.
 
-use cipher::{OverflowError, SeekNum, StreamCipherError, StreamCipherSeek};
+use core::ops::Range;
+
+use cipher::{InOutBuf, OverflowError, SeekNum, StreamCipher, StreamCipherError, StreamCipherSeek};
 use zeroize::Zeroizing;
 
-use super::{BATCH, Batch, Block, BlockCipher, crypt};
+use super::batch::{self, Counter, with_scratch};
+use super::{BATCH, Block, BlockCipher, crypt};
 use crate::Twofish;
-use crate::keystream::{Generator, Keystream, stream_cipher};
-use crate::secret::{opaque, xor};
+use crate::secret::{opaque, wipe};
+use crate::simd::Backend;
 
-/// XORs `data` with the encryptions of `counter(0)`, `counter(1)` and so on.
+/// XORs `data` with the encryptions of `counter` and the blocks after it.
 #[inline]
-pub(super) fn apply(cipher: &impl BlockCipher, data: &mut [u8], counter: impl Fn(u64) -> Block) {
-    let mut batch = Batch::new();
-    for (first, chunk) in (0..).step_by(BATCH).zip(data.chunks_mut(16 * BATCH)) {
-        let keystream = &mut batch.0[..chunk.len().div_ceil(16)];
-        for (i, block) in (first..).zip(keystream.iter_mut()) {
-            *block = counter(i);
+pub(super) fn apply(cipher: &impl BlockCipher, data: &mut [u8], mut counter: Counter) {
+    with_scratch(data.len().div_ceil(16), |scratch| {
+        for chunk in data.chunks_mut(16 * BATCH) {
+            let keystream = counter.write(scratch, chunk.len().div_ceil(16));
+            crypt::<false>(cipher, keystream);
+            batch::xor(chunk, keystream.as_flattened());
+            counter = counter.plus(BATCH as u128);
         }
-        crypt::<false>(cipher, keystream);
-        xor(chunk, keystream.as_flattened());
+    });
+}
+
+/// [`apply`] with all 128 bits counting up from `first`.
+pub(super) fn apply_from(cipher: &impl BlockCipher, data: &mut [u8], first: u128) {
+    apply(cipher, data, Counter::new(first, 128));
+}
+
+/// Keystream that was made before it was needed.
+#[derive(Clone)]
+struct Reserve {
+    blocks: [Block; BATCH],
+    /// The bytes of `blocks` that come next in the stream.
+    unused: Range<usize>,
+    /// How many of `blocks` have been written since they were last wiped.
+    dirty: usize,
+}
+
+impl Drop for Reserve {
+    fn drop(&mut self) {
+        self.clear();
     }
 }
 
-/// [`apply`] with all 128 bits counting up from `first`, big-endian.
-pub(super) fn apply_from(cipher: &impl BlockCipher, data: &mut [u8], first: u128) {
-    apply(cipher, data, |i| first.wrapping_add(i.into()).to_be_bytes());
-}
-
-const UNIT: usize = 16 * BATCH;
-
-#[derive(Clone)]
-struct Counter<C> {
-    cipher: C,
-    first: Zeroizing<u128>,
-    next: Zeroizing<u128>,
-}
-
-impl<C: BlockCipher> Generator<UNIT> for Counter<C> {
-    fn apply(&mut self, units: &mut [[u8; UNIT]]) {
-        if !units.is_empty() {
-            apply_from(&self.cipher, units.as_flattened_mut(), *self.next);
-            *self.next = self.next.wrapping_add((units.len() * BATCH) as u128);
-        }
+impl Reserve {
+    /// Wipes all that was ever written, which for a short message is little.
+    #[inline]
+    fn clear(&mut self) {
+        wipe(&mut self.blocks[..self.dirty], [0; 16]);
+        (self.unused, self.dirty) = (0..0, 0);
     }
 }
 
 /// CTR, with `StreamCipher` and `StreamCipherSeek`. All 128 bits count, big-endian, and wrap.
 #[derive(Clone)]
-pub struct Ctr<C = Twofish>(Keystream<Counter<C>, UNIT>);
+pub struct Ctr<C = Twofish> {
+    cipher: C,
+    first: Zeroizing<u128>,
+    /// The bytes from the start of the stream.
+    position: u128,
+    reserve: Reserve,
+}
 opaque!(Ctr<C>);
-stream_cipher!([C: BlockCipher] Ctr<C>, 0);
 
 impl<C: BlockCipher> Ctr<C> {
     /// Starts at the counter block `first`. No counter block may be used twice with one key.
+    #[inline]
     pub fn new(cipher: C, first: &[u8; 16]) -> Self {
-        let first = Zeroizing::new(u128::from_be_bytes(*first));
-        Self(Keystream::new(Counter { cipher, next: first.clone(), first }, u128::MAX))
+        let reserve = Reserve { blocks: [[0; 16]; BATCH], unused: 0..0, dirty: 0 };
+        Self { cipher, first: Zeroizing::new(u128::from_be_bytes(*first)), position: 0, reserve }
+    }
+
+    fn apply(&mut self, mut data: &mut [u8]) {
+        // The first call after a start or a seek makes only the blocks that it needs, since it may be
+        // the whole message. Later ones make whole batches, so that a stream of small pieces is fast.
+        let multiple = if self.reserve.dirty == 0 { 1 } else { Backend::current().width() };
+        while !data.is_empty() {
+            if self.reserve.unused.is_empty() {
+                self.refill(data.len(), multiple);
+            }
+            let Reserve { blocks, unused, .. } = &mut self.reserve;
+            let (piece, rest) = data.split_at_mut(data.len().min(unused.len()));
+            batch::xor(piece, &blocks.as_flattened()[unused.clone()]);
+            unused.start += piece.len();
+            self.position = self.position.saturating_add(piece.len() as u128);
+            data = rest;
+        }
+    }
+
+    /// Makes keystream for `wanted` bytes, in a `multiple` of blocks, as far as the reserve has room.
+    fn refill(&mut self, wanted: usize, multiple: usize) {
+        let skipped = (self.position % 16) as usize;
+        let n = (skipped + wanted).div_ceil(16).min(BATCH).next_multiple_of(multiple);
+        self.reserve.dirty = self.reserve.dirty.max(n.next_multiple_of(4));
+        let counter = Counter::new(*self.first, 128).plus(self.position / 16);
+        self.reserve.unused = skipped..16 * n;
+        crypt::<false>(&self.cipher, counter.write(&mut self.reserve.blocks, n));
+    }
+}
+
+impl<C: BlockCipher> StreamCipher for Ctr<C> {
+    fn check_remaining(&self, len: usize) -> Result<(), StreamCipherError> {
+        self.position.checked_add(len as u128).map(drop).ok_or(StreamCipherError)
+    }
+
+    fn unchecked_apply_keystream_inout(&mut self, buffer: InOutBuf<'_, '_, u8>) {
+        self.apply(buffer.into_out_with_copied_in());
+    }
+
+    fn unchecked_write_keystream(&mut self, buffer: &mut [u8]) {
+        buffer.fill(0);
+        self.apply(buffer);
     }
 }
 
 impl<C: BlockCipher> StreamCipherSeek for Ctr<C> {
     fn try_current_pos<T: SeekNum>(&self) -> Result<T, OverflowError> {
-        T::from_block_byte(u128::MAX - self.0.remaining, 1, 1)
+        T::from_block_byte(self.position, 1, 1)
     }
 
     fn try_seek<T: SeekNum>(&mut self, position: T) -> Result<(), StreamCipherError> {
-        let (position, _): (u128, u8) = position.into_block_byte(1)?;
-        *self.0.generator.next = self.0.generator.first.wrapping_add(position / 16);
-        self.0.remaining = u128::MAX - position;
-        self.0.restart_at((position % 16) as usize);
+        (self.position, _) = position.into_block_byte::<u128>(1)?;
+        self.reserve.clear();
         Ok(())
     }
 }

@@ -4,10 +4,11 @@
 use cipher::{Array, BlockModeEncrypt, InnerIvInit, StreamCipherCore};
 use zeroize::Zeroizing;
 
-use super::{BATCH, Batch, Block, BlockCipher, crypt, encrypted, xored};
+use super::batch::{shifted, with_scratch, xor};
+use super::{BATCH, Block, BlockCipher, crypt, encrypted, xored};
 use crate::Twofish;
 use crate::keystream::{Generator, Keystream, stream_cipher};
-use crate::secret::{opaque, xor};
+use crate::secret::opaque;
 
 /// CFB with 128-bit feedback, as in OpenPGP. A message may be split anywhere between calls.
 #[derive(Clone)]
@@ -38,14 +39,13 @@ impl<C: BlockCipher> Cfb<C> {
     /// Decrypts the next bytes.
     pub fn decrypt(&mut self, data: &mut [u8]) {
         self.split::<true>(data, |this, blocks| {
-            let mut batch = Batch::new();
-            for blocks in blocks.chunks_mut(BATCH) {
-                let (n, keystream) = (blocks.len(), &mut batch.0);
-                keystream[0] = core::mem::replace(&mut *this.register, blocks[n - 1]);
-                keystream[1..n].copy_from_slice(&blocks[..n - 1]);
-                crypt::<false>(&this.cipher, &mut keystream[..n]);
-                xor(blocks.as_flattened_mut(), keystream.as_flattened());
-            }
+            with_scratch(blocks.len(), |scratch| {
+                for blocks in blocks.chunks_mut(BATCH) {
+                    let keystream = shifted(&mut this.register, blocks, scratch);
+                    crypt::<false>(&this.cipher, keystream);
+                    xor(blocks.as_flattened_mut(), keystream.as_flattened());
+                }
+            });
         });
     }
 
@@ -106,15 +106,16 @@ impl<C: BlockCipher> Cfb8<C> {
 
     /// Decrypts the next bytes. Every register is known from the ciphertext, so they run in batches.
     pub fn decrypt(&mut self, data: &mut [u8]) {
-        let mut batch = Batch::new();
-        for bytes in data.chunks_mut(BATCH) {
-            for (block, &byte) in batch.0.iter_mut().zip(&*bytes) {
-                *block = *self.register;
-                shift_in(&mut self.register, byte);
+        with_scratch(data.len(), |scratch| {
+            for bytes in data.chunks_mut(BATCH) {
+                for (block, &byte) in scratch.iter_mut().zip(&*bytes) {
+                    *block = *self.register;
+                    shift_in(&mut self.register, byte);
+                }
+                crypt::<false>(&self.cipher, &mut scratch[..bytes.len()]);
+                bytes.iter_mut().zip(&*scratch).for_each(|(byte, block)| *byte ^= block[0]);
             }
-            crypt::<false>(&self.cipher, &mut batch.0[..bytes.len()]);
-            bytes.iter_mut().zip(&batch.0).for_each(|(byte, block)| *byte ^= block[0]);
-        }
+        });
     }
 }
 

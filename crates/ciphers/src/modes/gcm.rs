@@ -1,15 +1,20 @@
 //! GCM (NIST SP 800-38D).
 
-use ghash::GHash;
-use ghash::universal_hash::UniversalHash;
 use zeroize::Zeroizing;
 
-use super::{Block, BlockCipher, aead_traits, ctr, encrypted, key_init, whole_blocks};
-use crate::secret::{opaque, verify, xor};
+use super::batch::{self, Counter, with_scratch};
+use super::ghash::{self, Hash};
+use super::{
+    BATCH, Block, BlockCipher, aead_traits, crypt, ctr, encrypted, key_init, whole_blocks, xored,
+};
+use crate::secret::{opaque, verify};
 use crate::{Error, Twofish};
 
 /// Past this, the 32-bit counter would come round to the block that masks the tag.
 const MAX_LEN: u64 = (1 << 36) - 32;
+
+/// The bytes that are encrypted and then hashed while they are still in the nearest cache.
+const CACHED: usize = 16 << 10;
 
 /// GCM, with a 16-byte tag. A repeated nonce gives away the authentication key.
 ///
@@ -17,7 +22,7 @@ const MAX_LEN: u64 = (1 << 36) - 32;
 #[derive(Clone)]
 pub struct Gcm<C = Twofish> {
     cipher: C,
-    hash: GHash,
+    hash: ghash::Key,
 }
 aead_traits!(Gcm, cipher::consts::U12, Postfix);
 key_init!(Gcm);
@@ -25,12 +30,8 @@ key_init!(Gcm);
 impl<C: BlockCipher> From<C> for Gcm<C> {
     fn from(cipher: C) -> Self {
         let key = Zeroizing::new(encrypted(&cipher, [0; 16]));
-        Self { cipher, hash: GHash::new((&*key).into()) }
+        Self { cipher, hash: ghash::Key::new(&key) }
     }
-}
-
-fn lengths(aad: u64, message: u64) -> Block {
-    (u128::from(aad) << 67 | u128::from(message) << 3).to_be_bytes()
 }
 
 impl<C: BlockCipher> Gcm<C> {
@@ -48,27 +49,31 @@ impl<C: BlockCipher> Gcm<C> {
         tag: &[u8; 16],
     ) -> Result<(), Error> {
         let mut state = self.encryptor(nonce, aad)?;
-        state.count(data.len())?;
-        state.hash.update_padded(data);
-        verify(&state.tag(), tag, data)?;
-        state.apply_keystream(0, data);
-        Ok(())
+        let counter = state.count(data.len())?;
+        state.hash.update(data);
+        let (body, end) = split_end(data);
+        let verdict = state.with_end(counter, body.len(), end.len(), |state, keystream, mask| {
+            verify(&state.tag(mask), tag, end).map(|()| batch::xor(end, keystream))
+        });
+        match verdict {
+            Ok(()) => ctr::apply(&self.cipher, body, counter),
+            Err(_) => body.fill(0),
+        }
+        verdict
     }
 
     /// Starts a message that comes in pieces.
     pub fn encryptor(&self, nonce: &[u8], aad: &[u8]) -> Result<GcmEncryptor<'_, C>, Error> {
         Error::check(!nonce.is_empty(), "nonce length", "at least 1 byte", 0)?;
-        let mut j0 = Zeroizing::new(1u128.to_be_bytes());
-        if nonce.len() == 12 {
-            j0[..12].copy_from_slice(nonce);
+        let j0 = Zeroizing::new(if let Ok(nonce) = <&[u8; 12]>::try_from(nonce) {
+            nonce.iter().fold(0, |j0, &byte| j0 << 8 | u128::from(byte)) << 32 | 1
         } else {
-            let mut hash = self.hash.clone();
-            hash.update_padded(nonce);
-            hash.update_padded(&lengths(0, nonce.len() as u64));
-            *j0 = hash.finalize().into();
-        }
-        let mut hash = self.hash.clone();
-        hash.update_padded(aad);
+            let mut hash = self.hash.start();
+            hash.update(nonce);
+            u128::from_be_bytes(hash.finish(0, nonce.len() as u64))
+        });
+        let mut hash = self.hash.start();
+        hash.update(aad);
         Ok(GcmEncryptor { cipher: &self.cipher, hash, j0, aad_len: aad.len() as u64, len: 0 })
     }
 }
@@ -76,8 +81,8 @@ impl<C: BlockCipher> Gcm<C> {
 /// A GCM message being encrypted in pieces.
 pub struct GcmEncryptor<'a, C> {
     cipher: &'a C,
-    hash: GHash,
-    j0: Zeroizing<Block>,
+    hash: Hash<'a>,
+    j0: Zeroizing<u128>,
     aad_len: u64,
     len: u64,
 }
@@ -86,45 +91,68 @@ opaque!(GcmEncryptor<'a, C>);
 impl<C: BlockCipher> GcmEncryptor<'_, C> {
     /// Encrypts the next whole blocks.
     pub fn update(&mut self, data: &mut [u8]) -> Result<(), Error> {
-        self.encrypt(whole_blocks(data)?.as_flattened_mut())
+        let data = whole_blocks(data)?.as_flattened_mut();
+        self.count(data.len()).map(|counter| self.encrypt(counter, data))
     }
 
     /// Encrypts the last piece, of any length, and returns the tag.
     pub fn finish(mut self, data: &mut [u8]) -> Result<[u8; 16], Error> {
-        self.encrypt(data)?;
-        Ok(self.tag())
+        let counter = self.count(data.len())?;
+        let (body, end) = split_end(data);
+        self.encrypt(counter, body);
+        Ok(self.with_end(counter, body.len(), end.len(), |mut this, keystream, mask| {
+            batch::xor(end, keystream);
+            this.hash.update(end);
+            this.tag(mask)
+        }))
     }
 
-    fn encrypt(&mut self, data: &mut [u8]) -> Result<(), Error> {
-        let offset = self.count(data.len())?;
-        self.apply_keystream(offset, data);
-        self.hash.update_padded(data);
-        Ok(())
+    fn encrypt(&mut self, mut counter: Counter, data: &mut [u8]) {
+        for piece in data.chunks_mut(CACHED) {
+            ctr::apply(self.cipher, piece, counter);
+            self.hash.update(piece);
+            counter = counter.plus(CACHED as u128 / 16);
+        }
     }
 
-    /// Adds `len` to the message's length, and returns the length before.
-    fn count(&mut self, len: usize) -> Result<u64, Error> {
+    /// Adds `len` bytes to the message's length, and returns the counter of the first of them.
+    #[inline]
+    fn count(&mut self, len: usize) -> Result<Counter, Error> {
         let total = self.len.checked_add(len as u64).filter(|&total| total <= MAX_LEN);
-        Ok(core::mem::replace(&mut self.len, total.ok_or(Error::TooLong)?))
+        let before = core::mem::replace(&mut self.len, total.ok_or(Error::TooLong)?);
+        Ok(Counter::new(*self.j0, 32).plus((before / 16 + 1).into()))
     }
 
-    fn apply_keystream(&self, offset: u64, data: &mut [u8]) {
-        let j0 = *self.j0;
-        let first = (u128::from_be_bytes(j0) as u32).wrapping_add((offset / 16 + 1) as u32);
-        ctr::apply(self.cipher, data, |i| {
-            let mut block = j0;
-            block[12..].copy_from_slice(&first.wrapping_add(i as u32).to_be_bytes());
-            block
-        });
+    /// Gives `work` the keystream for `len` bytes that lie `offset` bytes after `counter`, and the
+    /// tag's mask. One pass of the cipher makes both, which halves the time of a short message.
+    #[inline]
+    fn with_end<R>(
+        self,
+        counter: Counter,
+        offset: usize,
+        len: usize,
+        work: impl FnOnce(Self, &[u8], Block) -> R,
+    ) -> R {
+        let n = len.div_ceil(16);
+        with_scratch(n + 1, |scratch| {
+            counter.plus(offset as u128 / 16).write(scratch, n);
+            scratch[n] = self.j0.to_be_bytes();
+            crypt::<false>(self.cipher, &mut scratch[..=n]);
+            work(self, scratch.as_flattened(), scratch[n])
+        })
     }
 
-    fn tag(&self) -> Block {
-        let mut hash = self.hash.clone();
-        hash.update_padded(&lengths(self.aad_len, self.len));
-        let mut tag = encrypted(self.cipher, *self.j0);
-        xor(&mut tag, &hash.finalize());
-        tag
+    #[inline]
+    fn tag(self, mask: Block) -> Block {
+        xored(self.hash.finish(self.aad_len, self.len), mask)
     }
+}
+
+/// Cuts off the blocks after the last whole batch. The tag's mask fits in a batch beside them.
+#[inline]
+fn split_end(data: &mut [u8]) -> (&mut [u8], &mut [u8]) {
+    let batches = data.len().div_ceil(16) / BATCH;
+    data.split_at_mut(data.len().min(16 * BATCH * batches))
 }
 
 #[test]

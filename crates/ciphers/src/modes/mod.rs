@@ -33,11 +33,13 @@
 //! # Ok::<(), bestiary_ciphers::Error>(())
 //! ```
 
+mod batch;
 mod chained;
 mod ctr;
 mod eax;
 mod feedback;
 mod gcm;
+mod ghash;
 mod ocb;
 mod padding;
 mod siv;
@@ -71,21 +73,6 @@ impl<C: BlockCipherEncrypt<BlockSize = U16> + BlockCipherDecrypt> BlockCipher fo
 
 type Block = [u8; 16];
 
-/// Scratch space for one batch, wiped when dropped.
-struct Batch([Block; BATCH]);
-
-impl Batch {
-    fn new() -> Self {
-        Self([[0; 16]; BATCH])
-    }
-}
-
-impl Drop for Batch {
-    fn drop(&mut self) {
-        crate::secret::wipe(&mut self.0, [0; 16]);
-    }
-}
-
 #[inline]
 fn crypt<const DECRYPT: bool>(cipher: &impl BlockCipher, blocks: &mut [Block]) {
     let blocks = Array::cast_slice_from_core_mut(blocks);
@@ -111,9 +98,9 @@ fn crypt_masked<const DECRYPT: bool>(
     blocks: &mut [Block],
     masks: &[Block],
 ) {
-    crate::secret::xor(blocks.as_flattened_mut(), masks.as_flattened());
+    batch::xor(blocks.as_flattened_mut(), masks.as_flattened());
     crypt::<DECRYPT>(cipher, blocks);
-    crate::secret::xor(blocks.as_flattened_mut(), masks.as_flattened());
+    batch::xor(blocks.as_flattened_mut(), masks.as_flattened());
 }
 
 fn whole_blocks(data: &mut [u8]) -> Result<&mut [Block], Error> {

@@ -2,9 +2,10 @@
 
 use zeroize::Zeroizing;
 
+use super::batch::with_scratch;
 use super::{
-    BATCH, Batch, Block, BlockCipher, aead_traits, crypt, crypt_masked, double, encrypted,
-    key_init, padded, whole_blocks,
+    BATCH, Block, BlockCipher, aead_traits, crypt, crypt_masked, double, encrypted, key_init,
+    padded, whole_blocks,
 };
 use crate::secret::{opaque, verify, xor};
 use crate::{Error, Twofish};
@@ -70,15 +71,17 @@ impl<C: BlockCipher> Ocb<C> {
     }
 
     fn hash(&self, aad: &[u8]) -> Zeroizing<Block> {
-        let (mut walk, mut batch) = (Walk::new(self, [0; 16]), Batch::new());
+        let mut walk = Walk::new(self, [0; 16]);
         let mut sum = Zeroizing::new([0; 16]);
         let (blocks, tail) = aad.as_chunks::<16>();
-        for blocks in blocks.chunks(BATCH) {
-            let inputs = walk.offsets(&mut batch.0[..blocks.len()]);
-            xor(inputs.as_flattened_mut(), blocks.as_flattened());
-            crypt::<false>(&self.cipher, inputs);
-            add_all(&mut sum, inputs);
-        }
+        with_scratch(blocks.len(), |scratch| {
+            for blocks in blocks.chunks(BATCH) {
+                let inputs = walk.offsets(&mut scratch[..blocks.len()]);
+                xor(inputs.as_flattened_mut(), blocks.as_flattened());
+                crypt::<false>(&self.cipher, inputs);
+                add_all(&mut sum, inputs);
+            }
+        });
         if !tail.is_empty() {
             let mut input = padded(tail);
             xor(&mut input, walk.step(0));
@@ -143,17 +146,18 @@ impl<C: BlockCipher> OcbEncryptor<'_, C> {
     }
 
     fn blocks<const DECRYPT: bool>(&mut self, blocks: &mut [Block]) {
-        let mut batch = Batch::new();
-        for blocks in blocks.chunks_mut(BATCH) {
-            let offsets = self.walk.offsets(&mut batch.0[..blocks.len()]);
-            if !DECRYPT {
-                add_all(&mut self.checksum, blocks);
+        with_scratch(blocks.len(), |scratch| {
+            for blocks in blocks.chunks_mut(BATCH) {
+                let offsets = self.walk.offsets(&mut scratch[..blocks.len()]);
+                if !DECRYPT {
+                    add_all(&mut self.checksum, blocks);
+                }
+                crypt_masked::<DECRYPT>(&self.walk.ocb.cipher, blocks, offsets);
+                if DECRYPT {
+                    add_all(&mut self.checksum, blocks);
+                }
             }
-            crypt_masked::<DECRYPT>(&self.walk.ocb.cipher, blocks, offsets);
-            if DECRYPT {
-                add_all(&mut self.checksum, blocks);
-            }
-        }
+        });
     }
 
     fn last<const DECRYPT: bool>(mut self, data: &mut [u8]) -> Block {

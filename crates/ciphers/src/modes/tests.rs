@@ -41,6 +41,124 @@ fn feedback(twin: &Twin, iv: &[u8], step: usize, from_ciphertext: bool, data: &[
     data.chunks(step).flat_map(encrypt).collect()
 }
 
+/// XTS on one sector, with stealing.
+fn xts(twins: &[Twin; 2], sector: u128, plain: &[u8]) -> Vec<u8> {
+    let first =
+        u128::from_le_bytes(twins[1].encrypt(&sector.to_le_bytes())[..].try_into().unwrap());
+    let masks = std::iter::successors(Some(first), |mask| Some(mask << 1 ^ ((mask >> 127) * 0x87)));
+    let mut output: Vec<u8> = Vec::new();
+    for (block, mask) in plain.chunks(16).zip(masks.map(u128::to_le_bytes)) {
+        let encrypt = |block: &[u8]| xored(&twins[0].encrypt(&xored(block, &mask)), &mask);
+        if block.len() == 16 {
+            output.extend(encrypt(block));
+        } else {
+            let last = output.split_off(output.len() - 16);
+            output.extend(encrypt(&[block, &last[block.len()..]].concat()));
+            output.extend(&last[..block.len()]);
+        }
+    }
+    output
+}
+
+/// GCM's ciphertext and tag, with GHASH a bit at a time.
+fn gcm(twin: &Twin, nonce: &[u8], aad: &[u8], plain: &[u8]) -> Vec<u8> {
+    let number =
+        |bytes: &[u8]| u128::from_be_bytes(std::array::from_fn(|i| *bytes.get(i).unwrap_or(&0)));
+    let h = number(&twin.encrypt(&[0; 16]));
+    let times_h = |x: u128| {
+        (0..128).fold(0, |z: u128, i| z >> 1 ^ ((z & 1) * (0xe1 << 120)) ^ ((x >> i & 1) * h))
+    };
+    let ghash = |a: &[u8], b: &[u8]| {
+        let lengths = (a.len() as u128) << 67 | (b.len() as u128) << 3;
+        let blocks = a.chunks(16).chain(b.chunks(16)).map(number).chain([lengths]);
+        blocks.fold(0, |sum, block| times_h(sum ^ block))
+    };
+    let j0 = if nonce.len() == 12 { number(nonce) | 1 } else { ghash(&[], nonce) };
+    let mask = |i: u32| {
+        twin.encrypt(&(j0 >> 32 << 32 | u128::from((j0 as u32).wrapping_add(i))).to_be_bytes())
+    };
+    let mut output: Vec<u8> =
+        (1..).zip(plain.chunks(16)).flat_map(|(i, block)| xored(block, &mask(i))).collect();
+    output.extend(xored(&ghash(aad, &output).to_be_bytes(), &mask(0)));
+    output
+}
+
+fn gcm_agrees(nonce: &[u8], aad: &[u8], plain: &[u8]) {
+    let expected = gcm(&Twin::new(b"key", 16), nonce, aad, plain);
+    on_each_backend(|| {
+        let (gcm, mut data) = (Gcm::from(Twofish::with_key(b"key").unwrap()), plain.to_vec());
+        let mut tag = gcm.seal(nonce, aad, &mut data).unwrap();
+        assert!([&data[..], &tag].concat() == expected, "{} bytes", plain.len());
+        gcm.open(nonce, aad, &mut data, &tag).unwrap();
+        assert!(data == plain);
+        tag[0] ^= 1;
+        assert_eq!(gcm.open(nonce, aad, &mut data, &tag), Err(Error::Authentication));
+        assert!(data.iter().all(|&byte| byte == 0));
+    });
+}
+
+fn xts_agrees(first: u128, size: usize, plain: &[u8]) {
+    let twins = [Twin::new(b"data", 16), Twin::new(b"tweak", 16)];
+    let sectors = (0..).zip(plain.chunks(size));
+    let expected: Vec<u8> =
+        sectors.flat_map(|(i, sector)| xts(&twins, first.wrapping_add(i), sector)).collect();
+    on_each_backend(|| {
+        let [data_key, tweak_key] =
+            [&b"data"[..], b"tweak"].map(|key| Twofish::with_key(key).unwrap());
+        let (xts, mut data) = (Xts::new(data_key, tweak_key), plain.to_vec());
+        xts.encrypt(first, size, &mut data).unwrap();
+        assert!(data == expected, "{} bytes in sectors of {size}", plain.len());
+        xts.decrypt(first, size, &mut data).unwrap();
+        assert!(data == plain);
+    });
+}
+
+#[test]
+fn briefly_gcm_and_xts_agree_with_their_definitions() {
+    gcm_agrees(&pattern(13), &pattern(21), &pattern(16 * 66 + 5));
+    xts_agrees(7, 16 * 27, &pattern(16 * 27));
+}
+
+#[test]
+fn gcm_at_every_block_count() {
+    let around = |len: usize| [len - 17, len - 16, len - 15, len - 1, len, len + 1];
+    let lengths = (0..=2 * BATCH + 1).map(|blocks| 16 * blocks - blocks % 3);
+    for len in lengths.chain([16 * BATCH, 16 << 10].into_iter().flat_map(around)) {
+        gcm_agrees(&pattern(12 + len % 2), &pattern(len % 1100), &pattern(len));
+    }
+}
+
+#[test]
+fn xts_at_every_sector_size() {
+    for blocks in 1..=BATCH + 10 {
+        // The last sector is short, and needs stealing at every other size.
+        xts_agrees(
+            0,
+            16 * blocks,
+            &pattern(16 * (2 * blocks + blocks / 2 + 1) + blocks / 3 % 2 * 5),
+        );
+    }
+    xts_agrees(u128::MAX - 9, 32, &pattern(32 * (2 * BATCH + 1)));
+}
+
+#[test]
+fn counters_carry_and_wrap_at_every_place_in_a_batch() {
+    on_each_backend(|| {
+        for (bits, gap) in
+            [32, 128].into_iter().flat_map(|bits| (0..=130).map(move |gap| (bits, gap)))
+        {
+            for start in [u128::MAX - gap, (5 << 96) - 1 - gap, (5 << 32) - 1 - gap] {
+                let counting = u128::MAX >> (128 - bits);
+                let expected = (0..BATCH as u128)
+                    .map(|i| (start & !counting | start.wrapping_add(i) & counting).to_be_bytes());
+                let mut blocks = [[0; 16]; BATCH];
+                batch::Counter::new(start, bits).write(&mut blocks, BATCH);
+                assert!(blocks.into_iter().eq(expected), "{bits} bits from {start:x}");
+            }
+        }
+    });
+}
+
 /// Counters that are about to carry out of 32, 64 and 128 bits, and others.
 fn counters() -> impl Strategy<Value = u128> {
     let near_carry = (any::<u128>(), prop_oneof![Just(96u32), Just(64), Just(0)], 0..70u128);
@@ -51,7 +169,7 @@ proptest! {
     #![proptest_config(seeded(48))]
 
     #[test]
-    fn cbc_chains_across_calls(key: [u8; 32], iv: [u8; 16], blocks in 0..100usize, cut: usize) {
+    fn cbc_chains_across_calls(key: [u8; 32], iv: [u8; 16], blocks in 0..200usize, cut: usize) {
         let (twin, plain) = (Twin::new(&key, 16), pattern(16 * blocks));
         let mut chain = iv.to_vec();
         for block in plain.chunks(16) {
@@ -66,7 +184,7 @@ proptest! {
     }
 
     #[test]
-    fn feedback_modes_split_anywhere(key: [u8; 16], iv: [u8; 16], len in 0..1200usize, cut: usize) {
+    fn feedback_modes_split_anywhere(key: [u8; 16], iv: [u8; 16], len in 0..2400usize, cut: usize) {
         let (twin, plain) = (Twin::new(&key, 16), pattern(len));
         let short = &plain[..len / 10];
         let cfb = feedback(&twin, &iv, 16, true, &plain);
@@ -85,9 +203,9 @@ proptest! {
     }
 
     #[test]
-    fn ctr_carries_splits_and_seeks(key: [u8; 24], first in counters(), len in 0..1700usize, cut: usize) {
+    fn ctr_carries_splits_and_seeks(key: [u8; 24], first in counters(), len in 0..3400usize, cut: usize) {
         let (twin, plain) = (Twin::new(&key, 16), pattern(len));
-        let keystream: Vec<u8> = (0..107).flat_map(|i| twin.encrypt(&first.wrapping_add(i).to_be_bytes())).collect();
+        let keystream: Vec<u8> = (0..213).flat_map(|i| twin.encrypt(&first.wrapping_add(i).to_be_bytes())).collect();
         let expected = xored(&plain, &keystream);
         on_each_backend(|| {
             let mut ctr = Ctr::new(Twofish::with_key(&key).unwrap(), &first.to_be_bytes());
@@ -100,29 +218,23 @@ proptest! {
     }
 
     #[test]
-    fn xts_runs_equal_single_sectors(first in counters(), size in 16..600usize, sectors in 0..40usize, last in 16..600usize) {
-        let plain = pattern(size * sectors + last.min(size));
-        on_each_backend(|| {
-            let xts = Xts::new(Twofish::with_key(b"data").unwrap(), Twofish::with_key(b"tweak").unwrap());
-            let mut data = plain.clone();
-            xts.encrypt(first, size, &mut data).unwrap();
-            for (i, sector) in (0..).zip(data.chunks_mut(size)) {
-                xts.decrypt(first.wrapping_add(i), sector.len(), sector).unwrap();
-            }
-            assert_eq!(data, plain);
-        });
+    fn xts_runs_of_any_size(first in counters(), size in 16..600usize, sectors in 0..20usize, last in 16..600usize) {
+        xts_agrees(first, size, &pattern(size * sectors + last.min(size)));
     }
 
     #[test]
     fn authenticated_modes_stream_and_refuse_changes(
-        nonce in vec(any::<u8>(), 1..=15), aad_len in 0..600usize, len in 1..1200usize, cut: usize,
+        nonce in vec(any::<u8>(), 1..=15), aad_len in 0..1200usize, len in 1..2400usize, cut: usize,
     ) {
         let (aad, plain) = (pattern(aad_len), pattern(len));
+        let mut tags = Vec::new();
         macro_rules! check {
             ($mode:ident) => {
                 let mode = $mode::from(Twofish::with_key(b"key").unwrap());
                 let mut sealed = plain.clone();
                 let tag = mode.seal(&nonce, &aad, &mut sealed).unwrap();
+
+                tags.push(tag);
 
                 let mut pieces = plain.clone();
                 let (head, tail) = pieces.split_at_mut(cut % len / 16 * 16);
@@ -144,6 +256,7 @@ proptest! {
             check!(Eax);
             check!(Ocb);
         });
+        prop_assert!(tags.chunks(3).all(|backend| backend == &tags[..3]));
     }
 }
 

@@ -1,6 +1,7 @@
 //! XTS (IEEE 1619), the mode of LUKS and VeraCrypt.
 
-use super::{BATCH, Batch, BlockCipher, crypt, crypt_masked, double, encrypted};
+use super::batch::{doublings, with_scratch};
+use super::{BATCH, Block, BlockCipher, crypt, crypt_masked, double, encrypted};
 use crate::secret::opaque;
 use crate::{Error, Twofish};
 
@@ -64,7 +65,7 @@ impl<C: BlockCipher> Xts<C> {
     ) -> Result<(), Error> {
         check_unit(data.len())?;
         let mask = position.0.take().ok_or(Error::PartialBlock)?;
-        let next = self.piece::<DECRYPT>(*mask, data, &mut Batch::new());
+        let next = with_scratch(data.len() / 16, |masks| self.piece::<DECRYPT>(*mask, data, masks));
         position.0 = data.len().is_multiple_of(16).then(|| next.into());
         Ok(())
     }
@@ -77,20 +78,45 @@ impl<C: BlockCipher> Xts<C> {
     ) -> Result<(), Error> {
         check_unit(size)?;
         check_unit(data.len().checked_sub(1).map_or(0, |last| last % size + 1))?;
-        let (mut tweaks, mut masks) = (Batch::new(), Batch::new());
-        // The tweaks are encrypted in batches too: singly, they would cost a third of a small sector.
-        for run in data.chunks_mut(size.saturating_mul(BATCH)) {
-            let tweaks = &mut tweaks.0[..run.len().div_ceil(size)];
-            for tweak in tweaks.iter_mut() {
-                *tweak = number.to_le_bytes();
-                number = number.wrapping_add(1);
+        with_scratch(data.len().div_ceil(size), |tweaks| {
+            // The tweaks are encrypted in batches too: singly, they would cost more than a small sector.
+            for run in data.chunks_mut(size.saturating_mul(BATCH)) {
+                let tweaks = &mut tweaks[..run.len().div_ceil(size)];
+                for tweak in tweaks.iter_mut() {
+                    *tweak = number.to_le_bytes();
+                    number = number.wrapping_add(1);
+                }
+                crypt::<false>(&self.tweak_cipher, tweaks);
+                with_scratch(run.len() / 16, |masks| self.run::<DECRYPT>(tweaks, size, run, masks));
             }
-            crypt::<false>(&self.tweak_cipher, tweaks);
-            for (sector, &tweak) in run.chunks_mut(size).zip(&*tweaks) {
-                self.piece::<DECRYPT>(u128::from_le_bytes(tweak), sector, &mut masks);
+        });
+        Ok(())
+    }
+
+    /// Takes sectors with their encrypted tweaks. Sectors of whole blocks share a batch if they fit.
+    fn run<const DECRYPT: bool>(
+        &self,
+        tweaks: &[Block],
+        size: usize,
+        data: &mut [u8],
+        masks: &mut [Block],
+    ) {
+        let sharing = if size.is_multiple_of(16) { (16 * BATCH / size).max(1) } else { 1 };
+        for (sectors, tweaks) in data.chunks_mut(size * sharing).zip(tweaks.chunks(sharing)) {
+            let tweaks = tweaks.iter().map(|&tweak| u128::from_le_bytes(tweak));
+            if let (blocks, []) = sectors.as_chunks_mut()
+                && sharing > 1
+            {
+                for (masks, tweak) in masks[..blocks.len()].chunks_mut(size / 16).zip(tweaks) {
+                    doublings(tweak, masks);
+                }
+                crypt_masked::<DECRYPT>(&self.data_cipher, blocks, masks);
+            } else {
+                for (sector, tweak) in sectors.chunks_mut(size).zip(tweaks) {
+                    self.piece::<DECRYPT>(tweak, sector, masks);
+                }
             }
         }
-        Ok(())
     }
 
     /// Takes the mask of the first block, and returns that of the next.
@@ -98,16 +124,13 @@ impl<C: BlockCipher> Xts<C> {
         &self,
         mut mask: u128,
         data: &mut [u8],
-        masks: &mut Batch,
+        masks: &mut [Block],
     ) -> u128 {
         let (blocks, tail) = data.as_chunks_mut();
         let (blocks, last) = blocks.split_at_mut(blocks.len() - usize::from(!tail.is_empty()));
         for blocks in blocks.chunks_mut(BATCH) {
-            for slot in &mut masks.0[..blocks.len()] {
-                *slot = mask.to_le_bytes();
-                mask = double(mask);
-            }
-            crypt_masked::<DECRYPT>(&self.data_cipher, blocks, &masks.0);
+            mask = doublings(mask, &mut masks[..blocks.len()]);
+            crypt_masked::<DECRYPT>(&self.data_cipher, blocks, masks);
         }
         if !tail.is_empty() {
             // Stealing: the short block borrows the end of the last whole one's output.

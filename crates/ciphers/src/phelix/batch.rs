@@ -1,22 +1,26 @@
-//! Independent messages across vector lanes. One message is serial; eight need not be.
+//! Independent messages across vector lanes. One message is serial; several need not be.
 
 use super::message::Stream;
 use super::state::{GROUP, Window};
 use super::{Phelix, Tag};
 use crate::Error;
 use crate::secret::{opaque, verify};
-use crate::simd::{Backend, Kernel, Packed, Vector, transpose};
+use crate::simd::{Backend, Kernel, Packed, Vector, WIDEST, transpose};
 
-const LANES: usize = 8;
+/// The most lanes that any back end of this target has.
+const LANES: usize = WIDEST / 4;
 
-/// How many messages run side by side, which a later version may change. Batches of a multiple of
+/// How many messages run side by side, which depends on the CPU. Batches of a multiple of
 /// this, with messages of about one length, go fastest.
 pub fn lanes() -> usize {
-    LANES
+    Backend::current().width() / 4
 }
 
 /// With fewer lanes in use than this, the scalar code is quicker.
 const WORTHWHILE: usize = 3;
+
+/// A message with fewer groups left than this is finished sooner than it is moved into a lane.
+const FEWEST_GROUPS: usize = 2;
 
 /// One message of a batch. Each may have its own key and any length.
 pub struct Message<'a> {
@@ -24,6 +28,14 @@ pub struct Message<'a> {
     data: &'a mut [u8],
 }
 opaque!(Message<'a>);
+
+impl Message<'_> {
+    /// Takes the message on to byte `end`, alone.
+    fn advance_to<const DECRYPT: bool>(&mut self, end: usize) {
+        let rest = &mut self.data[self.stream.len as usize..end];
+        self.stream.apply::<DECRYPT>(rest).expect("a slice is shorter than 2^64 bytes");
+    }
+}
 
 impl Phelix {
     /// Prepares `data` for [`seal_batch`] or [`open_batch`].
@@ -33,7 +45,8 @@ impl Phelix {
         aad: &[u8],
         data: &'a mut [u8],
     ) -> Result<Message<'a>, Error> {
-        Ok(Message { stream: self.start(nonce).associate(aad)?.stream(), data })
+        let mut message = Message { stream: Stream::new(self, nonce), data };
+        message.stream.begin(aad).map(|()| message)
     }
 }
 
@@ -60,7 +73,8 @@ fn run<'a, const DECRYPT: bool, T, R>(
 ) {
     let (backend, mut messages) = (Backend::current(), messages.fuse());
     loop {
-        let mut batch: [_; LANES] = core::array::from_fn(|_| messages.next());
+        let mut batch: [_; LANES] =
+            core::array::from_fn(|i| if i < backend.width() / 4 { messages.next() } else { None });
         if batch[0].is_none() {
             return;
         }
@@ -68,17 +82,30 @@ fn run<'a, const DECRYPT: bool, T, R>(
             batch.each_mut().map(|slot| slot.as_mut().map(|(message, _)| message)),
         ));
         let results = batch.map(|slot| {
-            let (Message { mut stream, data }, extra) = slot?;
-            let done = stream.len as usize;
-            stream.apply::<DECRYPT>(&mut data[done..]).expect("a slice is shorter than 2^64 bytes");
-            Some(finish(stream.tag(), data, extra))
+            let (mut message, extra) = slot?;
+            message.advance_to::<DECRYPT>(message.data.len());
+            Some(finish(message.stream.tag(), message.data, extra))
         });
         results.into_iter().flatten().for_each(&mut each);
     }
 }
 
-/// Advances up to eight messages for as long as enough of them have whole groups left.
+/// Advances a message in each lane for as long as enough of them have whole groups left.
 struct Together<'a, 'b, const DECRYPT: bool>([Option<&'a mut Message<'b>>; LANES]);
+
+impl<const DECRYPT: bool> Together<'_, '_, DECRYPT> {
+    /// Messages that lie a multiple of 4 KiB apart share the cache's sets, and sixteen of them evict
+    /// each other. So such messages are given different head starts, if they are long enough to repay it.
+    fn stagger(&mut self) {
+        let mut first = None;
+        for (i, message) in self.0.iter_mut().flatten().enumerate() {
+            let offset = message.data.as_ptr().addr() % 4096;
+            if offset == *first.get_or_insert(offset) && message.data.len() >= 16 << 10 {
+                message.advance_to::<DECRYPT>(64 * (i / 4));
+            }
+        }
+    }
+}
 
 impl<const DECRYPT: bool> Kernel for Together<'_, '_, DECRYPT> {
     type Output = ();
@@ -87,9 +114,10 @@ impl<const DECRYPT: bool> Kernel for Together<'_, '_, DECRYPT> {
     fn vector<V: Vector>(mut self, cpu: V::Cpu) {
         let ready =
             |m: &Message<'_>| m.stream.state.groups_in(m.data.len() - m.stream.len as usize);
+        self.stagger();
         loop {
             for slot in &mut self.0 {
-                slot.take_if(|message| ready(message) == 0);
+                slot.take_if(|message| ready(message) < FEWEST_GROUPS);
             }
             if self.0.iter().flatten().count() < WORTHWHILE {
                 return;
@@ -102,12 +130,12 @@ impl<const DECRYPT: bool> Kernel for Together<'_, '_, DECRYPT> {
     fn portable(self) {}
 }
 
-/// One field of eight windows, as lanes.
+/// One field of each lane's window, as lanes.
 #[inline(always)]
 fn gather<V: Vector, const N: usize>(cpu: V::Cpu, lanes: [[u32; N]; LANES]) -> [Packed<V, 32>; N] {
     let mut words = [Packed(V::splat::<32>(cpu, 0)); N];
     for (i, word) in words.iter_mut().enumerate() {
-        let mut bytes = [0; 32];
+        let mut bytes = [0; WIDEST];
         for (bytes, lane) in bytes.as_chunks_mut().0.iter_mut().zip(&lanes) {
             *bytes = lane[i].to_le_bytes();
         }
@@ -121,7 +149,7 @@ fn gather<V: Vector, const N: usize>(cpu: V::Cpu, lanes: [[u32; N]; LANES]) -> [
 fn scatter<V: Vector, const N: usize>(words: [Packed<V, 32>; N]) -> [[u32; N]; LANES] {
     let mut lanes = [[0; N]; LANES];
     for (i, word) in words.iter().enumerate() {
-        let mut bytes = [0; 32];
+        let mut bytes = [0; WIDEST];
         word.0.store(&mut bytes);
         for (&bytes, lane) in bytes.as_chunks().0.iter().zip(&mut lanes) {
             lane[i] = u32::from_le_bytes(bytes);
@@ -147,22 +175,32 @@ fn advance<V: Vector, const DECRYPT: bool>(
     };
 
     // An idle lane has no data: it reads zeros, and what it writes is dropped.
-    let mut data = messages.each_mut().map(|slot| match slot {
+    let data = messages.each_mut().map(|slot| match slot {
         Some(m) => m.data[m.stream.len as usize..].as_chunks_mut::<GROUP>().0,
         None => &mut [],
     });
     let zero = window.z[0].0;
     for g in 0..groups {
-        let mut rows = [zero; LANES];
-        for (row, lane) in rows.iter_mut().zip(&data) {
-            *row = V::load(cpu, lane.get(g).unwrap_or(&[0; GROUP]));
+        // Piece p of a vector serves lanes 4p to 4p + 3, and takes half a group from each in turn.
+        let mut words = [zero; 8];
+        for (half, words) in words.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            for (i, row) in words.iter_mut().enumerate() {
+                *row = V::load_pieces(
+                    cpu,
+                    #[inline(always)]
+                    |p| &data[4 * p + i].get(g).unwrap_or(&[0; GROUP]).as_chunks().0[half],
+                );
+            }
+            *words = transpose::<V, 32, 4>(*words);
         }
-        let mut words = transpose_8x8(rows);
         window.group::<DECRYPT, V>(&mut words, |&word| Packed(word), |word| word.0);
-        let rows = transpose_8x8(words);
-        for (row, lane) in rows.iter().zip(&mut data) {
-            if let Some(bytes) = lane.get_mut(g) {
-                row.store(bytes);
+        for (half, &words) in words.as_chunks().0.iter().enumerate() {
+            for (i, row) in transpose::<V, 32, 4>(words).into_iter().enumerate() {
+                for p in 0..V::PIECES {
+                    if let Some(bytes) = data[4 * p + i].get_mut(g) {
+                        row.store_piece(p, &mut bytes.as_chunks_mut().0[half]);
+                    }
+                }
             }
         }
     }
@@ -174,19 +212,6 @@ fn advance<V: Vector, const DECRYPT: bool>(
             message.stream.len += (GROUP * groups) as u64;
         }
     }
-}
-
-#[inline(always)]
-fn transpose_8x8<V: Vector>(r: [V; 8]) -> [V; 8] {
-    let (top, bottom) = (
-        transpose::<V, 32, 4>([r[0], r[1], r[2], r[3]]),
-        transpose::<V, 32, 4>([r[4], r[5], r[6], r[7]]),
-    );
-    let mut columns = r;
-    for i in 0..4 {
-        [columns[i], columns[i + 4]] = top[i].zip::<128>(bottom[i]);
-    }
-    columns
 }
 
 #[test]
@@ -207,7 +232,7 @@ fn the_counter_s_high_bits_count_in_lanes_and_out() {
         let (mut buffers, mut tags) = (std::vec![pattern(301); expected.len()], std::vec![]);
         let messages = buffers.iter_mut().zip(starts.clone()).map(|(data, c)| {
             let mut message = phelix.message(&nonce, b"", data).unwrap();
-            message.stream.state.c = c;
+            message.stream.state.jump_to(c);
             message
         });
         seal_batch(messages, |tag| tags.push(tag));
@@ -222,6 +247,7 @@ fn the_counter_s_high_bits_count_in_lanes_and_out() {
 }
 
 #[test]
+#[cfg_attr(not(panic = "unwind"), ignore = "a panic cannot be caught here")]
 fn a_panic_in_the_callback_leaves_no_unverified_plaintext() {
     let (phelix, mut buffers) = (Phelix::with_key(b"key").unwrap(), [[0; 256]; LANES]);
     let messages = buffers.iter_mut().map(|data| phelix.message(&[0; 16], b"", data).unwrap());

@@ -23,25 +23,61 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    /// A stream that is ready for [`initialize`](Self::initialize). They are two steps so that a caller
+    /// can put it in its final place first: moving it while it is busy stalls a short message.
+    #[inline]
+    pub(super) fn new(key: &Phelix, nonce: &[u8; 16]) -> Self {
+        let lengths = 4 * key.key_len + 256 * (key.tag_bits % 128);
+        let state = State::new(&key.k, lengths as u32, nonce);
+        Self { state, partial: Zeroizing::new(0), len: 0, aad_len: 0, tag_bits: key.tag_bits }
+    }
+
+    /// §3.4: the eight blocks before the associated data.
+    #[inline]
+    fn initialize(&mut self) {
+        self.state.words::<false>(&mut [[0; 4]; 8]);
+        self.state.z[1] ^= AAD_MARK;
+    }
+
+    #[inline]
+    fn end_aad(&mut self) {
+        self.aad_len = self.end_string();
+        self.state.z[1] ^= AAD_MARK;
+    }
+
+    /// Takes a new stream to the start of its message.
+    #[inline]
+    pub(super) fn begin(&mut self, aad: &[u8]) -> Result<(), Error> {
+        self.initialize();
+        self.absorb(aad).map(|()| self.end_aad())
+    }
+
+    /// Runs the block of the word that was incomplete.
+    fn flush(&mut self) {
+        self.state.words::<false>(&mut [core::mem::take(&mut *self.partial).to_le_bytes()]);
+    }
+
     pub(super) fn check_room(&self, len: usize) -> Result<u64, Error> {
         self.len.checked_add(len as u64).ok_or(Error::TooLong)
     }
 
+    #[inline]
     pub(super) fn apply<const DECRYPT: bool>(&mut self, data: &mut [u8]) -> Result<(), Error> {
         self.check_room(data.len())?;
         let (head, data) = data.split_at_mut(data.len().min(self.len.wrapping_neg() as usize % 4));
-        self.within_word::<DECRYPT>(head);
+        if !head.is_empty() {
+            self.within_word::<DECRYPT>(head);
+        }
         let (words, tail) = data.as_chunks_mut();
         self.state.words::<DECRYPT>(words);
         self.len += 4 * words.len() as u64;
-        self.within_word::<DECRYPT>(tail);
+        if !tail.is_empty() {
+            self.within_word::<DECRYPT>(tail);
+        }
         Ok(())
     }
 
     fn within_word<const DECRYPT: bool>(&mut self, bytes: &mut [u8]) {
-        if bytes.is_empty() {
-            return;
-        }
         let keystream = self.state.peek();
         for byte in bytes {
             let (input, shift) = (*byte, 8 * (self.len % 4));
@@ -50,13 +86,16 @@ impl Stream {
             self.len += 1;
         }
         if self.len.is_multiple_of(4) {
-            self.state.word::<false>(core::mem::take(&mut self.partial));
+            self.flush();
         }
     }
 
     /// Encrypts `data` and throws the ciphertext away.
     fn absorb(&mut self, data: &[u8]) -> Result<(), Error> {
         self.check_room(data.len())?;
+        if data.is_empty() {
+            return Ok(());
+        }
         let mut scratch = [0; 512];
         for piece in data.chunks(scratch.len()) {
             let copy = &mut scratch[..piece.len()];
@@ -68,9 +107,10 @@ impl Stream {
     }
 
     /// Ends the current string, filling its last word with zeros, and returns its length.
+    #[inline]
     fn end_string(&mut self) -> u64 {
         if !self.len.is_multiple_of(4) {
-            self.state.word::<false>(core::mem::take(&mut self.partial));
+            self.flush();
         }
         core::mem::take(&mut self.len)
     }
@@ -81,10 +121,14 @@ impl Stream {
         self.state.z[2] ^= (self.aad_len >> 32) as u32;
         self.state.z[4] ^= self.aad_len as u32;
         // The tag is the ciphertext of the last four blocks. The text says keystream; its vectors do not.
-        let mut blocks = Zeroizing::new([(len as u32 % 4).to_le_bytes(); 12]);
-        self.state.words::<false>(&mut *blocks);
+        let mut blocks = [(len as u32 % 4).to_le_bytes(); 12];
+        self.state.words::<false>(&mut blocks);
         // §6.2.
-        let bits = u128::from_le_bytes(core::array::from_fn(|i| blocks[8 + i / 4][i % 4]));
+        let bits = blocks[8..]
+            .iter()
+            .rev()
+            .fold(0, |bits, &word| bits << 32 | u128::from(u32::from_le_bytes(word)));
+        wipe(&mut blocks, [0; 4]);
         Tag {
             bytes: (bits & u128::MAX >> (128 - self.tag_bits)).to_le_bytes(),
             len: self.tag_bits.div_ceil(8),
@@ -98,16 +142,9 @@ opaque!(Start);
 
 impl Start {
     pub(super) fn new(key: &Phelix, nonce: &[u8; 16]) -> Self {
-        let lengths = 4 * key.key_len + 256 * (key.tag_bits % 128);
-        let mut state = State::new(&key.k, lengths as u32, nonce);
-        state.z[1] ^= AAD_MARK;
-        Self(Stream {
-            state,
-            partial: Zeroizing::new(0),
-            len: 0,
-            aad_len: 0,
-            tag_bits: key.tag_bits,
-        })
+        let mut stream = Stream::new(key, nonce);
+        stream.initialize();
+        Self(stream)
     }
 
     /// Takes the next piece of associated data.
@@ -116,8 +153,7 @@ impl Start {
     }
 
     pub(super) fn stream(mut self) -> Stream {
-        self.0.aad_len = self.0.end_string();
-        self.0.state.z[1] ^= AAD_MARK;
+        self.0.end_aad();
         self.0
     }
 

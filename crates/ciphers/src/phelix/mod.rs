@@ -15,6 +15,7 @@ use aead::consts::{U16, U32};
 use zeroize::Zeroizing;
 
 pub use self::batch::{Message, lanes, open_batch, seal_batch};
+use self::message::Stream;
 pub use self::message::{Decryptor, Encryptor, Start};
 use self::state::{GROUP, State, h};
 use crate::Error;
@@ -97,8 +98,9 @@ impl Phelix {
 
     /// Encrypts `data` and returns the tag.
     pub fn seal(&self, nonce: &[u8; 16], aad: &[u8], data: &mut [u8]) -> Result<Tag, Error> {
-        let mut encryptor = self.start(nonce).associate(aad)?.encryptor();
-        encryptor.update(data).map(|()| encryptor.finish())
+        let mut stream = Stream::new(self, nonce);
+        stream.begin(aad)?;
+        stream.apply::<false>(data).map(|()| stream.tag())
     }
 
     /// Decrypts `data` if the tag holds, and blanks it if not.
@@ -109,7 +111,8 @@ impl Phelix {
         data: &mut [u8],
         tag: &[u8],
     ) -> Result<(), Error> {
-        let mut stream = self.start(nonce).associate(aad)?.stream();
+        let mut stream = Stream::new(self, nonce);
+        stream.begin(aad)?;
         stream.apply::<true>(data)?;
         verify(&stream.tag(), tag, data)
     }

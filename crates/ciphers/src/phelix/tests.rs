@@ -45,7 +45,7 @@ proptest! {
     }
 
     #[test]
-    fn batches_agree_with_the_twin(shapes in vec((0..=32usize, 0..40usize, 0..400usize, 0..32usize), 0..20), spoilt in 0..20usize) {
+    fn batches_agree_with_the_twin(shapes in vec((0..=32usize, 0..40usize, 0..400usize, 0..32usize), 0..40), spoilt in 0..40usize) {
         let expected: Vec<Vec<u8>> = (0..).zip(&shapes)
             .map(|(i, &(key, aad, len, _))| Twin::new(&pattern(key), &[i; 16], 128).encrypt(&pattern(aad), &pattern(len)))
             .collect();
@@ -70,6 +70,39 @@ proptest! {
             }
         });
     }
+}
+
+/// The messages lie `stride` bytes apart.
+fn a_full_batch_agrees(stride: usize, len: usize) {
+    let (plain, phelix) = (pattern(16 * stride), Phelix::with_key(b"key").unwrap());
+    let twin = |(i, data): (u8, &[u8])| Twin::new(b"key", &[i; 16], 128).encrypt(b"", &data[..len]);
+    let expected: Vec<_> = (0..).zip(plain.chunks(stride)).map(twin).collect();
+    fn messages<'a>(
+        key: &Phelix,
+        all: &'a mut [u8],
+        len: usize,
+    ) -> impl Iterator<Item = Message<'a>> {
+        let buffers = (0..).zip(all.chunks_mut(all.len() / 16));
+        buffers.map(move |(i, data)| key.message(&[i; 16], b"", &mut data[..len]).unwrap())
+    }
+    on_each_backend(|| {
+        let (mut all, mut tags) = (plain.clone(), Vec::new());
+        seal_batch(messages(&phelix, &mut all, len), |tag| tags.push(tag));
+        let sealed = all.chunks(stride).zip(&tags).map(|(data, tag)| [&data[..len], tag].concat());
+        assert!(sealed.eq(expected.iter().cloned()));
+        open_batch(messages(&phelix, &mut all, len).zip(tags), Result::unwrap);
+        assert!(all == plain);
+    });
+}
+
+#[test]
+fn briefly_a_full_batch_agrees_with_the_twin() {
+    a_full_batch_agrees(70, 67);
+}
+
+#[test]
+fn messages_that_share_cache_sets_agree_with_the_twin() {
+    a_full_batch_agrees(20 << 10, (16 << 10) + 3);
 }
 
 #[test]

@@ -10,6 +10,7 @@
 mod blocks;
 mod params;
 mod permutation;
+mod run;
 mod scratch;
 mod state;
 #[cfg(test)]
@@ -18,8 +19,8 @@ mod tests;
 use aead::consts::{U4, U12, U16, U32, U64};
 use zeroize::Zeroizing;
 
-use self::blocks::Text;
 pub use self::params::{Params, Variant, Version};
+use self::run::Text;
 use self::state::{Bytes, State};
 use crate::Error;
 use crate::secret::{opaque, verify};
@@ -61,6 +62,7 @@ impl PiCipher {
     }
 
     /// Phase 1: takes in the public message number.
+    #[inline]
     pub fn initialize(&self, pmn: &[u8]) -> Result<Initialized, Error> {
         check_len("nonce (PMN) length", self.params.pmn_len(), pmn.len())?;
         Ok(Initialized(State::new(
@@ -80,10 +82,11 @@ opaque!(Initialized);
 
 impl Initialized {
     /// Phase 2: takes in the associated data, which may be empty.
+    #[inline]
     pub fn associate(&self, ad: &[u8]) -> CommonState {
-        let mut state = self.0.clone();
-        state.absorb(ad);
-        CommonState(state)
+        let mut state = CommonState(self.0.clone());
+        state.0.absorb(ad);
+        state
     }
 }
 
@@ -119,7 +122,13 @@ impl CommonState {
         tag: &mut [u8],
     ) -> Result<(), Error> {
         self.check_tag_len(tag)?;
-        self.encryptor(smn)?.finish(data, tag)
+        if smn.is_some() {
+            return self.encryptor(smn)?.finish(data, tag);
+        }
+        let mut state = self.0.fork();
+        state.last(Text::Encrypt(data));
+        state.write_tag(tag);
+        Ok(())
     }
 
     /// Encrypts `smn` in place, and starts a message that comes in pieces.
@@ -128,16 +137,11 @@ impl CommonState {
     }
 
     /// Decrypts `c0` (into the SMN) and `data` in place if the tag holds, and blanks both if not.
-    pub fn open(
-        &self,
-        mut c0: Option<&mut [u8]>,
-        data: &mut [u8],
-        tag: &[u8],
-    ) -> Result<(), Error> {
+    pub fn open(&self, c0: Option<&mut [u8]>, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
         self.check_tag_len(tag)?;
-        let state = self.after_smn(c0.as_deref_mut().map(Text::Decrypt))?;
-        Self::open_message(state, data, tag)
-            .inspect_err(|_| crate::secret::wipe(c0.unwrap_or_default(), 0))
+        let Some(c0) = c0 else { return Self::open_message(&self.0, data, tag) };
+        let state = self.after_smn(Some(Text::Decrypt(c0)))?;
+        Self::open_message(&state, data, tag).inspect_err(|_| crate::secret::wipe(c0, 0))
     }
 
     /// §4, early rejection: like [`open`](Self::open), but gives up before decrypting the message
@@ -154,7 +158,7 @@ impl CommonState {
         check_len("SMN length", self.0.params.block_len(), expected_smn.len())?;
         let (state, smn) = self.after_c0(Some(c0))?;
         verify(&smn, expected_smn, data)?;
-        Self::open_message(state, data, tag)
+        Self::open_message(&state, data, tag)
     }
 
     /// Phase 3 from the encrypted SMN, which is left as it is. Also returns the SMN.
@@ -167,7 +171,8 @@ impl CommonState {
         Ok((self.after_smn(c0.map(|_| Text::Decrypt(&mut smn)))?, smn))
     }
 
-    fn open_message(mut state: State, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
+    fn open_message(state: &State, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
+        let mut state = state.fork();
         state.last(Text::Decrypt(data));
         verify(&state.tag()[..tag.len()], tag, data)
     }
@@ -233,7 +238,7 @@ impl Encryptor {
     pub fn finish(mut self, data: &mut [u8], tag: &mut [u8]) -> Result<(), Error> {
         check_len("tag length", self.0.params.tag_len(), tag.len())?;
         self.0.last(Text::Encrypt(data));
-        tag.copy_from_slice(&self.0.tag()[..tag.len()]);
+        self.0.write_tag(tag);
         Ok(())
     }
 }

@@ -61,11 +61,11 @@ fn splat<L: Lanes>(like: L, [a, b, c, d]: Chunk<u64>) -> Chunk<L> {
 #[inline(always)]
 fn mu<L: Lanes, const BITS: u32>([x0, x1, x2, x3]: Chunk<L>) -> Chunk<L> {
     let (a, p) = (splat(x0, Constants::<BITS>::CHUNKS[0]), Constants::<BITS>::ROTATIONS[0]);
-    let (low, high) = (x0.add(x1), x2.add(x3));
-    let t0 = low.add(x2.add(a[0])).rotl(p[0]);
-    let t1 = low.add(x3.add(a[1])).rotl(p[1]);
-    let t2 = high.add(x0.add(a[2])).rotl(p[2]);
-    let t3 = high.add(x1.add(a[3])).rotl(p[3]);
+    let (low, high) = (x0.add_here(x1), x2.add_here(x3));
+    let t0 = low.add(x2.add_here(a[0])).rotl(p[0]);
+    let t1 = low.add(x3.add_here(a[1])).rotl(p[1]);
+    let t2 = high.add(x0.add_here(a[2])).rotl(p[2]);
+    let t3 = high.add(x1.add_here(a[3])).rotl(p[3]);
     let (low, high) = (t0.xor(t1), t2.xor(t3));
     [low.xor(t3), low.xor(t2), high.xor(t1), high.xor(t0)]
 }
@@ -74,11 +74,11 @@ fn mu<L: Lanes, const BITS: u32>([x0, x1, x2, x3]: Chunk<L>) -> Chunk<L> {
 #[inline(always)]
 fn nu<L: Lanes, const BITS: u32>([y0, y1, y2, y3]: Chunk<L>) -> Chunk<L> {
     let (b, q) = (splat(y0, Constants::<BITS>::CHUNKS[1]), Constants::<BITS>::ROTATIONS[1]);
-    let (low, high) = (y0.add(y1), y2.add(y3));
-    let t0 = high.add(y0.add(b[0])).rotl(q[0]);
-    let t1 = high.add(y1.add(b[1])).rotl(q[1]);
-    let t2 = low.add(y2.add(b[2])).rotl(q[2]);
-    let t3 = low.add(y3.add(b[3])).rotl(q[3]);
+    let (low, high) = (y0.add_here(y1), y2.add_here(y3));
+    let t0 = high.add(y0.add_here(b[0])).rotl(q[0]);
+    let t1 = high.add(y1.add_here(b[1])).rotl(q[1]);
+    let t2 = low.add(y2.add_here(b[2])).rotl(q[2]);
+    let t3 = low.add(y3.add_here(b[3])).rotl(q[3]);
     let (low, high) = (t0.xor(t1), t2.xor(t3));
     [high.xor(t1), high.xor(t0), low.xor(t3), low.xor(t2)]
 }
@@ -86,13 +86,38 @@ fn nu<L: Lanes, const BITS: u32>([y0, y1, y2, y3]: Chunk<L>) -> Chunk<L> {
 /// Table 1: σ of the sum.
 #[inline(always)]
 fn sigma<L: Lanes>(m: Chunk<L>, n: Chunk<L>) -> Chunk<L> {
-    [m[1].add(n[1]), m[2].add(n[2]), m[3].add(n[3]), m[0].add(n[0])]
+    [m[1].add_here(n[1]), m[2].add_here(n[2]), m[3].add_here(n[3]), m[0].add_here(n[0])]
 }
 
 /// Puts a chunk into the form that [`permute`] takes.
 #[inline(always)]
 pub(super) fn lift<L: Lanes, const BITS: u32>(chunk: Chunk<L>) -> Chunk<L> {
     nu::<L, BITS>(chunk)
+}
+
+/// The pass E1 of round `round`.
+#[inline(always)]
+fn e1<L: Lanes, const BITS: u32, const M: usize>(state: &mut [[Chunk<L>; M]], round: usize) {
+    let mut left = [splat(state[0][0][0], Constants::<BITS>::STARTS[round][0]); M];
+    for chunks in state.iter_mut() {
+        for m in 0..M {
+            left[m] = mu::<L, BITS>(sigma(left[m], chunks[m]));
+            chunks[m] = left[m];
+        }
+    }
+}
+
+/// A round that is not the last.
+#[inline(always)]
+fn round<L: Lanes, const BITS: u32, const M: usize>(state: &mut [[Chunk<L>; M]], round: usize) {
+    e1::<L, BITS, M>(state, round);
+    let mut right = [splat(state[0][0][0], Constants::<BITS>::STARTS[round][1]); M];
+    for chunks in state.iter_mut().rev() {
+        for m in 0..M {
+            right[m] = nu::<L, BITS>(sigma(chunks[m], right[m]));
+            chunks[m] = right[m];
+        }
+    }
 }
 
 /// Applies `rounds` rounds to `M` states of lifted chunks. Each * waits for the one before, so one
@@ -104,37 +129,37 @@ pub(super) fn permute<L: Lanes, const BITS: u32, const M: usize, const KEEP_LIFT
     state: &mut [[Chunk<L>; M]],
     rounds: usize,
 ) {
-    let like = state[0][0][0];
-    for (round, [first, second]) in Constants::<BITS>::STARTS[..rounds].iter().enumerate() {
-        let mut left = [splat(like, *first); M];
-        for chunks in state.iter_mut() {
-            for m in 0..M {
-                left[m] = mu::<L, BITS>(sigma(left[m], chunks[m]));
-                chunks[m] = left[m];
-            }
+    // A loop over single words spends a tenth of its instructions moving them back to where the next
+    // round expects them. So the usual number of rounds is written out.
+    if size_of::<L>() <= 8 && state.len() == 4 && rounds == 3 {
+        round::<L, BITS, M>(state, 0);
+        round::<L, BITS, M>(state, 1);
+        return last_round::<L, BITS, M, KEEP_LIFTED>(state, 2);
+    }
+    for i in 0..rounds - 1 {
+        round::<L, BITS, M>(state, i);
+    }
+    last_round::<L, BITS, M, KEEP_LIFTED>(state, rounds - 1);
+}
+
+#[inline(always)]
+fn last_round<L: Lanes, const BITS: u32, const M: usize, const KEEP_LIFTED: bool>(
+    state: &mut [[Chunk<L>; M]],
+    round: usize,
+) {
+    e1::<L, BITS, M>(state, round);
+    let mut right = [splat(state[0][0][0], Constants::<BITS>::STARTS[round][1]); M];
+    for (i, [rate, capacity]) in state.as_chunks_mut().0.iter_mut().enumerate().rev() {
+        for m in 0..M {
+            let plain = sigma(capacity[m], right[m]);
+            right[m] = nu::<L, BITS>(plain);
+            capacity[m] = if KEEP_LIFTED { right[m] } else { plain };
         }
-        let mut right = [splat(like, *second); M];
-        if round + 1 < rounds {
-            for chunks in state.iter_mut().rev() {
-                for m in 0..M {
-                    right[m] = nu::<L, BITS>(sigma(chunks[m], right[m]));
-                    chunks[m] = right[m];
-                }
-            }
-            continue;
-        }
-        for (i, [rate, capacity]) in state.as_chunks_mut().0.iter_mut().enumerate().rev() {
-            for m in 0..M {
-                let plain = sigma(capacity[m], right[m]);
+        for m in 0..M {
+            let plain = sigma(rate[m], right[m]);
+            rate[m] = plain;
+            if i > 0 {
                 right[m] = nu::<L, BITS>(plain);
-                capacity[m] = if KEEP_LIFTED { right[m] } else { plain };
-            }
-            for m in 0..M {
-                let plain = sigma(rate[m], right[m]);
-                rate[m] = plain;
-                if i > 0 {
-                    right[m] = nu::<L, BITS>(plain);
-                }
             }
         }
     }

@@ -6,7 +6,6 @@ use crate::secret::wipe;
 
 /// Up to `INLINE` values in place, which is enough for the usual width, and more on the heap. It is
 /// wiped when dropped.
-#[derive(Clone)]
 pub(super) struct Scratch<T: Copy, const INLINE: usize> {
     inline: [T; INLINE],
     #[cfg(feature = "alloc")]
@@ -24,6 +23,17 @@ impl<T: Copy, const INLINE: usize> Scratch<T, INLINE> {
             heap: alloc::vec![zero; if len > INLINE { len } else { 0 }],
             len,
             zero,
+        }
+    }
+}
+
+impl<T: Copy, const INLINE: usize> Clone for Scratch<T, INLINE> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self {
+            #[cfg(feature = "alloc")]
+            heap: if self.heap.is_empty() { alloc::vec::Vec::new() } else { self.heap.clone() },
+            ..*self
         }
     }
 }
@@ -52,7 +62,11 @@ impl<T: Copy, const INLINE: usize> DerefMut for Scratch<T, INLINE> {
 
 impl<T: Copy, const INLINE: usize> Drop for Scratch<T, INLINE> {
     fn drop(&mut self) {
-        let zero = self.zero;
-        wipe(self, zero);
+        // A length that the compiler knows makes a few stores, where another would make a call.
+        wipe(&mut self.inline, self.zero);
+        #[cfg(feature = "alloc")]
+        if !self.heap.is_empty() {
+            wipe(&mut self.heap, self.zero);
+        }
     }
 }

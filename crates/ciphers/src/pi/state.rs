@@ -1,68 +1,69 @@
 //! §2.1: the common internal state, its counter and the running tag, as blocks go by.
 
+use core::ops::Deref;
+
 use zeroize::Zeroizing;
 
-use super::blocks::{Run, Text, pi, read_word};
+use super::blocks::{read_word, read_words, write_word, write_words};
 use super::params::{Params, Version};
+use super::run::{Run, Text, pi};
 use super::scratch::Scratch;
-use crate::secret::xor;
 use crate::simd::Backend;
 
-pub(super) type Bytes = Scratch<u8, 128>;
+/// A state's 4N words, each in the low ω bits of a `u64`. The bits above those mean nothing.
+type Words = Scratch<u64, 16>;
 
 /// A tag's words. Sums modulo 2^64 are cut down to ω bits when they are written out.
 type Sums = Scratch<u64, 8>;
 
+pub(super) type Bytes = Scratch<u8, 64>;
+
+/// `Cis` owns the words of the common state, or borrows them.
 #[derive(Clone)]
-pub(super) struct State {
+pub(super) struct State<Cis = Words> {
     pub(super) params: Params,
     backend: Backend,
-    cis: Bytes,
+    cis: Cis,
     /// The counter of the next block.
     counter: Zeroizing<u64>,
     tag: Sums,
 }
 
-/// The bytes of the rate, I_1 ‖ I_3 ‖ ..., chunk by chunk.
-fn rate<'a>(params: &Params, state: &'a mut [u8]) -> impl Iterator<Item = &'a mut [u8]> {
-    state.chunks_exact_mut(4 * params.word_len()).step_by(2)
+/// The words of the rate, I_1 ‖ I_3 ‖ ...
+#[inline]
+fn rate(state: &mut [u64]) -> impl Iterator<Item = &mut u64> {
+    state.as_chunks_mut::<8>().0.iter_mut().flat_map(|chunks| &mut chunks[..4])
 }
 
-/// Turns a little-endian counter into the version's order of words, or back.
-fn order_words(params: &Params, counter: u64) -> u64 {
-    if params.version == Version::V2 {
-        return counter;
-    }
-    let mut bytes = counter.to_be_bytes();
-    bytes.chunks_exact_mut(params.word_len()).for_each(<[u8]>::reverse);
-    u64::from_le_bytes(bytes)
+/// Where each of the counter's words lies in it, as a shift. v1 puts the most significant first.
+#[inline]
+fn counter_shifts(params: &Params) -> impl Iterator<Item = usize> {
+    let (bits, reversed) = (8 * params.word_len(), params.version == Version::V1);
+    (0..64).step_by(bits).map(move |shift| if reversed { 64 - bits - shift } else { shift })
 }
 
 impl State {
-    /// Phase 1. The lengths have been checked.
+    /// Phase 1. The lengths have been checked, and are whole words.
+    #[inline]
     pub(super) fn new(params: Params, backend: Backend, key: &[u8], pmn: &[u8]) -> Self {
-        let mut cis = Bytes::new(2 * params.block_len(), 0);
-        cis.iter_mut()
-            .zip(key.iter().chain(pmn).chain(&[1]))
-            .for_each(|(slot, &byte)| *slot = byte);
-        pi(&params, &mut cis);
-        let ctr = order_words(&params, read_word(&cis[4 * params.word_len()..][..8]));
-        Self {
-            params,
-            backend,
-            cis,
-            counter: ctr.wrapping_add(1).into(),
-            tag: Sums::new(2 * params.width, 0),
-        }
+        let (cis, tag) = (Words::new(4 * params.width, 0), Sums::new(2 * params.width, 0));
+        let mut state = Self { params, backend, cis, counter: Zeroizing::new(0), tag };
+        let rest = read_words(params.word_len(), key, &mut state.cis);
+        read_words(params.word_len(), pmn, rest)[0] = 1;
+        pi(&params, &mut state.cis);
+        let words = counter_shifts(&params).zip(&state.cis[4..]);
+        *state.counter = words.fold(1, |next: u64, (shift, word)| next.wrapping_add(word << shift));
+        state
     }
 
     /// Phase 2.
     pub(super) fn absorb(&mut self, ad: &[u8]) {
         self.last(Text::Associated(ad));
-        let tag = self.tag();
-        rate(&self.params, &mut self.cis)
-            .zip(tag.chunks(4 * self.params.word_len()))
-            .for_each(|(chunk, t)| xor(chunk, t));
+        for (chunks, sums) in
+            self.cis.as_chunks_mut::<8>().0.iter_mut().zip(self.tag.as_chunks::<4>().0)
+        {
+            chunks.iter_mut().zip(sums).for_each(|(word, sum)| *word ^= sum);
+        }
         pi(&self.params, &mut self.cis);
     }
 
@@ -71,27 +72,51 @@ impl State {
         self.cis = self.triplex(smn);
     }
 
+    /// A copy for a message without an SMN, which only reads the common state.
+    #[inline]
+    pub(super) fn fork(&self) -> State<&[u64]> {
+        let Self { params, backend, cis, counter, tag } = self;
+        State {
+            params: *params,
+            backend: *backend,
+            cis,
+            counter: counter.clone(),
+            tag: tag.clone(),
+        }
+    }
+}
+
+impl<Cis: Deref<Target = [u64]>> State<Cis> {
     /// Whole blocks that are not the end of their string.
     pub(super) fn blocks(&mut self, text: Text<'_>) {
-        let count = text.bytes().len() / self.params.block_len();
-        #[cfg(feature = "threads")]
-        if self.params.threads > 1 && text.bytes().len() >= 2 * threads::SHARE {
-            threads::run(self, text);
-            return self.skip(count as u64);
-        }
-        let (params, cis, counter) = (&self.params, &self.cis, *self.counter);
-        Run { params, cis, counter, text, tag: &mut self.tag }.on(self.backend);
-        self.skip(count as u64);
+        self.run(text, false);
     }
 
     /// The end of a string, of any length. In v2 that always makes a short block, if need be an
     /// empty one; v1's lack of it is what allows forgeries.
     pub(super) fn last(&mut self, mut text: Text<'_>) {
+        if self.params.version == Version::V2 {
+            return self.run(text, true);
+        }
         let len = text.bytes().len();
         self.blocks(text.take(len - len % self.params.block_len()));
-        if self.params.version == Version::V2 || !text.bytes().is_empty() {
+        if !text.bytes().is_empty() {
             self.triplex(text);
         }
+    }
+
+    #[cfg_attr(not(feature = "threads"), allow(unused_mut))]
+    fn run(&mut self, mut text: Text<'_>, is_padded: bool) {
+        #[cfg(feature = "threads")]
+        if self.params.threads > 1 && text.bytes().len() >= 2 * threads::SHARE {
+            let count = text.bytes().len() / self.params.block_len();
+            threads::run(self, text.take(count * self.params.block_len()));
+            self.skip(count as u64);
+        }
+        let (params, cis, counter) = (&self.params, &self.cis, *self.counter);
+        let run = Run { params, cis, counter, text, is_padded, tag: &mut self.tag };
+        *self.counter = counter.wrapping_add(run.blocks_left() as u64);
+        run.on(self.backend);
     }
 
     pub(super) fn skip(&mut self, blocks: u64) {
@@ -99,48 +124,53 @@ impl State {
     }
 
     /// Figure 2: one block, which may be short. Returns the final state.
-    pub(super) fn triplex(&mut self, mut text: Text<'_>) -> Bytes {
-        let (params, mut state) = (self.params, self.cis.clone());
-        xor(&mut state, &order_words(&params, *self.counter).to_le_bytes());
+    pub(super) fn triplex(&mut self, mut text: Text<'_>) -> Words {
+        let (params, mut state) = (self.params, Words::new(self.cis.len(), 0));
+        state.copy_from_slice(&self.cis);
+        for (word, shift) in state.iter_mut().zip(counter_shifts(&params)) {
+            *word ^= *self.counter >> shift;
+        }
         self.skip(1);
         pi(&params, &mut state);
 
-        let (len, c) = (text.bytes().len(), 4 * params.word_len());
-        for chunk in rate(&params, &mut state).take(len.div_ceil(c)) {
-            match text.take(c.min(text.bytes().len())) {
-                Text::Associated(data) => xor(chunk, data),
+        let (len, w) = (text.bytes().len(), params.word_len());
+        for word in rate(&mut state).take(len.div_ceil(w)) {
+            match text.take(w.min(text.bytes().len())) {
+                Text::Associated(data) => *word ^= read_word(data),
                 Text::Encrypt(data) => {
-                    xor(chunk, data);
-                    data.copy_from_slice(&chunk[..data.len()]);
+                    *word ^= read_word(data);
+                    write_word(*word, data);
                 }
                 Text::Decrypt(data) => {
-                    xor(data, chunk);
-                    xor(chunk, data);
+                    write_word(*word ^ read_word(data), data);
+                    *word ^= read_word(data);
                 }
             }
         }
         if len < params.block_len() {
             // The paper pads the block. All the designers' v1 code counts in the state instead.
-            state[if params.version == Version::V1 { len } else { len + len / c * c }] ^= 1;
+            let skipped = if params.version == Version::V1 { 0 } else { len / w / 4 * 4 };
+            state[len / w + skipped] ^= 1 << (8 * (len % w));
         }
         pi(&params, &mut state);
 
-        let words =
-            rate(&params, &mut state).flat_map(|chunk| chunk.chunks_exact(params.word_len()));
-        self.tag
-            .iter_mut()
-            .zip(words)
-            .for_each(|(sum, word)| *sum = sum.wrapping_add(read_word(word)));
+        for (sum, word) in self.tag.iter_mut().zip(rate(&mut state)) {
+            *sum = sum.wrapping_add(*word);
+        }
         state
     }
 
     /// The whole tag so far.
+    #[inline]
     pub(super) fn tag(&self) -> Bytes {
         let mut tag = Bytes::new(self.params.block_len(), 0);
-        for (bytes, sum) in tag.chunks_exact_mut(self.params.word_len()).zip(self.tag.iter()) {
-            bytes.iter_mut().zip(sum.to_le_bytes()).for_each(|(slot, byte)| *slot = byte);
-        }
+        self.write_tag(&mut tag);
         tag
+    }
+
+    /// Fills `tag` with the start of the tag so far.
+    pub(super) fn write_tag(&self, tag: &mut [u8]) {
+        write_words(self.params.word_len(), &self.tag, tag);
     }
 
     /// Turns `tag` into `tag` ⊟ `old`'s ⊞ this one's. Carries only move up, so a tag that was cut
@@ -148,7 +178,7 @@ impl State {
     pub(super) fn replace_in(&self, old: &Self, tag: &mut [u8]) {
         for (i, bytes) in tag.chunks_mut(self.params.word_len()).enumerate() {
             let word = read_word(bytes).wrapping_sub(old.tag[i]).wrapping_add(self.tag[i]);
-            bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
+            write_word(word, bytes);
         }
     }
 }
@@ -157,15 +187,16 @@ impl State {
 mod threads {
     use std::sync::{Mutex, PoisonError};
 
-    use super::{Run, State, Sums, Text};
+    use super::{Deref, Run, State, Sums, Text};
 
     /// About what a thread takes at a time: several times the cost of starting one.
     pub(super) const SHARE: usize = 256 << 10;
 
     /// Block tags only add up, so threads may take shares in any order.
-    pub(super) fn run(state: &mut State, text: Text<'_>) {
+    pub(super) fn run(state: &mut State<impl Deref<Target = [u64]>>, text: Text<'_>) {
         let State { params, backend, cis, counter, tag } = state;
-        let blocks = (SHARE / params.block_len()).next_multiple_of(48);
+        let cis = &cis[..];
+        let blocks = (SHARE / params.block_len()).next_multiple_of(192);
         let threads = params.threads.min(text.bytes().len() / SHARE);
         let queue = Mutex::new((text, **counter));
         let take = || {
@@ -177,7 +208,7 @@ mod threads {
         let work = || {
             let mut sums = Sums::new(2 * params.width, 0);
             while let Some((text, counter)) = take() {
-                Run { params, cis, counter, text, tag: &mut sums }.on(*backend);
+                Run { params, cis, counter, text, is_padded: false, tag: &mut sums }.on(*backend);
             }
             sums
         };
@@ -200,7 +231,7 @@ mod threads {
 #[test]
 fn counters_carry_in_every_lane() {
     use super::Variant::*;
-    let data = bestiary_testkit::pattern(64 * 40);
+    let data = bestiary_testkit::pattern(64 * 45);
     crate::simd::on_each_backend(|| {
         for (variant, version) in [Pi16K128, Pi32K128, Pi64K128]
             .into_iter()
@@ -208,7 +239,7 @@ fn counters_carry_in_every_lane() {
         {
             let params = Params::new(variant, version);
             for (bits, gap) in
-                [16, 32, 48, 64].into_iter().flat_map(|bits| (0..17).map(move |gap| (bits, gap)))
+                [16, 32, 48, 64].into_iter().flat_map(|bits| (0..33).map(move |gap| (bits, gap)))
             {
                 let mut lanes = State::new(params, Backend::current(), &[1; 16], &[2; 4]);
                 *lanes.counter = (u64::MAX >> (64 - bits)) - gap;

@@ -66,6 +66,38 @@ fn every_length_around_the_lanes() {
     }
 }
 
+fn both_ways_agree(p: Params, plain: &[u8]) {
+    let expected = twin(p, b"", None, plain);
+    on_each_backend(|| {
+        let mut all = seal(p, b"", None, plain);
+        assert!(all == expected, "{p:?} {}", plain.len());
+        let (_, data, tag) = parts(p, false, &mut all);
+        common(p, b"").open(None, data, tag).unwrap();
+        assert!(data == plain);
+    });
+}
+
+#[test]
+fn briefly_sets_of_lanes_and_leftovers_agree_with_the_twin() {
+    for variant in [Pi16K128, Pi32K256, Pi64K256] {
+        both_ways_agree(
+            Params::new(variant, Version::V2).with_rounds(2).unwrap(),
+            &pattern(1024 + 131),
+        );
+    }
+}
+
+#[test]
+fn every_count_of_leftover_blocks() {
+    for variant in [Pi16K096, Pi32K256, Pi64K256] {
+        for p in [Version::V1, Version::V2].map(|version| Params::new(variant, version)) {
+            for blocks in 0..=2048 / p.block_len() {
+                both_ways_agree(p, &pattern(blocks * p.block_len() + blocks % 3 * 7));
+            }
+        }
+    }
+}
+
 #[test]
 fn the_widest_block_and_threads() {
     for variant in [Pi16K096, Pi64K256] {

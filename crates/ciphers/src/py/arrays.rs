@@ -5,8 +5,9 @@
 
 use crate::secret::wipe;
 
-/// The steps between two copies.
-const ROOM: usize = 1024;
+/// The steps between two copies. More would spare a long stream little, and a short message pays to
+/// clear, move and wipe them all. The IV set-up alone takes 260.
+const ROOM: usize = 384;
 
 /// The fixed positions of Figure 3, named for what they select.
 pub(super) struct Positions {
@@ -54,7 +55,13 @@ impl Drop for Arrays {
 }
 
 impl Arrays {
-    pub(super) const ZERO: Self = Self { p: [0; _], y: [0; _], s: 0, start: 0 };
+    /// Takes Y as the key set-up left it.
+    #[inline]
+    pub(super) fn new(keyed: &[u32; 260]) -> Self {
+        let mut y = [0; _];
+        y[..260].copy_from_slice(keyed);
+        Self { p: [0; _], y, s: 0, start: 0 }
+    }
 
     /// XORs in one step's output for each `OUT` bytes: both words, or for Pypy only the second.
     pub(super) fn apply<const N: usize, const OUT: usize>(&mut self, mut data: &mut [[u8; OUT]]) {

@@ -74,6 +74,7 @@ impl Key {
     }
 
     /// Starts the stream of one IV, which must never be used again with this key.
+    #[inline]
     pub fn stream(&self, iv: &[u8]) -> Result<Stream, Error> {
         Error::check(
             iv.len() == self.iv_len,
@@ -83,24 +84,34 @@ impl Key {
         )?;
         let variant = self.variant;
         let limit = 1 << if variant.is_small() { 40 } else { 64 };
-        let mut stream = Stream(Keystream::new(Steps { variant, arrays: Arrays::ZERO }, limit));
-        let arrays = &mut stream.0.generator.arrays;
-        arrays.y[..variant.y_len()].copy_from_slice(&self.y[..variant.y_len()]);
-        let iv_setup =
-            if variant.is_small() { setup::iv_setup::<64> } else { setup::iv_setup::<256> };
-        iv_setup(variant, self.key_len, iv, arrays);
-        Ok(stream)
+        let mut copy = [0; 64];
+        copy[..iv.len()].copy_from_slice(iv);
+        let (arrays, key_len) = (Arrays::new(&self.y), self.key_len);
+        let steps = Steps { variant, arrays, key_len, iv: copy, iv_len: iv.len() };
+        Ok(Stream(Keystream::new(steps, limit)))
     }
 }
 
+/// The IV set-up waits for the first use of the stream. The arrays are in their final place by then,
+/// whereas arrays that were set up first would be copied there, at a seventh of a short message's time.
 #[derive(Clone)]
 struct Steps {
     variant: Variant,
     arrays: Arrays,
+    key_len: usize,
+    iv: [u8; 64],
+    /// Zero once the IV has been taken in.
+    iv_len: usize,
 }
 
 impl Generator<8> for Steps {
     fn apply(&mut self, units: &mut [[u8; 8]]) {
+        let iv = &self.iv[..core::mem::take(&mut self.iv_len)];
+        if !iv.is_empty() {
+            let small = self.variant.is_small();
+            let iv_setup = if small { setup::iv_setup::<64> } else { setup::iv_setup::<256> };
+            iv_setup(self.variant, self.key_len, iv, &mut self.arrays);
+        }
         match self.variant {
             Variant::Py | Variant::TPy => self.arrays.apply::<256, 8>(units),
             Variant::Py6 | Variant::TPy6 => self.arrays.apply::<64, 8>(units),

@@ -3,6 +3,7 @@
 use super::Variant;
 use super::arrays::{Arrays, positions};
 use crate::secret::wipe;
+use crate::simd::Lanes;
 
 /// Figure 4: the internal permutation.
 static T: [u8; 256] = [
@@ -80,31 +81,28 @@ pub(super) fn iv_setup<const N: usize>(
                 u.rotate_left(bits)
             };
     }
-    let mut previous = eiv[eiv_len - 1];
+    // The repair: feeding EIV rather than the IV again keeps IV differences from cancelling.
+    let fed = |j: usize, previous: u8| u32::from(if repaired { previous } else { iv[j] });
+    let mut u = s.wrapping_add(fed(0, eiv[eiv_len - 1])).wrapping_add(y[N + 3]);
+    // Each look-up waits for the one before. `index` is u modulo N, found without waiting for the
+    // new EIV value to be reduced.
+    let mut index = u;
     for j in 0..eiv_len {
-        // The repair: feeding EIV rather than the IV again keeps IV differences from cancelling.
-        let u = s
-            .wrapping_add(if repaired { previous } else { iv[j] }.into())
-            .wrapping_add(y[N + 3 - j]);
-        let entry = p[u as usize % N];
-        eiv[j] = eiv[j].wrapping_add(entry) & (N - 1) as u8;
-        (s, previous) = (u.rotate_left(bits) ^ u32::from(entry), eiv[j]);
+        let (entry, before) = (p[index as usize % N], eiv[j]);
+        eiv[j] = before.wrapping_add(entry) & (N - 1) as u8;
+        s = u.rotate_left(bits) ^ u32::from(entry);
+        let next = (j + 1).min(eiv_len - 1);
+        let known = y[N + 3 - next].add_here(fed(next, before));
+        index = s.wrapping_add(known.add_here(if repaired { entry.into() } else { 0 }));
+        u = s.wrapping_add(fed(next, eiv[j])).wrapping_add(y[N + 3 - next]);
     }
 
     // N + 4 steps of mixing. TPy6 drops the second half of its EIV here, as the designers' code does.
-    for (i, j) in (0..N + 4).zip((0..len).cycle()) {
-        eiv[j] ^= (s as usize % N) as u8;
-        let x = usize::from(eiv[j]);
-        p[i + N] = p[i + x];
-        p[i + x] = p[i];
-        y[i + N + 4] = if repaired {
-            s = s.rotate_left(8).wrapping_add(y[i + N + 3]);
-            y[i].wrapping_add(s ^ y[i + x + 3])
-        } else {
-            s = (s ^ y[i]).wrapping_add(y[i + x + 3]);
-            s
-        };
-    }
+    s = if repaired {
+        mix::<N, true>(s, &mut eiv[..len], p, y)
+    } else {
+        mix::<N, false>(s, &mut eiv[..len], p, y)
+    };
     wipe(&mut eiv, 0);
 
     let at = positions(N);
@@ -112,4 +110,36 @@ pub(super) fn iv_setup<const N: usize>(
     // An all-zero state would stay so for ever.
     arrays.s = if s == 0 { 0x8765_4321 + 8 * key_len as u32 + ((8 * len as u32) << 16) } else { s };
     arrays.start = N + 4;
+}
+
+/// The last part of Figure 7. Returns s.
+///
+/// Each step's look-up in Y waits for that of an earlier one, so whatever does not depend on the
+/// look-up is added first, and pinned there.
+#[inline(always)]
+fn mix<const N: usize, const REPAIRED: bool>(
+    mut s: u32,
+    eiv: &mut [u8],
+    p: &mut [u8],
+    y: &mut [u32],
+) -> u32 {
+    let (mut j, mut next_s) = (0, s.rotate_left(8).wrapping_add(y[N + 3]));
+    for i in 0..N + 4 {
+        let (p, y) = (&mut p[i..i + 257], &mut y[i..i + 261]);
+        let x = (u32::from(eiv[j]) ^ s) as usize % N;
+        eiv[j] = x as u8;
+        j = if j + 1 == eiv.len() { 0 } else { j + 1 };
+        p[N] = p[x];
+        p[x] = p[0];
+        y[N + 4] = if REPAIRED {
+            s = next_s;
+            let term = s ^ y[x + 3];
+            next_s = s.rotate_left(8).add_here(y[0]).wrapping_add(term);
+            y[0].wrapping_add(term)
+        } else {
+            s = (s ^ y[0]).wrapping_add(y[x + 3]);
+            s
+        };
+    }
+    s
 }

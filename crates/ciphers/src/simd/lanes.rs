@@ -10,6 +10,9 @@ pub(crate) trait Lanes: Copy {
     fn splat(self, word: u64) -> Self;
     /// Wrapping.
     fn add(self, other: Self) -> Self;
+    /// A sum that the optimiser may not regroup with those around it. Left to itself, it repeats
+    /// additions and moves constants to the end, where they cost a step of their own.
+    fn add_here(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
     fn rotl(self, n: u32) -> Self;
     /// The same value, hidden from the optimiser where it would reorder a sequence into a slower one.
@@ -42,6 +45,10 @@ macro_rules! words {
                 self.wrapping_add(other)
             }
             #[inline(always)]
+            fn add_here(self, other: Self) -> Self {
+                self.wrapping_add(other).pinned()
+            }
+            #[inline(always)]
             fn xor(self, other: Self) -> Self {
                 self ^ other
             }
@@ -51,7 +58,11 @@ macro_rules! words {
             }
             #[inline(always)]
             fn pinned(self) -> Self {
-                if Self::BITS == 32 { super::native::pin(self as u32) as Self } else { self }
+                // Only x86-64 has been tuned with hints to the optimiser.
+                #[cfg(all(target_arch = "x86_64", vectors, not(miri)))]
+                return super::x86::Pin::pin(self);
+                #[cfg(not(all(target_arch = "x86_64", vectors, not(miri))))]
+                self
             }
         }
 
@@ -91,6 +102,10 @@ impl<V: Vector, const BITS: u32> Lanes for Packed<V, BITS> {
         Self(self.0.add::<BITS>(other.0))
     }
     #[inline(always)]
+    fn add_here(self, other: Self) -> Self {
+        Self(self.add(other).0.pinned())
+    }
+    #[inline(always)]
     fn xor(self, other: Self) -> Self {
         Self(self.0.xor(other.0))
     }
@@ -111,6 +126,13 @@ impl<L: Lanes, const N: usize> Lanes for [L; N] {
     fn add(mut self, other: Self) -> Self {
         for i in 0..N {
             self[i] = self[i].add(other[i]);
+        }
+        self
+    }
+    #[inline(always)]
+    fn add_here(mut self, other: Self) -> Self {
+        for i in 0..N {
+            self[i] = self[i].add_here(other[i]);
         }
         self
     }

@@ -1,10 +1,12 @@
 //! The portable back end's batch: g on 32 blocks, with one bit of all 64 inputs in each `u64`.
 
+use super::Block;
 use super::constants::{ANF, MDS_POLYNOMIAL, Q_ORDER};
 use super::feistel::{self, G, Plane, Subkeys};
 use super::schedule::List;
-use super::{BATCH, Block};
 use crate::secret::wipe;
+
+const BATCH: usize = 32;
 
 /// The same byte of 64 words, least significant bit first.
 type Byte = [u64; 8];

@@ -40,6 +40,11 @@ pub(super) const fn mix(x: u8) -> u8 {
     (a ^ b) << 4 | (a ^ b >> 1 ^ b << 3 ^ a << 3) & 15
 }
 
+/// Multiplies in the field of the MDS matrix. It branches, so it is for constants only.
+pub(super) const fn product(a: u8, b: u8) -> u8 {
+    if a == 0 { 0 } else { ((a & 1) * b) ^ product(a >> 1, b << 1 ^ ((b >> 7) * MDS_POLYNOMIAL)) }
+}
+
 /// Divides by x² in the field of the MDS matrix.
 pub(super) const fn scale(y: u8) -> u8 {
     const fn halve(y: u8) -> u8 {

@@ -12,16 +12,16 @@ pub struct Subkeys<'a> {
 }
 
 /// §4.1: computes T_0 = g(R_0) and T_1 = g(ROL(R_1, 8)) in each lane.
-pub(super) trait G<L> {
+pub(super) trait G<L: Lanes> {
     fn g(&self, r0: L, r1: L) -> [L; 2];
-}
 
-/// §4.1: the function F. T_0 + 2T_1 is built from T_0 + T_1, so that doubling costs nothing.
-#[inline(always)]
-fn f<L: Lanes>(g: &impl G<L>, r0: L, r1: L, [k0, k1]: [u32; 2]) -> [L; 2] {
-    let [t0, t1] = g.g(r0, r1);
-    let sum = t0.add(t1);
-    [sum.add(r0.splat(k0.into())), sum.add(t1.add(r0.splat(k1.into())))]
+    /// §4.1: the function F. T_0 + 2T_1 is built from T_0 + T_1, so that doubling costs nothing.
+    #[inline(always)]
+    fn f(&self, r0: L, r1: L, [k0, k1]: [u32; 2]) -> [L; 2] {
+        let [t0, t1] = self.g(r0, r1);
+        let sum = t0.add(t1);
+        [sum.add(r0.splat(k0.into())), sum.add(t1.add(r0.splat(k1.into())))]
+    }
 }
 
 #[inline(always)]
@@ -45,12 +45,12 @@ pub(super) fn crypt<L: Lanes, const DECRYPT: bool>(
     let [mut r0, mut r1, mut r2, mut r3] = whiten(block, if DECRYPT { output } else { input });
     if DECRYPT {
         for &key in keys.rounds.iter().rev() {
-            let [f0, f1] = f(g, r0, r1, key);
+            let [f0, f1] = g.f(r0, r1, key);
             (r0, r1, r2, r3) = (r2.rotl(1).xor(f0), r3.xor(f1).rotl(31), r0, r1);
         }
     } else {
         for &key in keys.rounds {
-            let [f0, f1] = f(g, r0, r1, key);
+            let [f0, f1] = g.f(r0, r1, key);
             (r0, r1, r2, r3) = (r2.xor(f0).rotl(31), r3.rotl(1).xor(f1), r0, r1);
         }
     }
@@ -71,10 +71,55 @@ pub(super) fn crypt_block<const DECRYPT: bool>(
     }
 }
 
+/// The blocks that [`crypt_interleaved`] has in flight.
+const WAYS: usize = 4;
+
+/// A one-block g, applied to several blocks in turn.
+struct Each<'a, S>(&'a S);
+
+impl<S: G<u32>> G<[u32; WAYS]> for Each<'_, S> {
+    #[inline(always)]
+    fn g(&self, mut r0: [u32; WAYS], mut r1: [u32; WAYS]) -> [[u32; WAYS]; 2] {
+        for i in 0..WAYS {
+            let [t0, t1] = self.0.g(r0[i].pinned(), r1[i].pinned());
+            // The pins keep the compiler from moving the words into vectors and out again.
+            (r0[i], r1[i]) = (t0.pinned(), t1.pinned());
+        }
+        [r0, r1]
+    }
+}
+
+/// [`crypt`] on independent blocks in ordinary registers. One block spends most of a round waiting
+/// for its table look-ups, and the others fill that time.
+#[inline(always)]
+pub(super) fn crypt_interleaved<const DECRYPT: bool>(
+    g: &impl G<u32>,
+    keys: Subkeys<'_>,
+    blocks: &mut [[u8; 16]],
+) {
+    let (groups, rest) = blocks.as_chunks_mut::<WAYS>();
+    for group in groups {
+        let word = |w: usize| group.map(|block| u32::from_le_bytes(block.as_chunks().0[w]));
+        let output = crypt::<_, DECRYPT>(&Each(g), keys, [word(0), word(1), word(2), word(3)]);
+        for (i, block) in group.iter_mut().enumerate() {
+            for (bytes, words) in block.as_chunks_mut().0.iter_mut().zip(&output) {
+                *bytes = words[i].pinned().to_le_bytes();
+            }
+        }
+    }
+    rest.iter_mut().for_each(|block| crypt_block::<DECRYPT>(g, keys, block));
+}
+
 /// The same byte of many words: elements of the MDS matrix's field.
 pub(super) trait Plane: Copy {
     fn plus(self, other: Self) -> Self;
     fn times_x(self) -> Self;
+
+    /// The product by x² + 1, given the product by x.
+    #[inline(always)]
+    fn times_x2_plus_1(self, times_x: Self) -> Self {
+        times_x.times_x().plus(self)
+    }
 }
 
 /// §4.2: multiplies by [`SCALED_MDS`](super::constants::SCALED_MDS) in five doublings. With S the
@@ -84,7 +129,7 @@ pub(super) trait Plane: Copy {
 pub(super) fn scaled_mds<P: Plane>([w0, w1, w2, w3]: [P; 4]) -> [P; 4] {
     let (inner, outer) = (w1.plus(w2), w0.plus(w3));
     let (x_inner, x_outer) = (inner.times_x(), outer.times_x());
-    let common = x_inner.plus(x_outer).times_x().plus(inner.plus(outer));
+    let common = inner.plus(outer).times_x2_plus_1(x_inner.plus(x_outer));
     [
         common.plus(w0.plus(w1.times_x())),
         common.plus(w3.plus(x_inner)),

@@ -19,13 +19,15 @@ pub trait Keying: Sboxes + Clone + Send + Sync + ZeroizeOnDrop + 'static {}
 pub trait Sboxes {
     fn new(s: List) -> Self;
 
+    /// Whether 64 blocks at once go faster than twice 32.
+    #[inline]
+    fn has_wide_batches(&self) -> bool {
+        false
+    }
+
     fn crypt_block<const DECRYPT: bool>(&self, keys: Subkeys<'_>, block: &mut Block);
 
-    fn crypt_blocks<const DECRYPT: bool>(&self, keys: Subkeys<'_>, blocks: &mut [Block]) {
-        for block in blocks {
-            self.crypt_block::<DECRYPT>(keys, block);
-        }
-    }
+    fn crypt_blocks<const DECRYPT: bool>(&self, keys: Subkeys<'_>, blocks: &mut [Block]);
 }
 
 /// Twofish under the keying option `K`, with room for the subkeys of `MAX_ROUNDS` rounds.
@@ -86,6 +88,11 @@ impl<K: Keying, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
     #[inline(always)]
     fn subkeys(&self) -> Subkeys<'_> {
         Subkeys { whitening: &self.whitening, rounds: &self.round_keys[..self.rounds] }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_wide_batches(&self) -> bool {
+        self.sboxes.has_wide_batches()
     }
 
     #[inline(always)]

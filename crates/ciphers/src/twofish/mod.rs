@@ -11,11 +11,13 @@ mod bitslice;
 mod constant_time;
 mod constants;
 mod feistel;
+mod few;
 mod hash;
 mod keyed;
+mod nibbles;
+mod planes;
 mod rng;
 mod schedule;
-mod shuffle;
 mod swar;
 mod tables;
 #[cfg(test)]
@@ -29,7 +31,7 @@ pub use rng::TwofishRng;
 pub use tables::{Full, Minimal, Partial, Zero};
 pub use traits::{Twofish, Twofish128, Twofish192, Twofish256};
 
-/// The blocks that the constant-time kernel works on at once.
-pub(crate) const BATCH: usize = 32;
+/// The most blocks that any back end of this target works on at once.
+pub(crate) const BATCH: usize = crate::simd::WIDEST;
 
 type Block = [u8; 16];

@@ -3,8 +3,9 @@
 use zeroize::{Zeroize, Zeroizing};
 
 use super::constants::{RS, RS_POLYNOMIAL};
-use super::{shuffle, swar};
+use super::{nibbles, swar};
 use crate::Error;
+use crate::secret::wipe;
 use crate::simd::{Backend, Kernel, Vector};
 
 /// §4.3.2: a list L of two, three or four words, the second argument of h.
@@ -69,25 +70,26 @@ impl Key {
     ) {
         let (m, _) = self.bytes.as_chunks();
         let (even, odd) = (self.list(|i| m[2 * i]), self.list(|i| m[2 * i + 1]));
-        let mut ab = Zeroizing::new([[0; 32]; 2]);
+        let mut ab = [[0; 4]; 64];
         for first in (0..count).step_by(32) {
             let count = (count - first).min(32);
             backend.run(Expand { lists: [&even, &odd], first, count, ab: &mut ab });
-            for i in 0..count {
-                let (a, b) = (ab[0][i], ab[1][i].rotate_left(8));
+            for (i, &[a, b]) in ab.as_chunks().0[..count].iter().enumerate() {
+                let (a, b) = (u32::from_le_bytes(a), u32::from_le_bytes(b).rotate_left(8));
                 let sum = a.wrapping_add(b);
                 keep(first + i, [sum, sum.wrapping_add(b).rotate_left(9)]);
             }
         }
+        wipe(&mut ab, [0; 4]);
     }
 }
 
-/// Computes h(2iρ, M_e) and h((2i + 1)ρ, M_o) for up to 32 values of i.
+/// Computes h(2iρ, M_e) and h((2i + 1)ρ, M_o), in turn, for up to 32 values of i.
 struct Expand<'a> {
     lists: [&'a List; 2],
     first: usize,
     count: usize,
-    ab: &'a mut [[u32; 32]; 2],
+    ab: &'a mut [[u8; 4]; 64],
 }
 
 impl Kernel for Expand<'_> {
@@ -95,9 +97,9 @@ impl Kernel for Expand<'_> {
 
     #[inline(always)]
     fn vector<V: Vector>(self, cpu: V::Cpu) {
-        for odd in 0..2 {
-            let inputs = core::array::from_fn(|i| (2 * (self.first + i) + odd) as u8);
-            shuffle::h_of_repeated_bytes::<V>(cpu, &inputs, self.lists[odd], &mut self.ab[odd]);
+        for at in (0..2 * self.count).step_by(V::BYTES) {
+            let (first, out) = (2 * self.first + at, &mut self.ab[at..]);
+            nibbles::h_of_repeated_bytes::<V>(cpu, first, self.lists, out);
         }
     }
 
@@ -105,7 +107,7 @@ impl Kernel for Expand<'_> {
         const RHO: u32 = 0x0101_0101;
         for i in 0..self.count {
             let x = 2 * (self.first + i) as u32 * RHO;
-            [self.ab[0][i], self.ab[1][i]] = swar::h([x, x + RHO], self.lists);
+            self.ab.as_chunks_mut().0[i] = swar::h([x, x + RHO], self.lists).map(u32::to_le_bytes);
         }
     }
 }

@@ -3,7 +3,7 @@
 use zeroize::Zeroizing;
 
 use super::Block;
-use super::constants::{Q, Q_ORDER, SCALED_MDS, scale};
+use super::constants::{Q, Q_ORDER, SCALED_MDS, product, scale};
 use super::feistel::{self, G, Subkeys};
 use super::keyed::{Keying, Sboxes};
 use super::schedule::List;
@@ -12,12 +12,8 @@ use crate::table;
 
 /// Column j of the MDS matrix times the last q of S-box j.
 static MDS_Q: [[u32; 256]; 4] = table!(j in 4, [0; 256] => table!(x in 256, 0 => {
-    let y = Q[Q_ORDER[0][j]][x];
-    let powers = [scale(y), scale(y << 1 ^ ((y >> 7) * super::constants::MDS_POLYNOMIAL)), y];
-    u32::from_le_bytes(table!(row in 4, 0 => {
-        let entry = SCALED_MDS[row][j];
-        ((entry & 1) * powers[0]) ^ ((entry >> 1 & 1) * powers[1]) ^ powers[2]
-    }))
+    let y = scale(Q[Q_ORDER[0][j]][x]);
+    u32::from_le_bytes(table!(row in 4, 0 => product(SCALED_MDS[row][j], y)))
 }));
 
 /// §4.3.2: the stages of S-box j from the first down to the XOR with L_`last`.
@@ -66,6 +62,10 @@ macro_rules! keying {
             #[inline(always)]
             fn crypt_block<const DECRYPT: bool>(&self, keys: Subkeys<'_>, block: &mut Block) {
                 feistel::crypt_block::<DECRYPT>(self, keys, block);
+            }
+
+            fn crypt_blocks<const DECRYPT: bool>(&self, keys: Subkeys<'_>, blocks: &mut [Block]) {
+                feistel::crypt_interleaved::<DECRYPT>(self, keys, blocks);
             }
         }
 

@@ -61,6 +61,35 @@ fn every_key_length_and_every_tail() {
 }
 
 #[test]
+fn briefly_a_batch_and_a_few_blocks_agree_with_the_twin() {
+    let (key, plain) = (pattern(32), pattern(16 * (BATCH + 7)));
+    let twin = Twin::new(&key, 16);
+    let expected: Vec<u8> = plain.chunks(16).flat_map(|block| twin.encrypt(block)).collect();
+    on_each_backend(|| agrees::<ConstantTime>(&key, 16, None, &plain, &expected, 1));
+}
+
+#[test]
+fn a_mode_is_offered_as_many_blocks_at_once_as_the_back_end_takes() {
+    use cipher::typenum::{U16, Unsigned};
+    use cipher::{BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser};
+
+    struct Ask<'a>(&'a mut usize);
+    impl BlockSizeUser for Ask<'_> {
+        type BlockSize = U16;
+    }
+    impl BlockCipherEncClosure for Ask<'_> {
+        fn call<B: BlockCipherEncBackend<BlockSize = U16>>(self, _: &B) {
+            *self.0 = B::ParBlocksSize::USIZE;
+        }
+    }
+    on_each_backend(|| {
+        let mut offered = 0;
+        Twofish::with_key(b"key").unwrap().encrypt_with_backend(Ask(&mut offered));
+        assert_eq!(offered, if crate::backend() == "avx512" { 64 } else { 32 });
+    });
+}
+
+#[test]
 fn every_round_count() {
     for rounds in 1..=124 {
         all_agree(&pattern(16 + rounds % 17), rounds, None, &pattern(16 * 4), 0);

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use cipher::consts::{U16, U24, U32};
+use cipher::consts::{U16, U24, U32, U64};
 use cipher::{
     AlgorithmName, Array, BlockCipherDecBackend, BlockCipherDecClosure, BlockCipherDecrypt,
     BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, InOut,
@@ -15,19 +15,48 @@ use crate::secret::opaque;
 
 type Block = Array<u8, U16>;
 
-/// Implements one direction for a type that can borrow itself as a [`Keyed`].
-macro_rules! direction {
-    (
-        [$($generics:tt)*] $type:ty, $decrypt:literal, $cipher:ident::$with:ident($closure:ident),
-        $backend:ident { $one:ident, $par:ident, $tail:ident }
-    ) => {
-        impl<$($generics)*> $cipher for $type {
-            #[inline(always)]
-            fn $with(&self, f: impl $closure<BlockSize = U16>) {
-                f.call(self);
-            }
+/// What a mode is handed where the back end works on 64 blocks at once.
+///
+/// The public types say 32, and are handed over themselves elsewhere: RustCrypto's modes take the
+/// blocks after the last whole batch one at a time, so a batch should be no longer than it must be.
+struct Wide<'a, K, const MAX_ROUNDS: usize>(&'a Keyed<K, MAX_ROUNDS>);
+
+impl<K, const MAX_ROUNDS: usize> Wide<'_, K, MAX_ROUNDS> {
+    #[inline(always)]
+    fn keyed(&self) -> &Keyed<K, MAX_ROUNDS> {
+        self.0
+    }
+}
+
+impl<K, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
+    #[inline(always)]
+    fn keyed(&self) -> &Self {
+        self
+    }
+}
+
+/// Implements the back-end traits for a type that can borrow itself as a [`Keyed`].
+macro_rules! backend {
+    ([$($generics:tt)*] $type:ty, $batch:ty) => {
+        impl<$($generics)*> BlockSizeUser for $type {
+            type BlockSize = U16;
         }
 
+        impl<$($generics)*> ParBlocksSizeUser for $type {
+            type ParBlocksSize = $batch;
+        }
+
+        backend!([$($generics)*] $type, false, BlockCipherEncBackend {
+            encrypt_block, encrypt_par_blocks, encrypt_tail_blocks
+        });
+        backend!([$($generics)*] $type, true, BlockCipherDecBackend {
+            decrypt_block, decrypt_par_blocks, decrypt_tail_blocks
+        });
+    };
+    (
+        [$($generics:tt)*] $type:ty, $decrypt:literal,
+        $backend:ident { $one:ident, $par:ident, $tail:ident }
+    ) => {
         impl<$($generics)*> $backend for $type {
             #[inline(always)]
             fn $one(&self, block: InOut<'_, '_, Block>) {
@@ -47,23 +76,16 @@ macro_rules! direction {
         }
     };
 }
+backend!([K: Keying, const MAX_ROUNDS: usize] Wide<'_, K, MAX_ROUNDS>, U64);
 
+/// Implements all the block cipher traits for such a type.
 macro_rules! block_cipher {
-    ($generics:tt $type:ty) => {
-        direction!($generics $type, false, BlockCipherEncrypt::encrypt_with_backend(BlockCipherEncClosure),
-            BlockCipherEncBackend { encrypt_block, encrypt_par_blocks, encrypt_tail_blocks });
-        direction!($generics $type, true, BlockCipherDecrypt::decrypt_with_backend(BlockCipherDecClosure),
-            BlockCipherDecBackend { decrypt_block, decrypt_par_blocks, decrypt_tail_blocks });
-        block_cipher!(@sizes $generics $type);
-    };
-    (@sizes [$($generics:tt)*] $type:ty) => {
-        impl<$($generics)*> BlockSizeUser for $type {
-            type BlockSize = U16;
-        }
-
-        impl<$($generics)*> ParBlocksSizeUser for $type {
-            type ParBlocksSize = U32;
-        }
+    ([$($generics:tt)*] $type:ty) => {
+        backend!([$($generics)*] $type, U32);
+        block_cipher!([$($generics)*] $type,
+            BlockCipherEncrypt::encrypt_with_backend(BlockCipherEncClosure));
+        block_cipher!([$($generics)*] $type,
+            BlockCipherDecrypt::decrypt_with_backend(BlockCipherDecClosure));
 
         impl<$($generics)*> AlgorithmName for $type {
             fn write_alg_name(f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -71,13 +93,15 @@ macro_rules! block_cipher {
             }
         }
     };
-}
-
-impl<K, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
-    #[inline(always)]
-    fn keyed(&self) -> &Self {
-        self
-    }
+    ([$($generics:tt)*] $type:ty, $cipher:ident::$with:ident($closure:ident)) => {
+        impl<$($generics)*> $cipher for $type {
+            #[inline(always)]
+            fn $with(&self, f: impl $closure<BlockSize = U16>) {
+                let keyed = self.keyed();
+                if keyed.has_wide_batches() { f.call(&Wide(keyed)) } else { f.call(self) }
+            }
+        }
+    };
 }
 block_cipher!([K: Keying, const MAX_ROUNDS: usize] Keyed<K, MAX_ROUNDS>);
 

@@ -1,15 +1,9 @@
 //! The AVX2 back end.
-//!
-//! A [`Cpu`] exists only after the CPU check has passed, and an [`Avx2`] is made only from a `Cpu`
-//! or from other vectors. So holding either proves that the instructions exist, which is all that
-//! an intrinsic without a pointer asks for.
 
-use core::arch::asm;
 use core::arch::x86_64::*;
 
-use super::{Kernel, Vector};
-
-pub(super) const EXISTS: bool = true;
+use super::rows;
+use crate::simd::{Kernel, Tables, Vector};
 
 cpufeatures::new!(features, "avx2", "bmi1", "bmi2");
 
@@ -18,16 +12,13 @@ cpufeatures::new!(features, "avx2", "bmi1", "bmi2");
 pub(crate) struct Cpu(());
 
 impl Cpu {
-    pub(super) fn detect() -> Option<Self> {
+    #[inline]
+    pub(in crate::simd) fn detect() -> Option<Self> {
         features::get().then_some(Self(()))
     }
 
-    pub(super) fn name(self) -> &'static str {
-        "avx2"
-    }
-
     #[inline]
-    pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
+    pub(in crate::simd) fn run<K: Kernel>(self, kernel: K) -> K::Output {
         #[target_feature(enable = "avx2,bmi1,bmi2")]
         fn enter<K: Kernel>(cpu: Cpu, kernel: K) -> K::Output {
             // One aligned local aligns the whole frame. Without it, half of all spills may straddle
@@ -40,19 +31,26 @@ impl Cpu {
     }
 }
 
-/// Hides a word from the optimiser, and keeps its place among other pins. It needs no CPU feature.
-#[inline(always)]
-pub(super) fn pin(mut word: u32) -> u32 {
-    // SAFETY: the template is a comment, so the register comes out as it went in.
-    unsafe { asm!("/* {:e} */", inout(reg) word, options(nomem, nostack, preserves_flags)) };
-    word
-}
-
 #[derive(Clone, Copy)]
 struct Avx2(__m256i);
 
+impl Avx2 {
+    /// Looks up the low half in table `j`, which is even, and the high half in the next.
+    #[inline(always)]
+    fn lookup_by_half(self, tables: &Tables, j: usize) -> Self {
+        rows::lookup(
+            [self],
+            #[inline(always)]
+            |r| Self::load(Cpu(()), tables.0[rows::place(j, r)..].as_flattened()),
+        )[0]
+    }
+}
+
 impl Vector for Avx2 {
     type Cpu = Cpu;
+
+    const PIECES: usize = 2;
+    const CHAINS: usize = 3;
 
     #[inline(always)]
     fn cpu(self) -> Cpu {
@@ -60,21 +58,22 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    fn load(_: Cpu, bytes: &[u8; 32]) -> Self {
-        // SAFETY: the token proves AVX2; the load is unaligned and covers exactly the array.
-        Self(unsafe { _mm256_loadu_si256(bytes.as_ptr().cast()) })
+    fn load(_: Cpu, bytes: &[u8]) -> Self {
+        // SAFETY: the token proves AVX2; the load is unaligned and covers exactly the slice.
+        Self(unsafe { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) })
     }
 
     #[inline(always)]
-    fn load_halves(_: Cpu, low: &[u8; 16], high: &[u8; 16]) -> Self {
+    fn load_pieces<'a>(_: Cpu, piece: impl Fn(usize) -> &'a [u8; 16]) -> Self {
+        let (low, high) = (piece(0), piece(1));
         // SAFETY: the token proves AVX2; each load is unaligned and covers exactly its array.
         Self(unsafe { _mm256_loadu2_m128i(high.as_ptr().cast(), low.as_ptr().cast()) })
     }
 
     #[inline(always)]
-    fn broadcast(_: Cpu, half: &[u8; 16]) -> Self {
+    fn broadcast(_: Cpu, piece: &[u8; 16]) -> Self {
         // SAFETY: the token proves AVX2; the load is unaligned and covers exactly the array.
-        Self(unsafe { _mm256_broadcastsi128_si256(_mm_loadu_si128(half.as_ptr().cast())) })
+        Self(unsafe { _mm256_broadcastsi128_si256(_mm_loadu_si128(piece.as_ptr().cast())) })
     }
 
     #[inline(always)]
@@ -91,31 +90,24 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    fn store(self, bytes: &mut [u8; 32]) {
+    fn store(self, bytes: &mut [u8]) {
+        // SAFETY: `self` proves AVX2; the store is unaligned and covers exactly the slice.
+        unsafe { _mm256_storeu_si256(bytes[..32].as_mut_ptr().cast(), self.0) }
+    }
+
+    #[inline(always)]
+    fn store_piece(self, i: usize, piece: &mut [u8; 16]) {
         // SAFETY: `self` proves AVX2; the store is unaligned and covers exactly the array.
-        unsafe { _mm256_storeu_si256(bytes.as_mut_ptr().cast(), self.0) }
-    }
-
-    #[inline(always)]
-    fn store_halves(self, low: &mut [u8; 16], high: &mut [u8; 16]) {
-        // SAFETY: `self` proves AVX2; each store is unaligned and covers exactly its array.
-        unsafe { _mm256_storeu2_m128i(high.as_mut_ptr().cast(), low.as_mut_ptr().cast(), self.0) }
-    }
-
-    #[inline(always)]
-    fn pinned(self) -> Self {
-        #[inline]
-        #[target_feature(enable = "avx2")]
-        fn pin(mut x: __m256i) -> __m256i {
-            // SAFETY: the template is a comment, so the register comes out as it went in.
-            unsafe {
-                asm!("/* {} */", inout(ymm_reg) x, options(pure, nomem, nostack, preserves_flags))
+        unsafe {
+            let half = match i {
+                0 => _mm256_castsi256_si128(self.0),
+                _ => _mm256_extracti128_si256(self.0, 1),
             };
-            x
+            _mm_storeu_si128(piece.as_mut_ptr().cast(), half);
         }
-        // SAFETY: `self` proves AVX2.
-        Self(unsafe { pin(self.0) })
     }
+
+    super::pinned!("avx2", __m256i, ymm_reg);
 
     #[inline(always)]
     fn xor(self, other: Self) -> Self {
@@ -178,8 +170,7 @@ impl Vector for Avx2 {
                 8 => (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)),
                 16 => (_mm256_unpacklo_epi16(a, b), _mm256_unpackhi_epi16(a, b)),
                 32 => (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)),
-                64 => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
-                _ => (_mm256_permute2x128_si256(a, b, 0x20), _mm256_permute2x128_si256(a, b, 0x31)),
+                _ => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
             }
         };
         [Self(low), Self(high)]
@@ -191,42 +182,31 @@ impl Vector for Avx2 {
         Self(unsafe { _mm256_shuffle_epi8(self.0, indices.0) })
     }
 
-    /// Within each group of four rows, every row but the last becomes its XOR with the next.
     #[inline(always)]
-    fn prepare_table(rows: &mut [Self; 16]) {
-        for r in 0..16 {
-            if r % 4 < 3 {
-                rows[r] = rows[r].xor(rows[r + 1]);
-            }
-        }
+    fn set_table(tables: &mut Tables, j: usize, rows: &[[u8; 16]; 16]) {
+        rows::set_table(tables, j, rows);
     }
 
-    /// A shuffle gives zero where its index has the top bit set. Adding 0x70, 0x60 or 0x50 to the
-    /// low six bits sets that bit in the bytes that lie past row 0, 1 or 2 of a group, so the
-    /// differences that survive add up to the byte's own row. The top two bits pick the group.
-    /// That makes 16 shuffles, 12 XORs, 3 blends and 5 operations on the index.
     #[inline(always)]
-    fn lookup<const N: usize>(mut x: [Self; N], row: impl Fn(usize) -> Self) -> [Self; N] {
-        let cpu = x[0].cpu();
-        let (mut index, mut groups) = (x, [[Self::splat::<8>(cpu, 0); 4]; N]);
-        for index in &mut index {
-            *index = index.and(Self::splat::<8>(cpu, 0x3f));
+    fn lookup<const N: usize>(x: [Self; N], tables: &Tables, j: usize) -> [Self; N] {
+        rows::lookup(
+            x,
+            #[inline(always)]
+            |r| Self::broadcast(Cpu(()), &tables.0[rows::place(j, r)]),
+        )
+    }
+
+    /// Both halves hold the same bytes, so the low half looks in tables 0 and 2 while the high half
+    /// looks in 1 and 3. Each then takes the other's finds.
+    #[inline(always)]
+    fn lookup_mixed(self, tables: &Tables, positions: &[u64; 4]) -> Self {
+        let [p0, p1, p2, p3] = positions.map(u64::cast_signed);
+        let (first, second) = (self.lookup_by_half(tables, 0), self.lookup_by_half(tables, 2));
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let own = Self(_mm256_setr_epi64x(p2, p2, p3, p3)).pinned().select(second, first);
+            let is_found = Self(_mm256_setr_epi64x(p0 | p2, p0 | p2, p1 | p3, p1 | p3)).pinned();
+            is_found.select(own, Self(_mm256_permute2x128_si256(own.0, own.0, 1)))
         }
-        for (r, step) in [(3, 0), (2, 0x50), (1, 0x10), (0, 0x10)] {
-            for index in &mut index {
-                *index = index.add::<8>(Self::splat::<8>(cpu, step)).pinned();
-            }
-            for g in 0..4 {
-                let row = row(4 * g + r);
-                for (groups, &index) in groups.iter_mut().zip(&index) {
-                    groups[g] = groups[g].xor(row.shuffle(index)).pinned();
-                }
-            }
-        }
-        for (x, groups) in x.iter_mut().zip(groups) {
-            let bit6 = x.add::<8>(*x).pinned();
-            *x = x.select(bit6.select(groups[3], groups[2]), bit6.select(groups[1], groups[0]));
-        }
-        x
     }
 }
