@@ -109,6 +109,43 @@ fn messages_longer_than_a_piece_equal_the_cipher_in_one_go() {
 }
 
 #[test]
+fn threads_change_nothing() {
+    let modes = ["ecb", "cbc", "cfb", "ctr", "xts", "gcm", "ocb"].map(|mode| (mode, None));
+    for (mode, sector_size) in modes.into_iter().chain([520, 300 << 10].map(|n| ("xts", Some(n)))) {
+        let (name, unit) = (format!("twofish-{mode}"), 1 + 15 * usize::from(mode.contains('b')));
+        let mut p = usual(&name);
+        (p.sector_size, p.keying) = (sector_size, Some(Keying::Full));
+        // Two shares exactly, a short last share, and more than one piece.
+        for len in [512 << 10, (768 << 10) + 1041, (3 << 20) + 70_001] {
+            let plaintext = pattern(if mode == "ocb" { len } else { len / unit * unit });
+            p.threads = 1;
+            let ciphertext = encrypt(&name, &p, &plaintext).unwrap();
+            p.threads = 3;
+            assert!(encrypt(&name, &p, &plaintext).unwrap() == ciphertext, "{name} {len}");
+            assert!(decrypt(&name, &p, &ciphertext).unwrap() == plaintext, "{name} {len}");
+        }
+    }
+    let (mut p, ciphertext) = (usual("twofish-cfb8"), pattern((512 << 10) + 3));
+    let plaintext = decrypt("twofish-cfb8", &p, &ciphertext).unwrap();
+    p.threads = 2;
+    assert!(decrypt("twofish-cfb8", &p, &ciphertext).unwrap() == plaintext);
+}
+
+#[test]
+fn threads_refuse_what_one_thread_refuses() {
+    for (name, kind) in
+        [("twofish-ecb", "partial"), ("twofish-gcm", "auth"), ("twofish-ocb", "auth")]
+    {
+        let mut p = usual(name);
+        let errors = [1, 2].map(|threads| {
+            p.threads = threads;
+            decrypt(name, &p, &pattern((1 << 20) - 1)).unwrap_err().to_string()
+        });
+        assert!(errors[0] == errors[1] && errors[0].contains(kind), "{errors:?}");
+    }
+}
+
+#[test]
 fn xts_sectors_count_up_little_endian() {
     let (mut p, plaintext) = (usual("twofish-xts"), pattern(2100 * 520 + 20));
     p.sector_size = Some(520);

@@ -10,14 +10,17 @@
 //!
 //! These are bare ciphers, with the RustCrypto traits. To encrypt files, use the `bestiary` crate.
 //!
-//! The crate is `no_std`. The fastest back end (AVX2, NEON or portable) is chosen at run time. Keys
+//! The crate is `no_std`. The fastest [back end](backend) that the CPU has is chosen at run time. Keys
 //! and states are wiped when dropped; working copies on the stack and in registers are not.
-//! Constant time is checked with Valgrind on x86-64, for AVX2 and portable code, and not for NEON.
+//!
+//! Constant time is checked on x86-64 alone: with Valgrind for the portable, SSSE3 and AVX2 back ends,
+//! and for AVX-512 by comparing traces of addresses under different secrets. NEON and WebAssembly's
+//! `simd128` are not checked.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `alloc` | `aead::Aead`, and π-Cipher's wide blocks |
-//! | `std` | `BESTIARY_BACKEND=portable` in the environment forces the fallback |
+//! | `std` | `BESTIARY_BACKEND` in the environment chooses any back end that the CPU has |
 //! | `threads` | One long π-Cipher message across threads |
 //! | `zeroize` | Nothing; it is accepted so that this crate can replace the `twofish` crate |
 
@@ -37,13 +40,16 @@ pub mod py;
 pub mod scream;
 mod secret;
 mod simd;
+#[cfg(feature = "threads")]
+#[doc(hidden)]
+pub mod threads;
 pub mod twofish;
 
 pub use error::Error;
 pub use twofish::{Twofish, Twofish128, Twofish192, Twofish256};
 pub use {aead, cipher, digest, rand_core};
 
-/// The back end in use: `"avx2"`, `"neon"` or `"portable"`.
+/// The back end in use: `"avx512"`, `"avx2"`, `"ssse3"`, `"neon"`, `"simd128"` or `"portable"`.
 pub fn backend() -> &'static str {
     simd::Backend::current().name()
 }

@@ -23,6 +23,7 @@ mod others;
 mod streaming;
 mod table;
 mod twofish;
+mod unauthenticated;
 
 use std::fmt;
 
@@ -152,7 +153,8 @@ pub struct Parameters<'a> {
     pub keying: Option<Keying>,
     /// For XTS. By default the whole message is one sector.
     pub sector_size: Option<usize>,
-    /// How many threads π-Cipher may use on a long message. The others always use one.
+    /// How many threads a long message may use, where its blocks can run in parallel: in π-Cipher; in
+    /// ECB, CTR, XTS, GCM and OCB; and when decrypting CBC, CFB and CFB8. The default is one.
     pub threads: usize,
 }
 
@@ -229,7 +231,7 @@ impl Algorithm {
     }
 
     /// Whether no branch or address depends on its key or data, unless table keying is asked for.
-    /// That is checked with Valgrind on x86-64, for the AVX2 and portable back ends.
+    /// That is checked for every back end of x86-64, and on no other architecture.
     pub fn is_constant_time(&self) -> bool {
         !matches!(self.design, Design::Py(_) | Design::Scream(_))
     }

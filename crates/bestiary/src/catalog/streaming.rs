@@ -13,17 +13,22 @@ use crate::{Error, ErrorKind, Result};
 /// SIV: 1 GiB. Everything else streams.
 pub const IN_MEMORY_LIMIT: usize = 1 << 30;
 
-/// About how much is ciphered at a time.
+/// About how much one thread ciphers at a time.
 const PIECE: usize = 1 << 20;
 
-/// Passes `input` to `each` in pieces that are multiples of `unit`, and returns the rest. That is at
+/// How much to cipher at a time, for a cipher that takes multiples of `unit`.
+fn piece_len(p: &Parameters<'_>, unit: usize) -> usize {
+    (PIECE.next_multiple_of(unit) * p.threads.clamp(1, 16)).min(32 << 20) / unit * unit
+}
+
+/// Passes `input` to `each` in pieces of `piece` bytes, and returns the rest. That is at
 /// least a block long if the input is, since padding and ciphertext stealing need to see the end.
 fn all_but_last(
     input: &mut impl Read,
-    unit: usize,
+    piece: usize,
     mut each: impl FnMut(&mut [u8]) -> Result<()>,
 ) -> Result<Buffer> {
-    let (piece, mut buffer) = (PIECE.next_multiple_of(unit), Buffer::default());
+    let mut buffer = Buffer::default();
     loop {
         fill(&mut buffer, input, piece + 16)?;
         if buffer.len() < piece + 16 {
@@ -67,10 +72,11 @@ fn whole(input: &mut impl Read, extra: usize) -> Result<Buffer> {
 
 fn stream(
     cipher: &mut dyn Transform,
+    p: &Parameters<'_>,
     input: &mut impl Read,
     output: &mut impl Write,
 ) -> Result<Buffer> {
-    all_but_last(input, cipher.unit(), |piece| {
+    all_but_last(input, piece_len(p, cipher.unit()), |piece| {
         cipher.apply(piece).and_then(|()| Ok(output.write_all(piece)?))
     })
 }
@@ -93,7 +99,7 @@ fn seal(
         return Ok(output.write_all(&tag).and_then(|()| output.write_all(&data))?);
     }
     output.write_all(smn.as_deref().unwrap_or_default())?;
-    let mut last = all_but_last(input, sealer.unit(), |piece| {
+    let mut last = all_but_last(input, piece_len(p, sealer.unit()), |piece| {
         sealer.update(piece).and_then(|()| Ok(output.write_all(piece)?))
     })?;
     sealer.finish(&mut last, &mut tag)?;
@@ -121,7 +127,7 @@ impl Algorithm {
             Keyed::Aead(aead) => seal(&*aead, p, &mut input, &mut output)?,
             Keyed::Plain(keyed) => {
                 let mut cipher = keyed.start(p.nonce, false)?;
-                let mut last = stream(&mut *cipher, &mut input, &mut output)?;
+                let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
                 let suffix = p.padding.map_or(Ok(&[][..]), |padding| padding.suffix(last.len()))?;
                 last.extend(suffix.len()).copy_from_slice(suffix);
                 cipher.apply(&mut last)?;
@@ -166,7 +172,7 @@ impl Algorithm {
             }
             Keyed::Plain(keyed) => {
                 let mut cipher = keyed.start(p.nonce, true)?;
-                let mut last = stream(&mut *cipher, &mut input, &mut output)?;
+                let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
                 // A ciphertext of a length that no encryption gives has been cut short or altered.
                 cipher.apply(&mut last).map_err(|error| match error.kind() {
                     ErrorKind::InvalidInput => Error::damaged(error.to_string()),
@@ -199,7 +205,7 @@ impl Algorithm {
         if !cipher.keystream_has(len).ok_or_else(no_keystream)? {
             return Err(bestiary_ciphers::Error::TooLong.into());
         }
-        let mut last = stream(&mut *cipher, &mut std::io::repeat(0).take(len), &mut output)?;
+        let mut last = stream(&mut *cipher, p, &mut std::io::repeat(0).take(len), &mut output)?;
         cipher.apply(&mut last)?;
         Ok(output.write_all(&last).and_then(|()| output.flush())?)
     }
@@ -215,7 +221,7 @@ impl Algorithm {
                 p.aad.unwrap_or_default(),
             )?),
         };
-        let last = all_but_last(&mut input, 1, |piece| digest.update(piece))?;
+        let last = all_but_last(&mut input, PIECE, |piece| digest.update(piece))?;
         digest.update(&last).map(|()| digest.finish())
     }
 }

@@ -24,6 +24,23 @@ pub(super) fn apply(cipher: &impl BlockCipher, data: &mut [u8], mut counter: Cou
     });
 }
 
+/// [`apply`] on up to `threads` threads.
+#[cfg(feature = "threads")]
+pub(super) fn apply_on(
+    threads: usize,
+    cipher: &(impl BlockCipher + Sync),
+    data: &mut [u8],
+    mut counter: Counter,
+) {
+    let mut fork = |share: &[u8]| {
+        let after = counter.plus(share.len() as u128 / 16);
+        core::mem::replace(&mut counter, after)
+    };
+    let work = |counter, share: &mut [u8]| apply(cipher, share, counter);
+    let end = crate::threads::spread(threads, 16, data, &mut fork, &work);
+    apply(cipher, end, counter);
+}
+
 /// [`apply`] with all 128 bits counting up from `first`.
 pub(super) fn apply_from(cipher: &impl BlockCipher, data: &mut [u8], first: u128) {
     apply(cipher, data, Counter::new(first, 128));

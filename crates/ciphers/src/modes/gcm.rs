@@ -48,18 +48,7 @@ impl<C: BlockCipher> Gcm<C> {
         data: &mut [u8],
         tag: &[u8; 16],
     ) -> Result<(), Error> {
-        let mut state = self.encryptor(nonce, aad)?;
-        let counter = state.count(data.len())?;
-        state.hash.update(data);
-        let (body, end) = split_end(data);
-        let verdict = state.with_end(counter, body.len(), end.len(), |state, keystream, mask| {
-            verify(&state.tag(mask), tag, end).map(|()| batch::xor(end, keystream))
-        });
-        match verdict {
-            Ok(()) => ctr::apply(&self.cipher, body, counter),
-            Err(_) => body.fill(0),
-        }
-        verdict
+        self.encryptor(nonce, aad)?.open(data, tag, ctr::apply)
     }
 
     /// Starts a message that comes in pieces.
@@ -107,6 +96,27 @@ impl<C: BlockCipher> GcmEncryptor<'_, C> {
         }))
     }
 
+    /// Checks the tag of a whole message, and only then has `decrypt` apply the keystream.
+    #[inline]
+    fn open(
+        mut self,
+        data: &mut [u8],
+        tag: &Block,
+        decrypt: impl FnOnce(&C, &mut [u8], Counter),
+    ) -> Result<(), Error> {
+        let (cipher, counter) = (self.cipher, self.count(data.len())?);
+        self.hash.update(data);
+        let (body, end) = split_end(data);
+        let verdict = self.with_end(counter, body.len(), end.len(), |this, keystream, mask| {
+            verify(&this.tag(mask), tag, end).map(|()| batch::xor(end, keystream))
+        });
+        match verdict {
+            Ok(()) => decrypt(cipher, body, counter),
+            Err(_) => body.fill(0),
+        }
+        verdict
+    }
+
     fn encrypt(&mut self, mut counter: Counter, data: &mut [u8]) {
         for piece in data.chunks_mut(CACHED) {
             ctr::apply(self.cipher, piece, counter);
@@ -145,6 +155,26 @@ impl<C: BlockCipher> GcmEncryptor<'_, C> {
     #[inline]
     fn tag(self, mask: Block) -> Block {
         xored(self.hash.finish(self.aad_len, self.len), mask)
+    }
+}
+
+/// Not part of the public interface. The hash stays on one thread: it is several times faster than
+/// the cipher.
+#[cfg(feature = "threads")]
+#[doc(hidden)]
+impl<C: BlockCipher + Sync> GcmEncryptor<'_, C> {
+    pub fn update_on(&mut self, threads: usize, data: &mut [u8]) -> Result<(), Error> {
+        if threads < 2 {
+            return self.update(data);
+        }
+        let data = whole_blocks(data)?.as_flattened_mut();
+        ctr::apply_on(threads, self.cipher, data, self.count(data.len())?);
+        self.hash.update(data);
+        Ok(())
+    }
+
+    pub fn open_on(self, threads: usize, data: &mut [u8], tag: &Block) -> Result<(), Error> {
+        self.open(data, tag, |cipher, body, counter| ctr::apply_on(threads, cipher, body, counter))
     }
 }
 

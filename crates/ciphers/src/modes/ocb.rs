@@ -114,6 +114,19 @@ impl<'a, C> Walk<'a, C> {
         &self.offset
     }
 
+    /// Returns a walk for the next `blocks` blocks, and moves past them. The steps up to block n add
+    /// up to the Lᵢ that the bits of n's Gray code name.
+    #[cfg(feature = "threads")]
+    fn split_off(&mut self, blocks: u64) -> Self {
+        let before = Self { ocb: self.ocb, offset: self.offset.clone(), blocks: self.blocks };
+        self.blocks += blocks;
+        let changed = before.blocks ^ self.blocks;
+        for i in (0..64).filter(|i| (changed ^ changed >> 1) >> i & 1 == 1) {
+            self.step(2 + i);
+        }
+        before
+    }
+
     /// Fills `offsets` with those of the next blocks.
     fn offsets<'b>(&mut self, offsets: &'b mut [Block]) -> &'b mut [Block] {
         let mut offset = *self.offset;
@@ -173,5 +186,37 @@ impl<C: BlockCipher> OcbEncryptor<'_, C> {
         let mut tag = encrypted(cipher, *self.checksum);
         xor(&mut tag, &*self.aad_hash);
         tag
+    }
+}
+
+/// Not part of the public interface.
+#[cfg(feature = "threads")]
+#[doc(hidden)]
+impl<C: BlockCipher + Sync> OcbEncryptor<'_, C> {
+    pub fn update_on(&mut self, threads: usize, data: &mut [u8]) -> Result<(), Error> {
+        let end = self.spread::<false>(threads, whole_blocks(data)?.as_flattened_mut());
+        self.update(end)
+    }
+
+    pub fn open_on(mut self, threads: usize, data: &mut [u8], tag: &Block) -> Result<(), Error> {
+        let end = self.spread::<true>(threads, data);
+        verify(&self.last::<true>(end), tag, data)
+    }
+
+    /// Takes the front of `data` on threads, and returns the rest. The shares' checksums add up.
+    fn spread<'d, const DECRYPT: bool>(
+        &mut self,
+        threads: usize,
+        data: &'d mut [u8],
+    ) -> &'d mut [u8] {
+        let checksum = std::sync::Mutex::new(&mut *self.checksum);
+        let mut fork = |share: &[u8]| self.walk.split_off(share.len() as u64 / 16);
+        crate::threads::spread(threads, 16, data, &mut fork, &|walk, share| {
+            let mut part =
+                Self { walk, checksum: Zeroizing::default(), aad_hash: Zeroizing::default() };
+            part.blocks::<DECRYPT>(share.as_chunks_mut().0);
+            let mut checksum = checksum.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            xor(*checksum, &*part.checksum);
+        })
     }
 }

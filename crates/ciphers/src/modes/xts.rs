@@ -21,6 +21,23 @@ opaque!(Xts<C>);
 pub struct XtsPosition(Option<zeroize::Zeroizing<u128>>);
 opaque!(XtsPosition);
 
+impl XtsPosition {
+    /// Returns this position, and moves `blocks` blocks on. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn split_off(&mut self, blocks: usize) -> Self {
+        let before = Self(self.0.clone());
+        if let Some(mask) = self.0.as_deref_mut() {
+            // 64 doublings at once: the high half falls out, and comes back times x⁷ + x² + x + 1.
+            for _ in 0..blocks / 64 {
+                let high = *mask >> 64;
+                *mask = *mask << 64 ^ high << 7 ^ high << 2 ^ high << 1 ^ high;
+            }
+            (0..blocks % 64).for_each(|_| *mask = double(*mask));
+        }
+        before
+    }
+}
+
 fn check_unit(len: usize) -> Result<(), Error> {
     Error::check(len >= 16, "length of an XTS data unit", "at least 16 bytes", len)
 }

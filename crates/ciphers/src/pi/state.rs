@@ -108,7 +108,7 @@ impl<Cis: Deref<Target = [u64]>> State<Cis> {
     #[cfg_attr(not(feature = "threads"), allow(unused_mut))]
     fn run(&mut self, mut text: Text<'_>, is_padded: bool) {
         #[cfg(feature = "threads")]
-        if self.params.threads > 1 && text.bytes().len() >= 2 * threads::SHARE {
+        if self.params.threads > 1 && text.bytes().len() >= 2 * crate::threads::SHARE {
             let count = text.bytes().len() / self.params.block_len();
             threads::run(self, text.take(count * self.params.block_len()));
             self.skip(count as u64);
@@ -188,9 +188,7 @@ mod threads {
     use std::sync::{Mutex, PoisonError};
 
     use super::{Deref, Run, State, Sums, Text};
-
-    /// About what a thread takes at a time: several times the cost of starting one.
-    pub(super) const SHARE: usize = 256 << 10;
+    use crate::threads::{SHARE, at_once};
 
     /// Block tags only add up, so threads may take shares in any order.
     pub(super) fn run(state: &mut State<impl Deref<Target = [u64]>>, text: Text<'_>) {
@@ -212,19 +210,9 @@ mod threads {
             }
             sums
         };
-        std::thread::scope(|scope| {
-            // A thread that cannot be started leaves its shares to the others.
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
-            let helpers: std::vec::Vec<_> = (1..threads).filter_map(spawn).collect();
-            let joined = helpers
-                .into_iter()
-                .map(|h| h.join().unwrap_or_else(|p| std::panic::resume_unwind(p)));
-            for sums in [work()].into_iter().chain(joined) {
-                tag.iter_mut()
-                    .zip(sums.iter())
-                    .for_each(|(word, sum)| *word = word.wrapping_add(*sum));
-            }
-        });
+        for sums in at_once(threads, &work) {
+            tag.iter_mut().zip(sums.iter()).for_each(|(word, sum)| *word = word.wrapping_add(*sum));
+        }
     }
 }
 

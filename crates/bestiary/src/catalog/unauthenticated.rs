@@ -1,0 +1,152 @@
+//! Twofish's modes that have no tag, on several threads where their blocks run in parallel.
+
+use std::sync::Arc;
+
+use bestiary_ciphers::cipher::{StreamCipher, StreamCipherSeek};
+use bestiary_ciphers::modes::{self, BlockCipher};
+use bestiary_ciphers::threads::spread;
+use zeroize::Zeroizing;
+
+use super::Parameters;
+use super::keyed::{Keyed, Transform, block_nonce, keystream, plain, transform};
+use super::twofish::Mode;
+use crate::{Error, Result};
+
+/// IEEE 1619 allows a data unit 2^20 blocks.
+const MAX_SECTOR: usize = 16 << 20;
+
+type Ciphered = std::result::Result<(), bestiary_ciphers::Error>;
+
+/// A [`Transform`] whose `state` can be forked. `fork` returns the state for a share of the message,
+/// and moves the original past that share.
+fn parallel<S: Send + Sync + 'static>(
+    (threads, unit): (usize, usize),
+    mut state: S,
+    fork: impl Fn(&mut S, &[u8]) -> S + Send + Sync + 'static,
+    apply: impl Fn(&mut S, &mut [u8]) -> Ciphered + Send + Sync + 'static,
+) -> Result<Box<dyn Transform>> {
+    transform(unit, move |data| {
+        let work = |mut state: S, share: &mut [u8]| {
+            apply(&mut state, share).expect("only the end of a message can have a wrong length");
+        };
+        let end = spread(threads, unit.max(16), data, &mut |share| fork(&mut state, share), &work);
+        Ok(apply(&mut state, end)?)
+    })
+}
+
+/// Decryption in CBC, CFB and CFB8. Their state depends only on the last two blocks of ciphertext,
+/// so decrypting a copy of those moves it past a share of whole blocks.
+fn self_synchronising<S: Clone + Send + Sync + 'static>(
+    (threads, unit): (usize, usize),
+    state: S,
+    decrypt: fn(&mut S, &mut [u8]) -> Ciphered,
+) -> Result<Box<dyn Transform>> {
+    let fork = move |state: &mut S, share: &[u8]| {
+        let before = state.clone();
+        let mut copy = Zeroizing::new(share[share.len().saturating_sub(32)..].to_vec());
+        decrypt(state, &mut copy).expect("a share is whole blocks");
+        before
+    };
+    parallel((threads, unit), state, fork, decrypt)
+}
+
+/// CTR, which is forked by seeking.
+struct Ctr<C>(modes::Ctr<C>, usize);
+
+impl<C: BlockCipher + Clone + Send + Sync> Transform for Ctr<C> {
+    fn unit(&self) -> usize {
+        1
+    }
+
+    fn apply(&mut self, data: &mut [u8]) -> Result<()> {
+        let Self(ctr, threads) = self;
+        ctr.check_remaining(data.len()).map_err(|_| bestiary_ciphers::Error::TooLong)?;
+        let mut fork = |share: &[u8]| {
+            let before = ctr.clone();
+            ctr.seek(before.current_pos::<u128>() + share.len() as u128);
+            before
+        };
+        let end =
+            spread(*threads, 16, data, &mut fork, &|mut ctr, share| ctr.apply_keystream(share));
+        ctr.apply_keystream(end);
+        Ok(())
+    }
+
+    fn keystream_has(&self, len: u64) -> Option<bool> {
+        Some(self.0.check_remaining(len.try_into().unwrap_or(usize::MAX)).is_ok())
+    }
+}
+
+/// The modes that are older than Twofish.
+pub(super) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
+    mode: Mode,
+    cipher: C,
+    threads: usize,
+) -> Result<Keyed> {
+    plain(move |nonce, decrypt| {
+        let cipher = cipher.clone();
+        if mode == Mode::Ecb {
+            let (ecb, apply) = (
+                modes::Ecb::new(cipher),
+                if decrypt { modes::Ecb::decrypt } else { modes::Ecb::encrypt },
+            );
+            return parallel((threads, 16), (), |(), _| (), move |(), data| apply(&ecb, data));
+        }
+        let iv = block_nonce(nonce)?;
+        macro_rules! any_length {
+            ($mode:ident) => {{
+                let mut mode = modes::$mode::new(cipher, iv);
+                if decrypt {
+                    self_synchronising((threads, 1), mode, |mode, data| Ok(mode.decrypt(data)))
+                } else {
+                    transform(1, move |data| Ok(mode.encrypt(data)))
+                }
+            }};
+        }
+        match mode {
+            Mode::Cfb => any_length!(Cfb),
+            Mode::Cfb8 => any_length!(Cfb8),
+            Mode::Ofb => keystream(modes::Ofb::new(cipher, iv)),
+            Mode::Ofb8 => keystream(modes::Ofb8::new(cipher, iv)),
+            Mode::Ctr => Ok(Box::new(Ctr(modes::Ctr::new(cipher, iv), threads))),
+            _ if decrypt => {
+                self_synchronising((threads, 16), modes::Cbc::new(cipher, iv), modes::Cbc::decrypt)
+            }
+            _ => {
+                let mut cbc = modes::Cbc::new(cipher, iv);
+                transform(16, move |data| Ok(cbc.encrypt(data)?))
+            }
+        }
+    })
+}
+
+pub(super) fn xts<C: BlockCipher + Send + Sync + 'static>(
+    xts: modes::Xts<C>,
+    &Parameters { sector_size, threads, .. }: &Parameters<'_>,
+) -> Result<Keyed> {
+    if let Some(size) = sector_size.filter(|size| !(16..=MAX_SECTOR).contains(size)) {
+        return Err(Error::invalid(format!(
+            "the sector size must be 16 bytes to 16 MiB, not {size}"
+        )));
+    }
+    let xts = Arc::new(xts);
+    plain(move |nonce, decrypt| {
+        let (xts, first) = (xts.clone(), u128::from_le_bytes(*block_nonce(nonce)?));
+        let Some(size) = sector_size else {
+            let piece = if decrypt { modes::Xts::decrypt_piece } else { modes::Xts::encrypt_piece };
+            return parallel(
+                (threads, 16),
+                xts.start(first),
+                |position, share| position.split_off(share.len() / 16),
+                move |position, data| piece(&xts, position, data),
+            );
+        };
+        let sectors = if decrypt { modes::Xts::decrypt } else { modes::Xts::encrypt };
+        let fork = move |sector: &mut u128, data: &[u8]| {
+            std::mem::replace(sector, sector.wrapping_add(data.len().div_ceil(size) as u128))
+        };
+        parallel((threads, size), first, fork, move |sector, data| {
+            sectors(&xts, fork(sector, data), size, data)
+        })
+    })
+}
