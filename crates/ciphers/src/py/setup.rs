@@ -87,6 +87,7 @@ pub(super) fn iv_setup<const N: usize>(
     // Each look-up waits for the one before. `index` is u modulo N, found without waiting for the
     // new EIV value to be reduced.
     let mut index = u;
+    #[allow(clippy::needless_range_loop, reason = "j also places the next step's inputs")]
     for j in 0..eiv_len {
         let (entry, before) = (p[index as usize % N], eiv[j]);
         eiv[j] = before.wrapping_add(entry) & (N - 1) as u8;

@@ -154,15 +154,14 @@ impl Vector for Avx512 {
 
     #[inline(always)]
     fn rotate_left<const BITS: u32>(self, n: u32) -> Self {
+        // Callers pass constants, so each arm becomes one instruction with an immediate.
+        let (x, n) = (self.0, Self::splat::<BITS>(self.cpu(), n.into()).0);
         // SAFETY: `self` proves AVX-512.
         Self(unsafe {
-            // Callers pass constants, so each of these becomes one rotation by an immediate.
-            let (left, right) = (_mm_cvtsi32_si128(n as i32), _mm_cvtsi32_si128((BITS - n) as i32));
-            let x = self.0;
             match BITS {
-                16 => _mm512_or_si512(_mm512_sll_epi16(x, left), _mm512_srl_epi16(x, right)),
-                32 => _mm512_or_si512(_mm512_sll_epi32(x, left), _mm512_srl_epi32(x, right)),
-                _ => _mm512_or_si512(_mm512_sll_epi64(x, left), _mm512_srl_epi64(x, right)),
+                16 => _mm512_shldv_epi16(x, x, n),
+                32 => _mm512_rolv_epi32(x, n),
+                _ => _mm512_rolv_epi64(x, n),
             }
         })
     }
