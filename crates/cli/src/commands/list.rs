@@ -16,8 +16,9 @@ pub struct Args {
 }
 
 const NOTES: &str = "
-Sizes are in bytes. Nothing here has been audited. Constant time is checked with Valgrind on x86-64
-for the avx2 and portable back ends, and not for neon. Twofish with --keying is not constant time.";
+Sizes are in bytes. Nothing here has been audited. Constant time is checked on x86-64 alone: with
+Valgrind for portable, ssse3 and avx2, and for avx512 by comparing traces of addresses under different
+secrets. It is not checked for neon. Twofish with --keying is not constant time.";
 
 impl Args {
     pub fn run(self) -> Outcome {

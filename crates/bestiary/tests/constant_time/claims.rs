@@ -1,13 +1,7 @@
-//! Runs the ciphers under Valgrind with keys and data marked undefined, so that any branch or address
-//! that depends on them is an error. The catalogue's claims are the expectations, and what it does
-//! not claim must be caught, which shows that the check works.
-//!
-//! ```text
-//! cargo test --release -p bestiary --features ctgrind --test constant_time
-//! ```
+//! What is claimed to take constant time, what is known not to, and the work that shows each.
 
 use std::hint::black_box;
-use std::process::{Command, ExitCode};
+use std::sync::OnceLock;
 
 use bestiary::catalog::{self, Algorithm, Keying, Kind, Padding, Parameters};
 use bestiary_ciphers::cipher::{BlockCipherDecrypt, BlockCipherEncrypt, StreamCipher};
@@ -15,21 +9,29 @@ use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 use bestiary_ciphers::twofish::{ConstantTime, Full, Keyed, Minimal, Partial, TwofishRng, Zero};
 use bestiary_ciphers::{phelix, pi};
 use bestiary_testkit::pattern;
-use crabgrind::memcheck::{MemState, mark_memory};
-use crabgrind::valgrind::{RunningMode, count_errors, running_mode};
+
+/// Some work, and whether it is claimed to take constant time.
+pub struct Claim {
+    pub name: String,
+    pub constant_time: bool,
+    pub work: Box<dyn Fn()>,
+}
+
+/// The bytes from which every key, nonce and message is copied. Each check makes them secret its own way.
+pub static SECRET: OnceLock<Vec<u8>> = OnceLock::new();
+pub const SECRET_LEN: usize = 2048;
 
 fn secret(len: usize) -> Vec<u8> {
-    let mut bytes = pattern(len);
-    mark_memory(bytes.as_mut_ptr().cast(), len, MemState::Undefined)
-        .expect("this runs under Valgrind");
-    bytes
+    SECRET.get().unwrap()[..len].to_vec()
 }
 
 /// Single blocks, short and padded tails, whole batches, and lengths that end inside a block or a word.
-const LENGTHS: [usize; 9] = [0, 1, 16, 32, 47, 80, 512, 1104, 1135];
+pub const LENGTHS: &[usize] = &[0, 1, 16, 32, 47, 80, 512, 1104, 1135];
+/// One of each kind, for a check that is slow.
+pub const FEW_LENGTHS: &[usize] = &[0, 32, 47, 1104];
 
 /// Every use that the catalogue has for an algorithm, with a good tag and a bad one.
-fn exercise(algorithm: &Algorithm, change: impl Fn(&mut Parameters<'static>)) {
+fn exercise(algorithm: &Algorithm, lengths: &[usize], change: impl Fn(&mut Parameters<'static>)) {
     let [key, nonce] =
         [algorithm.key_lengths(), algorithm.nonce_lengths()].map(|l| l.map(|l| l.usual));
     let mut p = Parameters::default();
@@ -39,7 +41,9 @@ fn exercise(algorithm: &Algorithm, change: impl Fn(&mut Parameters<'static>)) {
         (key.map(|len| &*secret(len).leak()), nonce.map(|len| &*nonce_bytes(len).leak()));
     change(&mut p);
     let mut ran = 0;
-    for len in LENGTHS {
+    // These modes run the same steps for each byte, so a long message shows nothing new.
+    let by_bytes = ["twofish-cfb8", "twofish-ofb8"].contains(&algorithm.name());
+    for &len in lengths.iter().filter(|&&len| len < 100 || !by_bytes) {
         let (data, aad, mut sealed) = (secret(len), secret(len), Vec::new());
         let mut p = p;
         p.aad = (algorithm.kind() == Kind::Authenticated).then_some(&aad);
@@ -53,7 +57,7 @@ fn exercise(algorithm: &Algorithm, change: impl Fn(&mut Parameters<'static>)) {
             ran += 1;
         }
     }
-    assert!(ran >= 5, "{} hardly ran", algorithm.name());
+    assert!(ran >= lengths.len() / 2, "{} hardly ran", algorithm.name());
 }
 
 fn twofish_blocks<K: bestiary_ciphers::twofish::Keying>() {
@@ -75,8 +79,8 @@ fn phelix_batches() {
     ) -> impl Iterator<Item = phelix::Message<'a>> {
         data.iter_mut().map(|data| key.message(&[0; 16], &secret(5), data).unwrap())
     }
-    let (key, mut data, mut tags) =
-        (phelix::Phelix::with_key(&secret(32)).unwrap(), LENGTHS.map(secret), Vec::new());
+    let (key, mut tags) = (phelix::Phelix::with_key(&secret(32)).unwrap(), Vec::new());
+    let mut data = Vec::from_iter(LENGTHS.iter().chain(LENGTHS).copied().map(secret));
     phelix::seal_batch(messages(&key, &mut data), |tag| tags.push(tag));
     phelix::open_batch(messages(&key, &mut data).zip(tags), Result::unwrap);
     key.keystream(&[0; 16]).apply_keystream(black_box(&mut secret(99)));
@@ -92,32 +96,32 @@ fn pi_extras() {
     state.seal(Some(&mut c0), &mut data, &mut tag).unwrap();
     state.update_block(Some(&c0), 1, &mut data[32..], &secret(32), &mut tag).unwrap();
     state.open_expecting(&secret(32), &c0, &mut data, &tag).unwrap();
-    state.open_expecting(&secret(33)[1..], &c0, &mut data, &tag).unwrap_err();
+    let mut other_smn = secret(32);
+    other_smn[31] ^= 1;
+    state.open_expecting(&other_smn, &c0, &mut data, &tag).unwrap_err();
 }
 
-/// Returns whether every verdict was the expected one.
-fn check_all() -> bool {
-    let mut all_as_expected = true;
-    let mut check = |name: &str, constant_time: bool, work: &dyn Fn()| {
-        let before = count_errors();
-        work();
-        let clean = count_errors() == before;
-        let verdict = if clean { "constant time" } else { "caught" };
-        println!(
-            "{:9}{name:44}{verdict}{}",
-            bestiary_ciphers::backend(),
-            if clean == constant_time { "" } else { ", UNEXPECTEDLY" }
-        );
-        all_as_expected &= clean == constant_time;
+/// The catalogue's claims, and then those about what only the Rust interface offers.
+pub fn all(lengths: &'static [usize]) -> Vec<Claim> {
+    let mut claims = Vec::new();
+    let mut claim = |name: &str, constant_time: bool, work: Box<dyn Fn()>| {
+        claims.push(Claim { name: name.into(), constant_time, work });
     };
     for algorithm in catalog::all() {
-        check(algorithm.name(), algorithm.is_constant_time(), &|| exercise(algorithm, |_| {}));
+        claim(
+            algorithm.name(),
+            algorithm.is_constant_time(),
+            Box::new(move || exercise(algorithm, lengths, |_| {})),
+        );
     }
     let mut variant =
         |name: &str, what: &str, constant_time, change: fn(&mut Parameters<'static>)| {
-            check(&format!("{name}, {what}"), constant_time, &|| {
-                exercise(catalog::find(name).unwrap(), change)
-            });
+            let algorithm = catalog::find(name).unwrap();
+            claim(
+                &format!("{name}, {what}"),
+                constant_time,
+                Box::new(move || exercise(algorithm, lengths, change)),
+            );
         };
     variant("twofish-cbc", "PKCS#7 padding", true, |p| p.padding = Some(Padding::Pkcs7));
     variant("twofish-ecb", "family key, 21 rounds", true, |p| {
@@ -134,50 +138,22 @@ fn check_all() -> bool {
     });
     variant("twofish-ctr", "full keying", false, |p| p.keying = Some(Keying::Full));
 
-    check("Twofish, every key length and tail", true, &twofish_blocks::<ConstantTime>);
-    check("Twofish's generator", true, &|| {
+    let mut check =
+        |name: &str, constant_time, work: fn()| claim(name, constant_time, Box::new(work));
+    check("Twofish, every key length and tail", true, twofish_blocks::<ConstantTime>);
+    check("Twofish's generator", true, || {
         _ = black_box(TwofishRng::from_seed(secret(32).try_into().unwrap()).next_u64())
     });
-    check("Phelix's batches, stream and generator", true, &phelix_batches);
-    check("π's update and early rejection", true, &pi_extras);
-    check("Twofish, full keying", false, &twofish_blocks::<Full>);
-    check("Twofish, partial keying", false, &twofish_blocks::<Partial>);
-    check("Twofish, minimal keying", false, &twofish_blocks::<Minimal>);
-    check("Twofish, zero keying", false, &twofish_blocks::<Zero>);
-    all_as_expected
-}
-
-fn main() -> ExitCode {
-    if running_mode() != RunningMode::Native {
-        assert_eq!(
-            bestiary_ciphers::backend(),
-            std::env::var("BESTIARY_BACKEND").unwrap(),
-            "this CPU lacks the back end"
-        );
-        return ExitCode::from(u8::from(!check_all()));
-    }
-    if cfg!(debug_assertions) {
-        eprintln!("run this with --release: overflow checks are branches on secrets");
-        return ExitCode::FAILURE;
-    }
-    let under_valgrind = |backend: &str| {
-        let log = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"))
-            .join(format!("valgrind-{backend}.log"));
-        let mut valgrind = Command::new("valgrind");
-        valgrind
-            .args(["--error-limit=no", &format!("--log-file={}", log.display())])
-            .arg(std::env::current_exe().unwrap());
-        let passed = valgrind
-            .env("BESTIARY_BACKEND", backend)
-            .status()
-            .expect("Valgrind is installed")
-            .success();
-        println!(
-            "{backend}: {}; Valgrind's report is in {}",
-            if passed { "as claimed" } else { "FAILED" },
-            log.display()
-        );
-        passed
-    };
-    ExitCode::from(u8::from(["avx2", "portable"].map(under_valgrind) != [true; 2]))
+    check("Phelix's batches, stream and generator", true, phelix_batches);
+    check("π's update and early rejection", true, pi_extras);
+    check("a branch on a secret", false, || {
+        if black_box(secret(1))[0] == 0xff {
+            black_box(secret(2));
+        }
+    });
+    check("Twofish, full keying", false, twofish_blocks::<Full>);
+    check("Twofish, partial keying", false, twofish_blocks::<Partial>);
+    check("Twofish, minimal keying", false, twofish_blocks::<Minimal>);
+    check("Twofish, zero keying", false, twofish_blocks::<Zero>);
+    claims
 }

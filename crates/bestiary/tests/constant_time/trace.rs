@@ -1,0 +1,140 @@
+//! The check for AVX-512, which Valgrind cannot run. Several processes do the same work on different
+//! secrets, and are moved through it together. They must execute the same instructions, and each of
+//! those must touch the same bytes of memory.
+//!
+//! Unlike Valgrind, this sees only what the secrets that it tries bring about. So it tries the two
+//! extremes, which make every carry and none, beside an ordinary value.
+
+use std::collections::{BTreeSet, HashMap};
+
+use bestiary_testkit::pattern;
+use iced_x86::{Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, OpAccess, Register};
+use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
+use nix::sys::personality::{self, Persona};
+use nix::sys::ptrace;
+use nix::sys::signal::{Signal, raise};
+use nix::unistd::Pid;
+
+use crate::claims::{self, FEW_LENGTHS, SECRET, SECRET_LEN};
+use crate::tracee::Tracee;
+
+/// The argument that makes this program one of those that are traced.
+pub const ROLE: &str = "--traced";
+
+/// The names are of one length, so that the processes' stacks begin at the same address.
+const SECRETS: [&str; 3] = ["mixed", "zeros", "allff"];
+
+/// Returns whether every verdict was the expected one.
+pub fn check(backend: &str) -> bool {
+    if bestiary_ciphers::backend() != backend {
+        println!("{backend}: SKIPPED, as this CPU lacks it");
+        return true;
+    }
+    // The children inherit both settings. They get the same addresses, and share a core with this
+    // process, which makes each stop several times cheaper.
+    personality::set(personality::get().unwrap() | Persona::ADDR_NO_RANDOMIZE).unwrap();
+    let mut core = CpuSet::new();
+    core.set(sched_getcpu().unwrap()).unwrap();
+    sched_setaffinity(Pid::from_raw(0), &core).unwrap();
+
+    let (mut all_as_expected, mut instructions) = (true, 0);
+    for (i, claim) in claims::all(FEW_LENGTHS).iter().enumerate() {
+        all_as_expected &= crate::report(backend, claim, first_difference(i, &mut instructions));
+    }
+    let outcome = if all_as_expected { "as claimed" } else { "FAILED" };
+    println!("{backend}: {outcome}; {instructions} instructions were compared");
+    all_as_expected
+}
+
+pub fn be_traced(claim: &str, secret: &str) -> bool {
+    let mut bytes = pattern(SECRET_LEN);
+    match secret {
+        "zeros" => bytes.fill(0),
+        "allff" => bytes.fill(0xff),
+        _ => {}
+    }
+    SECRET.set(bytes).unwrap();
+    let claim = claims::all(FEW_LENGTHS).swap_remove(claim.parse().unwrap());
+    ptrace::traceme().expect("this system lets a process be traced");
+    raise(Signal::SIGSTOP).unwrap();
+    (claim.work)();
+    true
+}
+
+/// Goes through one claim's work, and describes the first place where the processes part.
+fn first_difference(claim: usize, instructions: &mut usize) -> Option<String> {
+    let mut tracees = SECRETS.map(|secret| Tracee::start([ROLE, &claim.to_string(), secret]));
+    let mut stretches = HashMap::new();
+    loop {
+        let start = tracees[0].position()?;
+        let stretch = stretches.entry(start).or_insert_with(|| Stretch::at(&tracees[0], start));
+        for &register in &stretch.addressing {
+            if differ(tracees.each_mut().map(|tracee| tracee.value(register))) {
+                return Some(format!("an address after {start:#x}"));
+            }
+        }
+        for tracee in &mut tracees {
+            match stretch.end {
+                Some(end) => tracee.run_to(end),
+                None => tracee.step(),
+            }
+        }
+        if differ(tracees.each_ref().map(Tracee::position)) {
+            return Some(format!("a branch at {start:#x}"));
+        }
+        *instructions += stretch.instructions;
+    }
+}
+
+fn differ<T: PartialEq>(values: [T; SECRETS.len()]) -> bool {
+    values.iter().any(|value| *value != values[0])
+}
+
+/// One branch, or else straight code whose every address follows from registers as they are at its
+/// start. A stop takes as long as thousands of instructions, so there is one only between stretches.
+#[derive(Default)]
+struct Stretch {
+    instructions: usize,
+    /// The registers that decide which bytes it touches: bases, indices, masks and repeat counts.
+    addressing: BTreeSet<Register>,
+    /// The address after straight code.
+    end: Option<u64>,
+}
+
+impl Stretch {
+    fn at(tracee: &Tracee, start: u64) -> Self {
+        let (mut stretch, mut written) = (Self::default(), BTreeSet::new());
+        let mut factory = InstructionInfoFactory::new();
+        loop {
+            let address = stretch.end.unwrap_or(start);
+            let bytes: [u8; 15] = tracee.read(address);
+            let instruction = Decoder::with_ip(64, &bytes, address, DecoderOptions::NONE).decode();
+            assert!(!instruction.is_invalid(), "cannot decode {bytes:x?}");
+            let info = factory.info(&instruction);
+            let count =
+                if instruction.is_string_instruction() { Register::RCX } else { Register::None };
+            let addressing: BTreeSet<_> = (info.used_memory().iter())
+                .flat_map(|access| [access.base(), access.index(), instruction.op_mask(), count])
+                .filter(|&register| register != Register::None)
+                .map(Register::full_register)
+                .collect();
+            let branches = instruction.flow_control() != FlowControl::Next;
+            if stretch.instructions > 0 && (branches || !addressing.is_disjoint(&written)) {
+                return stretch;
+            }
+            stretch.instructions += 1;
+            stretch.addressing.extend(addressing);
+            if branches {
+                return stretch;
+            }
+            stretch.end = Some(instruction.next_ip());
+            // A push or a pop moves the stack pointer by a constant, which keeps equal values equal.
+            let is_push_or_pop = instruction.stack_pointer_increment() != 0;
+            let changed = info.used_registers().iter().filter(|used| {
+                let is_read = matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
+                !(is_read || is_push_or_pop && used.register() == Register::RSP)
+            });
+            written.extend(changed.map(|used| used.register().full_register()));
+        }
+    }
+}
