@@ -1,4 +1,4 @@
-"""The Python package against its targets. docs/performance.md has the method, and the last results.
+"""The Python package against its peers. docs/performance.md has the method, and the last results.
 
 pip install '.[fsspec]' oxifish pandas pyarrow && python python/bench/run.py [--write]
 """
@@ -28,8 +28,8 @@ from fsspec.implementations.memory import MemoryFileSystem
 KEY, IV = os.urandom(32), os.urandom(16)
 MIB = 1 << 20
 
-# What was measured, its figure, its target, and whether that is met.
-Row = tuple[str, str, str, bool]
+# What was measured, and its figure.
+Row = tuple[str, str]
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -42,10 +42,6 @@ def race(rounds: int, *works: Callable[[], object]) -> list[float]:
     """The best time of each. They take turns, so that drift in the machine hits them alike."""
     times = [[seconds(work) for work in works] for _ in range(rounds)]
     return [min(column) for column in zip(*times, strict=True)]
-
-
-def at_least(what: str, ratio: float, least: float) -> Row:
-    return what, f"{ratio:.2f}", f"≥ {least}", ratio >= least
 
 
 def against_oxifish() -> Row:
@@ -62,7 +58,7 @@ def against_oxifish() -> Row:
     *our_times, their_time = race(3, *[ours] * 10, theirs)
     speeds = " and ".join(f"{len(data) / each / 1e6:.1f}" for each in (min(our_times), their_time))
     what = f"CBC decryption of 16 MiB ÷ oxifish's ({speeds} MB/s)"
-    return at_least(what, their_time / min(our_times), 100)
+    return what, f"{their_time / min(our_times):.0f}"
 
 
 def against_rust() -> Iterator[Row]:
@@ -84,7 +80,7 @@ def against_rust() -> Iterator[Row]:
             [in_rust] = (row["mb_per_s"] for row in figures["throughput"] if row["bytes"] == MIB)
             [best] = race(20, functools.partial(call, data))
             rust, python = max(rust, in_rust), max(python, MIB / best / 1e6)
-        yield at_least(f"{name} on 1 MiB ÷ Rust", python / rust, 0.9)
+        yield f"{name} on 1 MiB ÷ Rust", f"{python / rust:.2f}"
 
 
 def two_threads() -> Row:
@@ -102,7 +98,7 @@ def two_threads() -> Row:
             thread.join()
 
     one, two = race(30, lambda: on(1), lambda: on(2))
-    return at_least("twofish-gcm on two threads ÷ one", one / two, 1.7)
+    return "twofish-gcm on two threads ÷ one", f"{one / two:.2f}"
 
 
 class Counting(MemoryFileSystem):
@@ -126,7 +122,7 @@ def one_column() -> Row:
         sys.exit("the column came back changed")
     share = Counting.fetched / size
     what = f"Fetched to read 1 of the 20 columns of a {size / 1e6:.0f} MB Parquet file"
-    return what, f"{share:.1%}", "< 15%", 0 < share < 0.15
+    return what, f"{share:.1%}"
 
 
 def main() -> None:
@@ -135,9 +131,8 @@ def main() -> None:
     )
     rows = [against_oxifish(), *against_rust(), two_threads(), one_column()]
     report = f"Python {platform.python_version()}, {peers}.\n\n"
-    report += "| Ratio of speeds, and bytes | Measured | Target |  |\n|---|--:|--:|--:|\n"
-    for *cells, met in rows:
-        report += f"| {' | '.join(cells)} | {'met' if met else '**missed**'} |\n"
+    report += "| Ratio of speeds, and bytes | Measured |\n|---|--:|\n"
+    report += "".join(f"| {what} | {figure} |\n" for what, figure in rows)
     print(report)
     if "--write" in sys.argv:
         page = Path(__file__).parents[2] / "docs/performance.md"

@@ -1,130 +1,185 @@
-//! The contestants. A key is set up once; each message pays for its nonce and its tag.
+//! Our contestants. A key is set up once; each message pays for its nonce and its tag.
 
 use std::hint::black_box;
 
-use bestiary_bench::gcrypt::{self, Mode};
-use bestiary_ciphers::cipher::{BlockCipherEncrypt, KeyInit, StreamCipher};
+use bestiary_ciphers::cipher::{
+    Array, BlockModeDecrypt, BlockModeEncrypt, InnerIvInit, StreamCipher,
+};
 use bestiary_ciphers::modes::{Cbc, Cfb, Ctr, Eax, Ecb, Gcm, Ocb, Xts};
 use bestiary_ciphers::twofish::{ConstantTime, Full, Keyed, Keying, Minimal, Partial, Zero};
 use bestiary_ciphers::{Twofish, phelix, pi, py, scream};
-use openssl::cipher::Cipher as OpenSsl;
-use openssl::cipher_ctx::CipherCtx;
 
-use crate::race::{Case, MESSAGE, message};
+use crate::race::{Case, LENGTHS, LONG, Task, message};
 
-const KEY: &[u8; 32] = b"a key of exactly thirty-two byte";
-const IV: &[u8; 16] = b"sixteen byte iv!";
-
-/// A key set-up case runs this many, on distinct keys.
-const KEYS: usize = 64;
+pub const KEY: &[u8; 32] = b"a key of exactly thirty-two byte";
+pub const IV: &[u8; 16] = b"sixteen byte iv!";
 
 pub fn all() -> Vec<Case> {
-    [twofish(), twofish_peers(), pi(), phelix(), streams(), openssl()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [twofish(), keyings(), rust_crypto(), pi(), phelix(), streams()].into_iter().flatten().collect()
 }
 
-/// An authenticated cipher in both directions.
-fn both<C: Clone + 'static, T: 'static>(
+/// Which messages a cipher is timed on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Messages {
+    Any,
+    /// Padded to whole blocks.
+    Blocks,
+    /// This many long ones at a time.
+    Long(usize),
+}
+
+/// A cipher in both directions. `seal` returns the tag, or `()`.
+pub fn both<C: 'static, T: 'static>(
     name: &str,
-    len: usize,
-    cipher: C,
-    seal: fn(&C, &mut [u8]) -> T,
-    open: fn(&C, &mut [u8], &T),
-) -> [Case; 2] {
-    let (mut sealed, sealer) = (message(len), cipher.clone());
-    let tag = seal(&cipher, &mut sealed);
-    [
-        Case::on(name, message(len), move |data| drop(black_box(seal(&sealer, data)))),
-        Case::on(format!("{name} decrypt"), sealed, move |data| open(&cipher, data, &tag)),
-    ]
+    messages: Messages,
+    keyed: impl Fn() -> C,
+    seal: impl Fn(&mut C, &mut [u8]) -> T + Copy + 'static,
+    open: impl Fn(&mut C, &mut [u8], &T) + Copy + 'static,
+) -> Vec<Case> {
+    let cases = |len: usize| {
+        let plain = message(match messages {
+            Messages::Any => len,
+            Messages::Blocks => len.next_multiple_of(16),
+            Messages::Long(count) => (len == LONG).then_some(count * len)?,
+        });
+        let (mut sealer, mut opener, mut sealed) = (keyed(), keyed(), plain.clone());
+        let tag = seal(&mut keyed(), &mut sealed);
+        let mut opened = sealed.clone();
+        open(&mut keyed(), &mut opened, &tag);
+        assert!(opened == plain && sealed != plain, "{name} does not work");
+        Some([
+            Case::new(name, Task::Encrypt(len), &plain, move |data| {
+                black_box(seal(&mut sealer, data));
+            }),
+            Case::new(name, Task::Decrypt(len), &sealed, move |data| open(&mut opener, data, &tag)),
+        ])
+    };
+    LENGTHS.into_iter().filter_map(|(len, _)| cases(len)).flatten().collect()
 }
 
-fn key_setup(name: String, mut set_up: impl FnMut(&[u8]) + 'static) -> Case {
-    Case::on(name, message(32 * KEYS), move |keys| keys.chunks(32).for_each(&mut set_up))
+/// A cipher that decrypts as it encrypts.
+pub fn stream<C: 'static>(
+    name: &str,
+    keyed: impl Fn() -> C,
+    apply: impl Fn(&mut C, &mut [u8]) + Copy + 'static,
+) -> Vec<Case> {
+    both(name, Messages::Any, keyed, apply, move |cipher, data, ()| apply(cipher, data))
 }
 
-fn keying<K: Keying>(name: &str) -> [Case; 2] {
-    let mut cbc = Cbc::new(Keyed::<K>::with_key(KEY).unwrap(), IV);
-    [
-        Case::new(format!("twofish-cbc, {name}"), move |data| cbc.encrypt(data).unwrap()),
-        key_setup(format!("key set-up, {name}"), |key| drop(black_box(Keyed::<K>::with_key(key)))),
-    ]
+/// Key set-up, on distinct keys.
+pub fn key_setup(name: &str, mut set_up: impl FnMut(&[u8]) + 'static) -> Case {
+    Case::new(name, Task::KeySetUp, &message(LONG), move |keys| {
+        keys.chunks(32).for_each(&mut set_up)
+    })
+}
+
+fn cipher() -> Twofish {
+    Twofish::with_key(KEY).unwrap()
 }
 
 fn twofish() -> Vec<Case> {
-    let cipher = || Twofish::with_key(KEY).unwrap();
-    let (ecb, xts) = (Ecb::new(cipher()), Xts::new(cipher(), cipher()));
-    let (ecb_back, xts_back, xts_small) = (ecb.clone(), xts.clone(), xts.clone());
-    let (mut cbc, mut cfb, mut ctr) =
-        (Cbc::new(cipher(), IV), Cfb::new(cipher(), IV), Ctr::new(cipher(), IV));
-    let mut ctr_128 = Ctr::new(Twofish::with_key(&KEY[..16]).unwrap(), IV);
-    let mut cases = vec![
-        Case::new("twofish-ecb", move |data| ecb.encrypt(data).unwrap()),
-        Case::new("twofish-ecb decrypt", move |data| ecb_back.decrypt(data).unwrap()),
-        Case::new("twofish-ctr", move |data| ctr.apply_keystream(data)),
-        Case::new("twofish-ctr, 128-bit key", move |data| ctr_128.apply_keystream(data)),
-        Case::new("twofish-xts", move |data| xts.encrypt(0, MESSAGE, data).unwrap()),
-        Case::new("twofish-xts decrypt", move |data| xts_back.decrypt(0, MESSAGE, data).unwrap()),
-        Case::new("twofish-xts, 512-byte sectors", move |data| {
-            xts_small.encrypt(0, 512, data).unwrap()
-        }),
-        Case::new("twofish-cbc decrypt", move |data| cbc.decrypt(data).unwrap()),
-        Case::new("twofish-cfb decrypt", move |data| cfb.decrypt(data)),
-    ];
+    let xts = |name: &str, messages: Messages, sector: usize| {
+        both(
+            name,
+            messages,
+            || Xts::new(cipher(), cipher()),
+            move |xts, data| xts.encrypt(0, sector, data).unwrap(),
+            move |xts, data, ()| xts.decrypt(0, sector, data).unwrap(),
+        )
+    };
     macro_rules! authenticated {
         ($name:literal, $mode:ident) => {
-            cases.extend(both(
+            both(
                 $name,
-                MESSAGE,
-                $mode::from(cipher()),
+                Messages::Any,
+                || $mode::from(cipher()),
                 |mode, data| mode.seal(&IV[..12], b"", data).unwrap(),
                 |mode, data, tag| mode.open(&IV[..12], b"", data, tag).unwrap(),
-            ))
+            )
         };
     }
-    authenticated!("twofish-gcm", Gcm);
-    authenticated!("twofish-ocb", Ocb);
-    authenticated!("twofish-eax", Eax);
-    cases.extend(keying::<ConstantTime>("constant time"));
-    cases.extend(keying::<Full>("full keying"));
-    cases.extend(keying::<Partial>("partial keying"));
-    cases.extend(keying::<Minimal>("minimal keying"));
-    cases.extend(keying::<Zero>("zero keying"));
-    cases
+    let cases = [
+        both(
+            "twofish-ecb",
+            Messages::Blocks,
+            || Ecb::new(cipher()),
+            |ecb, data| ecb.encrypt(data).unwrap(),
+            |ecb, data, ()| ecb.decrypt(data).unwrap(),
+        ),
+        ctr::<ConstantTime>("twofish-ctr"),
+        xts("twofish-xts", Messages::Any, LONG),
+        xts("twofish-xts, 512-byte sectors", Messages::Long(1), 512),
+        cbc::<ConstantTime>("twofish-cbc", Messages::Blocks),
+        both(
+            "twofish-cfb",
+            Messages::Any,
+            cipher,
+            |cipher, data| Cfb::new(&*cipher, IV).encrypt(data),
+            |cipher, data, ()| Cfb::new(&*cipher, IV).decrypt(data),
+        ),
+        authenticated!("twofish-gcm", Gcm),
+        authenticated!("twofish-ocb", Ocb),
+        authenticated!("twofish-eax", Eax),
+    ];
+    cases.into_iter().flatten().collect()
 }
 
-fn twofish_peers() -> Vec<Case> {
-    let modes = [
-        ("CTR", Mode::Ctr, 16),
-        ("GCM", Mode::Gcm, 12),
-        ("OCB", Mode::Ocb, 12),
-        ("CBC", Mode::Cbc, 16),
+fn ctr<K: Keying>(name: &str) -> Vec<Case> {
+    let keyed = || Keyed::<K>::with_key(KEY).unwrap();
+    stream(name, keyed, |cipher, data| Ctr::new(&*cipher, IV).apply_keystream(data))
+}
+
+fn cbc<K: Keying>(name: &str, messages: Messages) -> Vec<Case> {
+    both(
+        name,
+        messages,
+        || Keyed::<K>::with_key(KEY).unwrap(),
+        |cipher, data| Cbc::new(&*cipher, IV).encrypt(data).unwrap(),
+        |cipher, data, ()| Cbc::new(&*cipher, IV).decrypt(data).unwrap(),
+    )
+}
+
+fn keyings() -> Vec<Case> {
+    fn set_up<K: Keying>(name: &str) -> Case {
+        key_setup(name, |key| drop(black_box(Keyed::<K>::with_key(key))))
+    }
+    let cases = [
+        ctr::<Full>("twofish-ctr, full keying"),
+        cbc::<Full>("twofish-cbc, full keying", Messages::Blocks),
+        cbc::<Partial>("twofish-cbc, partial keying", Messages::Long(1)),
+        cbc::<Minimal>("twofish-cbc, minimal keying", Messages::Long(1)),
+        cbc::<Zero>("twofish-cbc, zero keying", Messages::Long(1)),
+        vec![
+            set_up::<ConstantTime>("constant time"),
+            set_up::<Full>("full keying"),
+            set_up::<Partial>("partial keying"),
+            set_up::<Minimal>("minimal keying"),
+            set_up::<Zero>("zero keying"),
+        ],
     ];
-    let mut cases = Vec::from(modes.map(|(name, mode, nonce)| {
-        let mut cipher = gcrypt::Cipher::new(mode, KEY);
-        Case::new(format!("libgcrypt {name}"), move |data| {
-            _ = cipher.encrypt(&IV[..nonce], b"", data)
-        })
-    }));
-    let mut rekeyed = gcrypt::Cipher::new(Mode::Ecb, KEY);
-    cases.push(key_setup("key set-up, libgcrypt".into(), move |key| rekeyed.set_key(key)));
+    cases.into_iter().flatten().collect()
+}
 
-    let mut botan = botan::BlockCipher::new("Twofish").unwrap();
-    botan.set_key(KEY).unwrap();
-    cases.push(Case::new("Botan ECB", move |data| botan.encrypt_in_place(data).unwrap()));
-
-    use nettle::cipher::Cipher;
-    let (mut nettle, mut output) =
-        (nettle::cipher::Twofish::with_encrypt_key(KEY).unwrap(), vec![0; MESSAGE]);
-    cases.push(Case::new("nettle ECB", move |data| nettle.encrypt(&mut output, data)));
-
-    let rust = twofish::Twofish::new(KEY.into());
-    cases.push(Case::new("twofish crate ECB", move |data| {
-        rust.encrypt_blocks(bestiary_ciphers::cipher::Array::slice_as_chunks_mut(data).0);
-    }));
-    cases
+/// RustCrypto's mode crates, which reach our cipher through the traits.
+fn rust_crypto() -> Vec<Case> {
+    let ctr = stream("twofish in the `ctr` crate", cipher, |cipher, data| {
+        let core = ctr::CtrCore::inner_iv_init(&*cipher, IV.into());
+        ctr::Ctr128BE::from_core(core).apply_keystream(data);
+    });
+    let cbc = both(
+        "twofish in the `cbc` crate",
+        Messages::Blocks,
+        cipher,
+        |cipher, data| {
+            let blocks = Array::slice_as_chunks_mut(data).0;
+            cbc::Encryptor::inner_iv_init(&*cipher, IV.into()).encrypt_blocks(blocks);
+        },
+        |cipher, data, ()| {
+            let blocks = Array::slice_as_chunks_mut(data).0;
+            cbc::Decryptor::inner_iv_init(&*cipher, IV.into()).decrypt_blocks(blocks);
+        },
+    );
+    ctr.into_iter().chain(cbc).collect()
 }
 
 fn pi() -> Vec<Case> {
@@ -142,8 +197,8 @@ fn pi() -> Vec<Case> {
             let params = pi::Params::new(variant, version);
             cases.extend(both(
                 &format!("{name}-{suffix}"),
-                MESSAGE,
-                pi::PiCipher::new(params, &KEY[..params.key_len()]).unwrap(),
+                Messages::Any,
+                || pi::PiCipher::new(params, &KEY[..params.key_len()]).unwrap(),
                 |cipher, data| {
                     let mut tag = [0; 64];
                     state(cipher).seal(None, data, &mut tag[..cipher.params().tag_len()]).unwrap();
@@ -163,22 +218,20 @@ fn phelix() -> Vec<Case> {
         key: &phelix::Phelix,
         data: &'a mut [u8],
     ) -> impl Iterator<Item = phelix::Message<'a>> {
-        (0..)
-            .zip(data.chunks_mut(MESSAGE))
-            .map(|(i, data)| key.message(&[i; 16], b"", data).unwrap())
+        (0..).zip(data.chunks_mut(LONG)).map(|(i, data)| key.message(&[i; 16], b"", data).unwrap())
     }
-    let key = phelix::Phelix::with_key(KEY).unwrap();
+    let keyed = || phelix::Phelix::with_key(KEY).unwrap();
     let one = both(
         "phelix",
-        MESSAGE,
-        key.clone(),
+        Messages::Any,
+        keyed,
         |key, data| key.seal(IV, b"", data).unwrap(),
         |key, data, tag| key.open(IV, b"", data, tag).unwrap(),
     );
     let batch = both(
         "phelix batch",
-        phelix::lanes() * MESSAGE,
-        key,
+        Messages::Long(phelix::lanes()),
+        keyed,
         |key, data| {
             let mut tags = Vec::new();
             phelix::seal_batch(messages(key, data), |tag| tags.push(tag));
@@ -189,46 +242,20 @@ fn phelix() -> Vec<Case> {
     one.into_iter().chain(batch).collect()
 }
 
-/// Their decryption is the same code as their encryption.
 fn streams() -> Vec<Case> {
     use py::Variant::*;
     use scream::Variant::*;
     let py =
         [("py", Py), ("tpy", TPy), ("py6", Py6), ("tpy6", TPy6), ("pypy", Pypy), ("tpypy", TPypy)]
             .map(|(name, variant)| {
-                let key = py::Key::new(variant, KEY, IV.len()).unwrap();
-                Case::new(name, move |data| key.stream(IV).unwrap().apply_keystream(data))
+                let keyed = || py::Key::new(variant, KEY, IV.len()).unwrap();
+                stream(name, keyed, |key, data| key.stream(IV).unwrap().apply_keystream(data))
             });
     let scream = [("scream", Scream), ("scream-0", Scream0), ("scream-f", ScreamF)].map(
         |(name, variant)| {
-            let key = scream::Key::new(variant, IV);
-            Case::new(name, move |data| key.stream(IV).apply_keystream(data))
+            let keyed = || scream::Key::new(variant, IV);
+            stream(name, keyed, |key, data| key.stream(IV).apply_keystream(data))
         },
     );
-    py.into_iter().chain(scream).collect()
-}
-
-fn openssl() -> Vec<Case> {
-    // RC4 is in the legacy provider, which must stay loaded.
-    std::mem::forget(openssl::provider::Provider::try_load(None, "legacy", true).unwrap());
-    let ciphers = [
-        ("RC4", OpenSsl::rc4()),
-        ("ChaCha20-Poly1305", OpenSsl::chacha20_poly1305()),
-        ("AES-256-GCM", OpenSsl::aes_256_gcm()),
-    ];
-    Vec::from(ciphers.map(|(name, cipher)| {
-        let mut context = CipherCtx::new().unwrap();
-        context.encrypt_init(Some(cipher), Some(KEY), Some(IV)).unwrap();
-        Case::new(format!("OpenSSL {name}"), move |data| {
-            let authenticated = name != "RC4";
-            if authenticated {
-                context.encrypt_init(None, None, Some(IV)).unwrap();
-            }
-            context.cipher_update_inplace(data, data.len()).unwrap();
-            if authenticated {
-                context.cipher_final(&mut []).unwrap();
-                context.tag(&mut [0; 16]).unwrap();
-            }
-        })
-    }))
+    py.into_iter().chain(scream).flatten().collect()
 }

@@ -1,42 +1,30 @@
-//! The ciphers against their peers and their targets.
+//! The ciphers against their peers.
 
 use std::time::Duration;
 
-use crate::report::{Section, at_least, machine, target};
-use crate::{cases, chart, race};
+use crate::race::{Case, LENGTHS, LONG, Task};
+use crate::report::{Section, machine, ratio};
+use crate::{cases, chart, peers, race};
 
+const BOTAN: &str = "Botan ECB";
 const RC4: &str = "OpenSSL RC4";
-const CTR: &str = "libgcrypt CTR";
 
-/// Ours, the yardstick, and the least ratio.
-const TARGETS: &[(&[&str], &str, f64)] = &[
-    (&["twofish-ecb", "twofish-ctr"], CTR, 2.0),
-    (&["twofish-ctr, 128-bit key"], CTR, 1.8),
-    (
-        &[
-            "twofish-ecb decrypt",
-            "twofish-xts",
-            "twofish-xts decrypt",
-            "twofish-cbc decrypt",
-            "twofish-cfb decrypt",
-        ],
-        CTR,
-        1.5,
-    ),
-    (&["twofish-gcm", "twofish-ocb"], CTR, 1.35),
-    (&["twofish-gcm"], "libgcrypt GCM", 1.35),
-    (&["twofish-cbc, full keying"], "libgcrypt CBC", 1.0),
-    (&["twofish-cbc, constant time"], "libgcrypt CBC", 0.25),
-    (&["key set-up, constant time"], "key set-up, libgcrypt", 0.5),
-    (&["pi16-128-v2", "pi32-256-v2", "pi64-256-v2"], RC4, 1.7),
-    (&["pi16-128-v1", "pi32-256-v1", "pi64-256-v1"], RC4, 1.15),
-    (&["phelix"], RC4, 1.2),
-    (&["phelix batch"], RC4, 3.5),
-    (&["py", "tpy"], RC4, 2.5),
-    (&["py6"], RC4, 2.0),
-    (&["pypy"], RC4, 1.5),
-    (&["scream"], RC4, 1.9),
-    (&["scream-f"], RC4, 1.5),
+/// Ours, and the peer that it is compared with.
+const RATIOS: &[(&str, &str)] = &[
+    ("twofish-ecb", BOTAN),
+    ("twofish-ctr", BOTAN),
+    ("twofish-xts", BOTAN),
+    ("twofish-cbc", BOTAN),
+    ("twofish-gcm", BOTAN),
+    ("twofish-ctr", "libgcrypt CTR"),
+    ("twofish-gcm", "libgcrypt GCM"),
+    ("twofish-cbc", "libgcrypt CBC"),
+    ("twofish-ctr, full keying", "libgcrypt CTR"),
+    ("twofish-cbc, full keying", "libgcrypt CBC"),
+    ("pi16-128-v2", RC4),
+    ("pi32-256-v2", RC4),
+    ("pi64-256-v2", RC4),
+    ("phelix batch", RC4),
 ];
 
 /// The chart's groups, with a label and a case for each bar.
@@ -46,20 +34,20 @@ const CHART: &[(&str, &[(&str, &str)])] = &[
         &[
             ("CTR, constant time", "twofish-ctr"),
             ("GCM, constant time", "twofish-gcm"),
-            ("libgcrypt CTR", CTR),
+            ("Botan ECB, constant time", BOTAN),
+            ("libgcrypt CTR", "libgcrypt CTR"),
             ("libgcrypt GCM", "libgcrypt GCM"),
-            ("Botan ECB", "Botan ECB"),
             ("nettle ECB", "nettle ECB"),
-            ("the twofish crate, ECB", "twofish crate ECB"),
+            ("the twofish crate, ECB", "`twofish` crate ECB"),
         ],
     ),
     (
         "The research ciphers",
         &[
-            ("Phelix, eight messages at once", "phelix batch"),
+            ("Phelix, a batch of messages", "phelix batch"),
+            ("π-Cipher v2, 64-bit words", "pi64-256-v2"),
             ("TPy (no tag)", "tpy"),
             ("Scream (no tag)", "scream"),
-            ("π-Cipher v2, 64-bit words", "pi64-256-v2"),
             ("Phelix, one message", "phelix"),
             ("OpenSSL RC4 (no tag)", RC4),
         ],
@@ -74,59 +62,48 @@ const CHART: &[(&str, &[(&str, &str)])] = &[
 ];
 
 pub fn run() -> Section {
-    let mut cases = cases::all();
-    race::run(&mut cases, Duration::from_secs(60));
-    let speed = |name: &str| cases.iter().find(|case| case.name == name).map(race::Case::speed);
-    let ratio = |ours: &str, theirs: &str| speed(ours).unwrap() / speed(theirs).unwrap();
-    let (set_ups, messages): (Vec<_>, Vec<_>) =
-        cases.iter().partition(|case| case.name.starts_with("key set-up"));
-
     let mut section = Section::default();
-    let botan = botan::Version::current().unwrap();
-    let (openssl, (major, minor)) =
-        (openssl::version::version().split(' ').nth(1).unwrap_or_default(), nettle::version());
-    section.paragraph(format!(
-        "{}. Peers: libgcrypt {}, Botan {}.{}.{}, nettle {major}.{minor}, OpenSSL {openssl}, `twofish` 0.8.",
-        machine(), bestiary_bench::gcrypt::version(), botan.major, botan.minor, botan.patch,
-    ));
-    // CBC and CFB decrypt in parallel and encrypt serially, so their decryption has a row of its own.
-    let is_paired =
-        |case: &race::Case| case.name.strip_suffix(" decrypt").and_then(speed).is_some();
-    let rows = messages.iter().filter(|case| !is_paired(case)).map(|case| {
-        let cell = |name: &str| speed(name).map_or(String::new(), |speed| format!("{speed:.0}"));
-        let name = case.name.trim_end_matches(" decrypt");
-        vec![name.into(), cell(name), cell(&format!("{name} decrypt"))]
-    });
-    section.table(&["MB/s", "Encrypt", "Decrypt"], rows);
-    let nanoseconds = |case: &race::Case| {
-        vec![case.name.replace("key set-up, ", ""), format!("{:.0}", 32e3 / case.speed())]
+    section.paragraph(format!("{}. Peers: {}.", machine(), peers::versions()));
+    let mut cases = cases::all();
+    let ours = Vec::from_iter(cases.iter().map(|case| case.name.clone()));
+    cases.extend(peers::all());
+    race::run(&mut cases, Duration::from_secs(90));
+    let speed = |name: &str, task: Task| {
+        cases.iter().find(|case| case.name == name && case.task == task).map(Case::speed)
     };
-    section.table(&["Twofish-256 key set-up", "ns"], set_ups.into_iter().map(nanoseconds));
 
-    let rows = TARGETS.iter().flat_map(|&(ours, theirs, least)| {
-        ours.iter()
-            .map(move |ours| at_least(&format!("{ours} ÷ {theirs}"), ratio(ours, theirs), least))
+    let columns = [(Task::Encrypt as fn(usize) -> Task, "Encrypt"), (Task::Decrypt, "Decrypt")];
+    let columns = columns
+        .map(|(task, verb)| LENGTHS.map(|(len, label)| (task(len), format!("{verb} {label}"))));
+    let columns = columns.as_flattened();
+    let heading = |corner| {
+        Vec::from_iter([corner].into_iter().chain(columns.iter().map(|column| &*column.1)))
+    };
+    let row = |name: String, cell: &dyn Fn(Task) -> Option<String>| {
+        Vec::from_iter(
+            [name]
+                .into_iter()
+                .chain(columns.iter().map(|column| cell(column.0).unwrap_or_default())),
+        )
+    };
+    let names = cases.iter().filter(|case| case.task == Task::Encrypt(LONG)).map(|case| &case.name);
+    let speeds =
+        names.map(|name| row(name.clone(), &|task| Some(format!("{:.0}", speed(name, task)?))));
+    section.table(&heading("MB/s"), speeds);
+    let ratios = RATIOS.iter().map(|&(ours, theirs)| {
+        row(format!("{ours} ÷ {theirs}"), &|task| {
+            Some(ratio(speed(ours, task)?, speed(theirs, task)?))
+        })
     });
-    let pairs = messages
-        .iter()
-        .filter_map(|case| case.name.strip_suffix(" decrypt"))
-        .filter(|name| !name.starts_with("twofish"));
-    let worst =
-        pairs.map(|name| ratio(&format!("{name} decrypt"), name)).fold(f64::INFINITY, f64::min);
-    let decryption = target(
-        "π and Phelix: decrypt ÷ encrypt, at worst",
-        format!("{worst:.2}"),
-        "≥ 0.9".into(),
-        worst >= 0.9,
-    );
-    section.table(&["Ratio of speeds", "Measured", "Target", ""], rows.chain([decryption]));
+    section.table(&heading("Ratio of speeds"), ratios);
+    let set_ups = cases.iter().filter(|case| case.task == Task::KeySetUp);
+    let nanoseconds = |case: &Case| vec![case.name.clone(), format!("{:.0}", 32e3 / case.speed())];
+    section.table(&["Twofish-256 key set-up", "ns"], set_ups.map(nanoseconds));
 
-    let is_ours = |case: &str| {
-        !["lib", "Botan", "nettle", "OpenSSL", "crate"].iter().any(|peer| case.contains(peer))
+    let bar = |&(label, case): &(&'static str, &str)| {
+        (label, speed(case, Task::Encrypt(LONG)).unwrap(), ours.iter().any(|name| name == case))
     };
-    let bars = |bars: &[(&'static str, &str)]| {
-        bars.iter().map(|&(label, case)| (label, speed(case).unwrap(), is_ours(case))).collect()
-    };
+    let bars = |bars: &[_]| bars.iter().map(bar).collect();
     let groups: Vec<chart::Group> =
         CHART.iter().map(|&(title, group)| (title, bars(group))).collect();
     section.chart = Some(chart::draw(&groups, &machine()));

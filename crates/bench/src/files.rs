@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::race::message;
-use crate::report::{Section, at_least, first_line, machine, target};
+use crate::report::{Section, first_line, machine, ratio};
 
 const GIB: f64 = (1u64 << 30) as f64;
 
@@ -31,10 +31,15 @@ pub fn run() -> Section {
         "gpg --batch --yes --no-symkey-cache --pinentry-mode loopback --passphrase x --s2k-mode 1";
     sh(&format!(
         "$B keygen -o key && age-keygen -o id && age-keygen -y id > recipient && $B encrypt -k key -o sealed plain &&
+         age -R recipient -o plain.age plain &&
          {gpg} -c --cipher-algo TWOFISH -z0 -o plain.gpg plain && sync"
     ));
 
     let encrypt = |options: &str| format!("$B encrypt -k key {options} -o /dev/null plain");
+    let raw = |algorithm: &str, key_len: usize, nonce_len: usize| {
+        let (key, nonce) = ("5a".repeat(key_len), "00".repeat(nonce_len));
+        format!("$B raw encrypt --alg {algorithm} --key {key} --nonce {nonce} -o /dev/null plain")
+    };
     let commands = [
         ("bestiary encrypt", encrypt("")),
         ("bestiary encrypt --threads 1", encrypt("--threads 1")),
@@ -45,23 +50,26 @@ pub fn run() -> Section {
         ),
         ("bestiary encrypt, from a pipe", "cat plain | $B encrypt -k key -o /dev/null".into()),
         ("bestiary encrypt -c pi", encrypt("-c pi")),
-        ("age", "age -R recipient -o /dev/null plain".into()),
         ("bestiary encrypt -c phelix", encrypt("-c phelix")),
         ("bestiary encrypt -c scream", encrypt("-c scream")),
         ("bestiary encrypt -c py", encrypt("-c py")),
+        ("bestiary raw encrypt --alg twofish-xts", raw("twofish-xts", 64, 16)),
+        ("bestiary raw encrypt --alg twofish-gcm", raw("twofish-gcm", 32, 12)),
+        ("age", "age -R recipient -o /dev/null plain".into()),
+        ("age -d", "age -d -i id -o /dev/null plain.age".into()),
         (
             "gpg -c --cipher-algo TWOFISH -z0",
             format!("{gpg} -c --cipher-algo TWOFISH -z0 -o /dev/null plain"),
         ),
         ("gpg -d", format!("{gpg} -d -o /dev/null plain.gpg")),
     ];
-    let mut best = [f64::INFINITY; 12];
+    let mut best = vec![f64::INFINITY; commands.len()];
     for _ in 0..12 {
         commands.iter().zip(&mut best).for_each(|((_, script), best)| *best = best.min(sh(script)));
     }
     let time = |name: &str| best[commands.iter().position(|command| command.0 == name).unwrap()];
-    let faster = |ours: &str, theirs: &str, least| {
-        at_least(&format!("`{ours}` ÷ `{theirs}`"), time(theirs) / time(ours), least)
+    let faster = |ours: &str, theirs: &str| {
+        vec![format!("`{ours}` ÷ `{theirs}`"), ratio(time(theirs), time(ours))]
     };
 
     let peak = |what: &str, script: &str| {
@@ -69,19 +77,13 @@ pub fn run() -> Section {
         let peaks = std::fs::read_to_string(folder.path().join("peaks")).unwrap();
         let mib = peaks.lines().map(|kib| kib.parse::<f64>().unwrap() / 1024.0).fold(0.0, f64::max);
         sh("rm peaks");
-        target(
-            &format!("Peak memory in MiB, {what}"),
-            format!("{mib:.1}"),
-            "< 64".into(),
-            mib < 64.0,
-        )
+        vec![format!("Peak memory in MiB, {what}"), format!("{mib:.1}")]
     };
-    let targets = [
-        faster("bestiary encrypt", "gpg -c --cipher-algo TWOFISH -z0", 5.0),
-        faster("bestiary decrypt", "gpg -d", 3.0),
-        faster("bestiary encrypt -c pi", "age", 1.3),
-        faster("bestiary encrypt", "bestiary encrypt --threads 1", 1.8),
-        faster("bestiary decrypt", "bestiary decrypt --threads 1", 1.8),
+    let summary = [
+        faster("bestiary encrypt", "age"),
+        faster("bestiary decrypt", "age -d"),
+        faster("bestiary encrypt", "gpg -c --cipher-algo TWOFISH -z0"),
+        faster("bestiary decrypt", "gpg -d"),
         peak(
             "1 GiB file, either way",
             &format!("{} && $B decrypt -k key -o /dev/null sealed", encrypt("")),
@@ -104,6 +106,6 @@ pub fn run() -> Section {
         vec![format!("`{name}`"), format!("{time:.2}"), format!("{:.0}", GIB / time / 1e6)]
     };
     section.table(&["1 GiB", "Seconds", "MB/s"], commands.iter().zip(best).map(row));
-    section.table(&["Ratio of speeds, and memory", "Measured", "Target", ""], targets);
+    section.table(&["Ratio of speeds, and memory", "Measured"], summary);
     section
 }

@@ -1,15 +1,17 @@
 //! The side-by-side benchmarks. `docs/performance.md` has the method, and the last results.
 //!
 //! ```text
-//! cargo run --release -p bestiary-bench -- [--write] [ciphers] [files] [updates]
+//! cargo run --release -p bestiary-bench -- [--write] [ciphers] [backends] [files] [updates]
 //! ```
 //!
-//! With no section named, it runs all three. `--write` puts the tables and the chart into `docs/`.
+//! With no section named, it runs them all. `--write` puts the tables and the chart into `docs/`.
 
+mod backends;
 mod cases;
 mod chart;
 mod ciphers;
 mod files;
+mod peers;
 mod race;
 mod report;
 mod updates;
@@ -19,6 +21,7 @@ fn main() {
     let write = arguments.extract_if(.., |argument| argument == "--write").count() > 0;
     let sections = [
         ("ciphers", ciphers::run as fn() -> report::Section),
+        ("backends", backends::run),
         ("files", files::run),
         ("updates", updates::run),
     ];
@@ -26,7 +29,7 @@ fn main() {
         arguments.iter().find(|argument| sections.iter().all(|section| section.0 != *argument))
     {
         eprintln!(
-            "there is no section {unknown:?}\nusage: bestiary-bench [--write] [ciphers] [files] [updates]"
+            "there is no section {unknown:?}\nusage: bestiary-bench [--write] [ciphers] [backends] [files] [updates]"
         );
         std::process::exit(2);
     }

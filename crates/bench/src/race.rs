@@ -4,14 +4,27 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-/// The length of a message.
-pub const MESSAGE: usize = 64 << 10;
+/// The length of a long message.
+pub const LONG: usize = 64 << 10;
+
+/// The lengths of the messages that are timed, and their headings.
+pub const LENGTHS: [(usize, &str); 3] = [(64, "64 B"), (1500, "1,500 B"), (LONG, "64 KiB")];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    /// Encrypting messages of this length.
+    Encrypt(usize),
+    /// Decrypting messages of this length.
+    Decrypt(usize),
+    KeySetUp,
+}
 
 type Work = Box<dyn FnMut(&mut [u8])>;
 
 /// Something to time.
 pub struct Case {
     pub name: String,
+    pub task: Task,
     /// Restored before each run, outside the timing, so that a decryption finds its ciphertext.
     input: Vec<u8>,
     work: Work,
@@ -19,18 +32,22 @@ pub struct Case {
 }
 
 impl Case {
-    /// Times `work` on one message.
-    pub fn new(name: impl Into<String>, work: impl FnMut(&mut [u8]) + 'static) -> Self {
-        Self::on(name, message(MESSAGE), work)
-    }
-
-    /// Times `work` on a copy of `input`.
-    pub fn on(
-        name: impl Into<String>,
-        input: Vec<u8>,
-        work: impl FnMut(&mut [u8]) + 'static,
+    /// Times `work` on each of as many copies of `input` as make a long message. One short message
+    /// would be too quick for the clock.
+    pub fn new(
+        name: &str,
+        task: Task,
+        input: &[u8],
+        mut work: impl FnMut(&mut [u8]) + 'static,
     ) -> Self {
-        Self { name: name.into(), input, work: Box::new(work), best: Duration::MAX }
+        let len = input.len();
+        Self {
+            name: name.into(),
+            task,
+            input: input.repeat(LONG.div_ceil(len)),
+            work: Box::new(move |all| all.chunks_exact_mut(len).for_each(&mut work)),
+            best: Duration::MAX,
+        }
     }
 
     /// Millions of bytes a second.

@@ -41,14 +41,9 @@ pub fn machine() -> String {
     )
 }
 
-/// A row of a table of targets: what was measured, its figure, its target and the verdict.
-pub fn target(what: &str, figure: String, target: String, met: bool) -> Vec<String> {
-    vec![what.into(), figure, target, if met { "met" } else { "**missed**" }.into()]
-}
-
-/// A [`target`] for a ratio.
-pub fn at_least(what: &str, ratio: f64, least: f64) -> Vec<String> {
-    target(what, format!("{ratio:.2}"), format!("≥ {least}"), ratio >= least)
+/// A ratio of speeds, as a cell of a table.
+pub fn ratio(ours: f64, theirs: f64) -> String {
+    format!("{:.2}", ours / theirs)
 }
 
 impl Section {

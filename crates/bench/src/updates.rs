@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bestiary::{Editor, Key, Options, Reader, Source};
 
-use crate::report::{Section, target};
+use crate::report::Section;
 
 /// 2 KiB before a segment's end, which is the worst place: two records and two indexes.
 const WORST: u64 = (512 << 20) - 2048;
@@ -39,7 +39,7 @@ impl Source for Counting {
     }
 }
 
-fn small(path: &Path, options: &Options, gib: u64, most_kib: f64) -> [Vec<String>; 2] {
+fn small(path: &Path, options: &Options, gib: u64) -> [Vec<String>; 2] {
     bestiary::encrypt(io::repeat(7).take(gib << 30), File::create(path).unwrap(), options).unwrap();
     let read = moved(|| {
         assert_eq!(
@@ -54,12 +54,7 @@ fn small(path: &Path, options: &Options, gib: u64, most_kib: f64) -> [Vec<String
     });
     [("open and read", read / 1024.0), ("open, write and commit", written / 1024.0)].map(
         |(what, kib)| {
-            target(
-                &format!("KiB moved to {what} 4 KiB, {gib} GiB file"),
-                format!("{kib:.0}"),
-                format!("< {most_kib}"),
-                kib < most_kib,
-            )
+            vec![format!("KiB moved to {what} 4 KiB, {gib} GiB file"), format!("{kib:.0}")]
         },
     )
 }
@@ -68,7 +63,7 @@ pub fn run() -> Section {
     let (folder, options) =
         (tempfile::tempdir().unwrap(), Options::new().credential(Key::generate().unwrap()));
     let path = folder.path().join("large.bst");
-    let mut rows = [small(&path, &options, 1, 512.0), small(&path, &options, 10, 1024.0)].concat();
+    let mut rows = [small(&path, &options, 1), small(&path, &options, 10)].concat();
 
     let source = Counting(File::open(&path).unwrap(), AtomicU64::new(0));
     let mut reader = Reader::new(&source, &options).unwrap();
@@ -79,22 +74,15 @@ pub fn run() -> Section {
     };
     let requests =
         count(&mut || _ = reader.read_at(WORST - (512 << 10), &mut vec![0; 1 << 20]).unwrap());
-    rows.push(target(
-        "Requests for a 1 MiB read across two segments",
-        requests.to_string(),
-        "≤ 3".into(),
-        requests <= 3,
-    ));
+    rows.push(vec!["Requests for a 1 MiB read across two segments".into(), requests.to_string()]);
 
     // A record is ciphered when it is fetched, and sealed when it is written.
     let requests =
         count(&mut || (0..16 * 100).for_each(|_| reader.read_exact(&mut [0; 4096]).unwrap())) - 1;
-    rows.push(target(
-        "Records fetched by 4 KiB reads through 100 records",
+    rows.push(vec![
+        "Records fetched by 4 KiB reads through 100 records".into(),
         requests.to_string(),
-        "100".into(),
-        requests == 100,
-    ));
+    ]);
     let mut editor = Editor::open(&path, &options).unwrap();
     let written = moved(|| {
         editor.seek(SeekFrom::End(0)).unwrap();
@@ -102,14 +90,9 @@ pub fn run() -> Section {
         editor.commit().unwrap();
     });
     let records = (written / 65573.0).floor();
-    rows.push(target(
-        "Records written by 4 KiB appends of 100 records",
-        records.to_string(),
-        "100".into(),
-        records == 100.0,
-    ));
+    rows.push(vec!["Records written by 4 KiB appends of 100 records".into(), records.to_string()]);
 
     let mut section = Section::default();
-    section.table(&["At the worst offset", "Measured", "Target", ""], rows);
+    section.table(&["At the worst offset", "Measured"], rows);
     section
 }

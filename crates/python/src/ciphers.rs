@@ -155,7 +155,12 @@ impl Cipher {
             };
             let message =
                 Message { nonce: nonce.as_deref(), aad: aad.as_deref().unwrap_or_default() };
-            let mut sealer = aead.sealer(message, smn.is_some().then_some(c0))?;
+            let c0 = smn.is_some().then_some(c0);
+            if data.len() <= piece {
+                body.copy_from_slice(&data);
+                return Ok(aead.seal(message, c0, body, tag)?);
+            }
+            let mut sealer = aead.sealer(message, c0)?;
             let last = in_pieces(&data, body, piece.next_multiple_of(sealer.unit()), |piece| {
                 sealer.update(piece)
             })?;

@@ -118,6 +118,17 @@ pub trait Aead: Send + Sync {
         smn: Option<&mut [u8]>,
     ) -> Result<Box<dyn Sealer + 'a>>;
 
+    /// Encrypts a whole message in place. For a short one, that can be quicker than a sealer.
+    fn seal(
+        &self,
+        message: Message<'_>,
+        smn: Option<&mut [u8]>,
+        data: &mut [u8],
+        tag: &mut [u8],
+    ) -> Result<()> {
+        self.sealer(message, smn)?.finish(data, tag)
+    }
+
     /// Decrypts in place if the tag holds, and blanks the data if not.
     fn open(
         &self,

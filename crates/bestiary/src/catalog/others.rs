@@ -50,6 +50,19 @@ impl Aead for PiCipher {
         Ok(Box::new((common_state(self, message)?.encryptor(smn)?, self.params().block_len())))
     }
 
+    fn seal(
+        &self,
+        message: Message<'_>,
+        smn: Option<&mut [u8]>,
+        data: &mut [u8],
+        tag: &mut [u8],
+    ) -> Result<()> {
+        Ok(self
+            .initialize(required(message.nonce)?)?
+            .associate(message.aad)
+            .seal(smn, data, tag)?)
+    }
+
     fn open(
         &self,
         message: Message<'_>,
@@ -98,6 +111,17 @@ impl Aead for Phelix {
         _: Option<&mut [u8]>,
     ) -> Result<Box<dyn Sealer + 'a>> {
         Ok(Box::new(phelix_message(self, message.nonce, message.aad)?))
+    }
+
+    fn seal(
+        &self,
+        message: Message<'_>,
+        _: Option<&mut [u8]>,
+        data: &mut [u8],
+        tag: &mut [u8],
+    ) -> Result<()> {
+        tag.copy_from_slice(&self.seal(block_nonce(message.nonce)?, message.aad, data)?);
+        Ok(())
     }
 
     fn open(

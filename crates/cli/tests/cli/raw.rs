@@ -120,5 +120,16 @@ fn list_and_bench() {
     assert!(figures.iter().map(|entry| &entry["name"]).eq(list.iter().map(|entry| &entry["name"])));
     assert!(figures.iter().all(|entry| entry["throughput"][4]["bytes"] == 1 << 20
         && entry["throughput"][0]["mb_per_s"].is_f64()));
+    for (entry, algorithm) in figures.iter().zip(&list) {
+        let lengths = |field: &str| {
+            Some(Vec::from_iter(entry[field].as_array()?.iter().map(|row| row["bytes"].clone())))
+        };
+        assert_eq!(
+            lengths("throughput").unwrap(),
+            [64, 1 << 10, 16 << 10, 64 << 10, 1 << 20, 1500]
+        );
+        let decrypts = algorithm["kind"] != "digest";
+        assert_eq!(lengths("decryption_throughput"), lengths("throughput").filter(|_| decrypts));
+    }
     assert!(folder.run("bench tpy").text().contains("\ntpy "));
 }

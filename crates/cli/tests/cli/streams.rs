@@ -1,5 +1,7 @@
 //! `encrypt` and `decrypt`, with each kind of credential.
 
+use std::io::Write;
+
 use super::*;
 
 #[test]
@@ -18,13 +20,21 @@ fn files_and_pipes_in_every_suite() {
 }
 
 #[test]
-fn the_portable_back_end_reads_and_writes_the_same_files() {
+fn every_back_end_reads_and_writes_the_same_files() {
     let folder = Folder::with(&pattern(DATA + 1));
-    let script =
-        "export BESTIARY_BACKEND=portable; bestiary list --json | grep -c -e avx2 -e neon >&2
-        bestiary decrypt -k k c | bestiary encrypt -k k -o d";
-    folder.shell(script).says(0, "0\n");
-    assert!(folder.run("decrypt -k k d").ok() == pattern(DATA + 1));
+    for backend in ["portable", "ssse3", "avx2", "avx512", "neon"] {
+        let forced =
+            |script: &str| folder.shell(&format!("export BESTIARY_BACKEND={backend}; {script}"));
+        if !forced("bestiary list | grep '^twofish-gcm '").text().contains(backend) {
+            assert_ne!(backend, "portable");
+            // Written past the harness's capture, so that every run shows it.
+            writeln!(std::io::stderr(), "files on {backend}: SKIPPED, as this CPU lacks it")
+                .unwrap();
+            continue;
+        }
+        forced(&format!("bestiary decrypt -k k c | bestiary encrypt -k k -o {backend}")).ok();
+        assert!(folder.run(&format!("decrypt -k k {backend}")).ok() == pattern(DATA + 1));
+    }
 }
 
 #[test]
