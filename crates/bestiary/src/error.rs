@@ -41,7 +41,16 @@ pub struct Error(Repr);
 #[derive(Debug)]
 enum Repr {
     Io(io::Error),
-    Own { kind: ErrorKind, message: String, hint: Option<&'static str> },
+    Own(Own),
+}
+
+#[derive(Clone, Debug)]
+struct Own {
+    kind: ErrorKind,
+    message: String,
+    hint: Option<&'static str>,
+    /// The hint with a word on `repair` after it, if that may help.
+    repair_hint: Option<String>,
 }
 
 /// Whether this is `EIO`, which is how a disk reports a sector that it cannot read.
@@ -51,7 +60,7 @@ pub(crate) fn is_bad_sector(error: &io::Error) -> bool {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Repr::Own { kind, message: message.into(), hint: None })
+        Self(Repr::Own(Own { kind, message: message.into(), hint: None, repair_hint: None }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -76,10 +85,38 @@ impl Error {
     }
 
     pub(crate) fn with_hint(mut self, text: &'static str) -> Self {
-        if let Repr::Own { hint, .. } = &mut self.0 {
-            *hint = Some(text);
+        if let Repr::Own(own) = &mut self.0 {
+            own.hint = Some(text);
         }
         self
+    }
+
+    /// Says in the hint whether this may be damage that [`repair`](crate::repair) mends.
+    pub(crate) fn repairable_if(mut self, may_be: bool) -> Self {
+        if let Repr::Own(own) = &mut self.0 {
+            own.repair_hint = may_be.then(|| match own.hint {
+                Some(hint) => {
+                    format!("{hint}; if instead a byte has rotted, `bestiary repair` may mend it")
+                }
+                None => "`bestiary repair` may mend it".into(),
+            });
+        }
+        self
+    }
+
+    pub(crate) fn repairable(self) -> Self {
+        self.repairable_if(true)
+    }
+
+    /// For damage on which a repair has been tried.
+    pub(crate) fn beyond_repair(self) -> Self {
+        self.repairable_if(false)
+    }
+
+    /// The failure of some I/O, with what the user must now do. Such errors have no hint.
+    pub(crate) fn with_advice(self, advice: &str) -> Self {
+        let message = format!("{self}; {advice}");
+        io::Error::new(io::Error::from(self).kind(), message).into()
     }
 
     /// The same error again, for something that has failed and is asked to go on.
@@ -89,9 +126,7 @@ impl Error {
                 || io::Error::new(error.kind(), error.to_string()),
                 io::Error::from_raw_os_error,
             )),
-            Repr::Own { kind, message, hint } => {
-                Repr::Own { kind: *kind, message: message.clone(), hint: *hint }
-            }
+            Repr::Own(own) => Repr::Own(own.clone()),
         })
     }
 
@@ -99,15 +134,21 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self.0 {
             Repr::Io(_) => ErrorKind::Io,
-            Repr::Own { kind, .. } => kind,
+            Repr::Own(Own { kind, .. }) => kind,
         }
+    }
+
+    /// Whether the hint says more than that a repair may help. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn has_own_hint(&self) -> bool {
+        matches!(self.0, Repr::Own(Own { hint: Some(_), .. }))
     }
 
     /// What to try next, where there is something to suggest.
     pub fn hint(&self) -> Option<&str> {
-        match self.0 {
+        match &self.0 {
             Repr::Io(_) => None,
-            Repr::Own { hint, .. } => hint,
+            Repr::Own(own) => own.repair_hint.as_deref().or(own.hint),
         }
     }
 }
@@ -116,7 +157,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Repr::Io(error) => error.fmt(f),
-            Repr::Own { message, .. } => f.write_str(message),
+            Repr::Own(own) => f.write_str(&own.message),
         }
     }
 }
@@ -125,7 +166,7 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match &self.0 {
             Repr::Io(error) => error.source(),
-            Repr::Own { .. } => None,
+            Repr::Own(_) => None,
         }
     }
 }
@@ -140,9 +181,9 @@ impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match error.0 {
             Repr::Io(error) => return error,
-            Repr::Own { kind: ErrorKind::InvalidInput, .. } => io::ErrorKind::InvalidInput,
-            Repr::Own { kind: ErrorKind::Locked, .. } => io::ErrorKind::ResourceBusy,
-            Repr::Own { .. } => io::ErrorKind::InvalidData,
+            Repr::Own(Own { kind: ErrorKind::InvalidInput, .. }) => io::ErrorKind::InvalidInput,
+            Repr::Own(Own { kind: ErrorKind::Locked, .. }) => io::ErrorKind::ResourceBusy,
+            Repr::Own(_) => io::ErrorKind::InvalidData,
         };
         Self::new(kind, error)
     }

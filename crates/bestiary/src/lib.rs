@@ -6,8 +6,8 @@
 //! | Encrypt as a `Write`, or decrypt as a `Read` | [`Encryptor`], [`Decryptor`] |
 //! | Read at any offset, from a file, memory or an object store | [`Reader`], [`Source`] |
 //! | Change a file in place, atomically | [`Editor`] |
-//! | Change who can open it | [`add_slots`], [`remove_slot`], [`reencrypt`] |
-//! | Look at it, or save what is left of it | [`inspect`], [`Reader::verify`], [`salvage`] |
+//! | Change who can open it | [`add_slots`], [`remove_slot`], [`reencrypt`], [`reencrypt_to`] |
+//! | Look at it, mend it, or save what is left of it | [`inspect`], [`Reader::verify`], [`repair`], [`salvage`] |
 //! | Use a bare cipher by name | [`catalog`] |
 //!
 //! ```
@@ -49,8 +49,10 @@ mod output;
 mod parts;
 mod pipeline;
 mod read;
+mod repair;
 mod source;
 mod stream;
+mod sys;
 mod update;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -66,12 +68,13 @@ pub use options::Options;
 pub use read::Reader;
 pub use read::inspect::{Info, inspect};
 pub use read::survey::{Report, salvage};
+pub use repair::{Repair, repair};
 pub use source::Source;
 pub use stream::decrypt::{Decryptor, decrypt};
 pub use stream::encrypt::{Encryptor, encrypt};
-pub use update::LocalFile;
 pub use update::editor::Editor;
-pub use update::rekey::{add_slots, reencrypt, remove_slot};
+pub use update::opening::LocalFile;
+pub use update::rekey::{add_slots, reencrypt, reencrypt_to, remove_slot};
 
 /// What the command line and the Python package share. Not part of the public interface: it may
 /// change in any version.
@@ -79,8 +82,9 @@ pub use update::rekey::{add_slots, reencrypt, remove_slot};
 pub mod internal {
     pub use crate::catalog::keyed::{Aead, Digest, Keyed, Message, Sealer, Starter, Transform};
     pub use crate::credential::text::read_file as read_text_file;
-    pub use crate::output::{Output, abandon_outputs, is_same_file};
+    pub use crate::output::{Output, abandon_outputs, is_same_file, track_outputs};
     pub use crate::parts::{SEGMENT_LEN, SharedFile};
+    pub use crate::sys::noting_url;
 }
 
 #[cfg(doctest)]

@@ -1,5 +1,6 @@
 //! What a caller brings to a file.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{fmt, io};
@@ -8,6 +9,7 @@ use crate::format::slot::Cost;
 use crate::{Credential, Error, ErrorKind, Result, Suite, VersionId};
 
 type Progress = dyn Fn(u64, Option<u64>) -> io::Result<()> + Send + Sync;
+type Poll = dyn Fn() -> io::Result<()> + Send + Sync;
 
 /// Credentials and settings for creating or opening files. One value serves any number of them.
 #[derive(Clone)]
@@ -15,7 +17,8 @@ pub struct Options {
     pub(crate) credentials: Vec<Credential>,
     pub(crate) context: Option<String>,
     pub(crate) suite: Option<Suite>,
-    pub(crate) cost: Cost,
+    /// Only if the caller chose one.
+    pub(crate) cost: Option<Cost>,
     pub(crate) most_memory_kib: u32,
     pub(crate) most_passes: u32,
     pub(crate) lock_timeout: Duration,
@@ -28,6 +31,7 @@ pub struct Options {
 pub(crate) struct Work {
     pub(crate) threads: usize,
     progress: Option<Arc<Progress>>,
+    poll: Option<Arc<Poll>>,
 }
 
 impl Work {
@@ -37,7 +41,32 @@ impl Work {
 
     /// The same threads, with no reports.
     pub(crate) fn quietly(&self) -> Self {
-        Self { threads: self.threads, progress: None }
+        Self { progress: None, ..self.clone() }
+    }
+
+    /// Lets the caller end a wait.
+    pub(crate) fn poll(&self) -> Result<()> {
+        self.poll.as_ref().map_or(Ok(()), |poll| Ok(poll()?))
+    }
+
+    /// Runs a job that cannot be stopped. If the caller may want to give up on it, it runs on another
+    /// thread, which is then left to finish unseen.
+    pub(crate) fn wait_for<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.poll.is_none() {
+            return job();
+        }
+        let (done, outcome) = mpsc::channel();
+        std::thread::Builder::new().spawn(move || drop(done.send(job())))?;
+        loop {
+            match outcome.recv_timeout(Duration::from_millis(20)) {
+                Ok(outcome) => return outcome,
+                Err(RecvTimeoutError::Timeout) => self.poll()?,
+                Err(RecvTimeoutError::Disconnected) => panic!("a worker thread panicked"),
+            }
+        }
     }
 }
 
@@ -50,12 +79,12 @@ impl Default for Options {
             credentials: Vec::new(),
             context: None,
             suite: None,
-            cost: Cost { memory_kib: 64 << 10, passes: 3, lanes: 4 },
+            cost: None,
             most_memory_kib: 1 << 20,
             most_passes: 16,
             lock_timeout: Duration::from_secs(5),
             version: None,
-            work: Work { threads: *CORES, progress: None },
+            work: Work { threads: *CORES, progress: None, poll: None },
         }
     }
 }
@@ -101,7 +130,7 @@ impl Options {
 
     /// The Argon2id cost of new passphrase slots. The default is 64 MiB, 3 passes and 4 lanes.
     pub fn argon2_cost(mut self, memory_kib: u32, passes: u32, lanes: u32) -> Self {
-        self.cost = Cost { memory_kib, passes, lanes };
+        self.cost = Some(Cost { memory_kib, passes, lanes });
         self
     }
 
@@ -134,6 +163,21 @@ impl Options {
     ) -> Self {
         self.work.progress = Some(Arc::new(progress));
         self
+    }
+
+    /// Calls `poll` often, on the caller's thread, while waiting for a lock or for Argon2id. An error
+    /// from it ends the wait. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn while_waiting(
+        mut self,
+        poll: impl Fn() -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.work.poll = Some(Arc::new(poll));
+        self
+    }
+
+    pub(crate) fn new_cost(&self) -> Cost {
+        self.cost.unwrap_or(Cost { memory_kib: 64 << 10, passes: 3, lanes: 4 })
     }
 
     pub(crate) fn expected_version(&self) -> Expected {

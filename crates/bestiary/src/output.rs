@@ -1,22 +1,34 @@
 //! Output files that appear only when they are complete.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use tempfile::TempPath;
 
-use crate::locked;
+use crate::sys::access::{match_access, match_attributes};
+use crate::{locked, sys};
 
-static TEMPORARIES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// The unfinished outputs, once [`track_outputs`] has been called. A library's host never calls it, so
+/// a process that it forks cannot inherit this lock in a thread that is gone.
+static TEMPORARIES: OnceLock<Mutex<Vec<PathBuf>>> = OnceLock::new();
+
+/// Makes [`abandon_outputs`] work, for a program that does not fork.
+pub fn track_outputs() {
+    TEMPORARIES.get_or_init(Mutex::default);
+}
+
+fn tracked() -> Option<MutexGuard<'static, Vec<PathBuf>>> {
+    TEMPORARIES.get().map(locked)
+}
 
 /// Deletes every unfinished output, for a process that a signal is about to end. None can be started
-/// or finished while the guard is held.
-pub fn abandon_outputs() -> MutexGuard<'static, Vec<PathBuf>> {
-    let mut paths = locked(&TEMPORARIES);
-    paths.drain(..).for_each(|path| drop(fs::remove_file(path)));
+/// or finished while the result is held.
+pub fn abandon_outputs() -> impl Sized {
+    let paths = tracked();
+    paths.iter().flat_map(|paths| paths.iter()).for_each(|path| drop(fs::remove_file(path)));
     paths
 }
 
@@ -25,41 +37,8 @@ pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }
 
-/// Makes the renames and deletions in a directory last. Not every file system can, and a directory
-/// may be writable without being readable; there, this does nothing.
-pub(crate) fn sync_directory(directory: &Path) -> io::Result<()> {
-    match File::open(directory).and_then(|directory| directory.sync_all()) {
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::InvalidInput | ErrorKind::Unsupported | ErrorKind::PermissionDenied
-            ) =>
-        {
-            Ok(())
-        }
-        result => result,
-    }
-}
-
 pub(crate) fn directory_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
-}
-
-/// Gives `file` the owner, where that is allowed, and the permissions of `like`.
-pub(crate) fn match_access(file: &File, like: &Metadata) -> io::Result<()> {
-    let same_group = std::os::unix::fs::fchown(file, Some(like.uid()), Some(like.gid()))
-        .or_else(|_| std::os::unix::fs::fchown(file, None, Some(like.gid())))
-        .is_ok();
-    // Another group gets no more than everyone had.
-    let mode = if same_group { like.mode() } else { like.mode() & (0o707 | like.mode() << 3) };
-    match file.set_permissions(Permissions::from_mode(mode & 0o777)) {
-        Err(error)
-            if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) =>
-        {
-            Ok(())
-        }
-        result => result,
-    }
 }
 
 /// Follows symbolic links to the file that they name, which need not exist.
@@ -87,9 +66,9 @@ struct Pending {
 impl Pending {
     /// Stops tracking the temporary file and hands it to `end`, all under the lock.
     fn settle(&mut self, end: impl FnOnce(TempPath) -> io::Result<()>) -> io::Result<()> {
-        let mut paths = locked(&TEMPORARIES);
+        let mut paths = tracked();
         self.temporary.take().map_or(Ok(()), |temporary| {
-            paths.retain(|path| *path != *temporary);
+            paths.iter_mut().for_each(|paths| paths.retain(|path| *path != *temporary));
             end(temporary)
         })
     }
@@ -114,7 +93,8 @@ pub struct Output {
 
 impl Output {
     /// A `private` file is for its owner alone. Without `overwrite`, an existing file or a disk fails
-    /// with `AlreadyExists`.
+    /// with `AlreadyExists`. With it, a file's extended attributes are kept, and unless the new one is
+    /// private, its permissions and ACL.
     pub fn create(path: &Path, private: bool, overwrite: bool) -> io::Result<Self> {
         let existing = match fs::metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -135,20 +115,25 @@ impl Output {
             _ => {}
         }
 
-        let (target, like) = (resolve(path)?, existing.filter(|_| !private));
-        let mode = if private || like.is_some() { 0o600 } else { 0o666 };
+        let target = resolve(path).map_err(sys::noting_url(path))?;
+        let mode = if private || existing.is_some() { 0o600 } else { 0o666 };
         let create = |path: &Path| {
             use std::os::unix::fs::OpenOptionsExt;
             File::options().read(true).write(true).create_new(true).mode(mode).open(path)
         };
-        let mut paths = locked(&TEMPORARIES);
+        let mut paths = tracked();
         let (file, temporary) = tempfile::Builder::new()
             .prefix(".bestiary-")
             .suffix(".tmp")
             .make_in(directory_of(&target), create)?
             .into_parts();
-        like.map_or(Ok(()), |like| match_access(&file, &like))?;
-        paths.push(temporary.to_path_buf());
+        if existing.is_some() {
+            match_attributes(&file, &target)?;
+            if !private {
+                match_access(&file, &target)?;
+            }
+        }
+        paths.iter_mut().for_each(|paths| paths.push(temporary.to_path_buf()));
         let (temporary, owner) = (Some(temporary), std::process::id());
         Ok(Self { file, pending: Some(Pending { temporary, target, overwrite, owner }) })
     }
@@ -181,18 +166,21 @@ impl Output {
     pub fn finish(self) -> io::Result<()> {
         let Some(mut pending) = self.pending else {
             return if self.file.metadata()?.file_type().is_block_device() {
-                self.file.sync_all()
+                sys::sync_all(&self.file)
             } else {
                 Ok(())
             };
         };
-        self.file.sync_all()?;
+        sys::sync_all(&self.file)?;
         let (target, overwrite) = (pending.target.clone(), pending.overwrite);
         pending.settle(|path| {
-            if overwrite { path.persist(&target) } else { path.persist_noclobber(&target) }
-                .map_err(|e| e.error)
+            if overwrite {
+                path.persist(&target).map_err(|e| e.error)
+            } else {
+                sys::rename_unless_taken(path, &target)
+            }
         })?;
-        sync_directory(directory_of(&target)).map_err(|error| {
+        sys::sync_directory(directory_of(&target)).map_err(|error| {
             let message =
                 format!("the new file is in place, but a power cut may undo that: {error}");
             io::Error::new(error.kind(), message)

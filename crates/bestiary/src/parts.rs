@@ -11,7 +11,7 @@ use crate::format::layout::{DATA, Layout, SEGMENT, check_len};
 use crate::format::record::{Place, Unlocked, root_body};
 use crate::format::{field, random};
 use crate::stream::encrypt::Segments;
-use crate::{Error, Options, Reader, Result, Source, VersionId, opaque};
+use crate::{Error, Options, Reader, Result, Slot, Source, VersionId, opaque};
 
 /// The plaintext in a full segment.
 pub const SEGMENT_LEN: u64 = SEGMENT * DATA as u64;
@@ -47,7 +47,17 @@ impl SharedFile {
             header.suite,
             field(bytes, 32),
         );
-        header.verify(&keys).map(|()| Self(Arc::new(Unlocked { header, keys: keys.into() })))
+        Unlocked::new(header, keys.into()).map(|file| Self(file.into()))
+    }
+
+    /// As [`Reader::slots`].
+    pub fn slots(&self) -> &[Slot] {
+        &self.0.header.slots
+    }
+
+    /// As [`Reader::slots_opened_by`], for a caller that has let go of the reader and so of its lock.
+    pub fn slots_opened_by(&self, options: &Options) -> Vec<usize> {
+        self.0.slots_opened_by(options)
     }
 
     /// The bytes that go before the first segment.

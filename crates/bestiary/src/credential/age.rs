@@ -174,9 +174,10 @@ impl FromStr for Identity {
                     "this is an age recipient, which cannot open anything"
                 }
                 _ if text.starts_with("AGE-PLUGIN-") => "age plugins are not supported",
-                _ if text.starts_with("-----BEGIN") => {
-                    "SSH keys and encrypted identities are not supported"
+                _ if text.starts_with("-----BEGIN AGE") => {
+                    "this is an encrypted age identity, which age must decrypt first"
                 }
+                _ if text.starts_with("-----BEGIN") => "SSH keys are not supported",
                 _ if text.parse::<super::Key>().is_ok() => {
                     "this is a bestiary key, not an age identity"
                 }

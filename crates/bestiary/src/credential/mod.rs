@@ -17,6 +17,7 @@ pub use self::age::{Identity, Recipient};
 use crate::format::Salt;
 use crate::format::keys::{Secret, random_secret};
 use crate::format::slot::Cost;
+use crate::options::Work;
 use crate::{Error, ErrorKind, Result, locked, opaque};
 
 /// Any of the things that a file can be encrypted to or opened with.
@@ -176,8 +177,16 @@ impl Passphrase {
         locked(&self.0.known).len()
     }
 
-    /// Argon2id. The lock is held throughout, so that threads opening one file stretch once.
-    pub(crate) fn stretch(&self, cost: Cost, salt: &Salt) -> Result<Secret> {
+    /// Argon2id, or what it gave before.
+    pub(crate) fn stretch(&self, cost: Cost, salt: &Salt, work: &Work) -> Result<Secret> {
+        // Boxed, so that the way back from another thread leaves no copy of the key.
+        let (this, salt) = (self.clone(), *salt);
+        work.wait_for(move || this.stretch_here(cost, &salt).map(Box::new))
+            .map(|key| (*key).clone())
+    }
+
+    /// The lock is held throughout, so that threads opening one file stretch once.
+    fn stretch_here(&self, cost: Cost, salt: &Salt) -> Result<Secret> {
         let mut known = locked(&self.0.known);
         if let Some((.., key)) = known.iter().find(|entry| (entry.0, &entry.1) == (cost, salt)) {
             return Ok((**key).clone());
@@ -207,7 +216,7 @@ fn a_passphrase_is_stretched_once_for_each_salt() {
     let (passphrase, cost) =
         (Passphrase::new("words").unwrap(), Cost { memory_kib: 8, passes: 1, lanes: 1 });
     let [a, b, again] =
-        [1, 2, 1].map(|salt| passphrase.clone().stretch(cost, &[salt; 16]).unwrap());
+        [1, 2, 1].map(|salt| passphrase.clone().stretch_here(cost, &[salt; 16]).unwrap());
     assert!(a == again && a != b);
     assert_eq!(passphrase.stretches(), 2);
 }

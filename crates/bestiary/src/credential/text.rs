@@ -6,22 +6,36 @@ use std::path::Path;
 use zeroize::Zeroizing;
 
 use crate::buffer::Buffer;
-use crate::{Error, Result};
+use crate::{Error, Result, sys};
 
 /// Room for a full set of post-quantum recipients in UTF-16.
 const MOST: usize = 1 << 20;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, and drops the mark. Errors call it a `what` file.
 pub fn read_file(path: &Path, what: &str) -> Result<Zeroizing<String>> {
-    let (mut file, mut bytes) = (File::open(path)?, Buffer::default());
+    let (mut file, mut bytes) =
+        (File::open(path).map_err(sys::noting_url(path))?, Buffer::default());
     while bytes.read_from(&mut file, 4096)? == 4096 && bytes.len() <= MOST {}
     if bytes.len() > MOST {
         return Err(Error::invalid(format!("this is too large to be a {what} file")));
+    }
+    if is_age_file(&bytes) {
+        return Err(Error::invalid(format!("this is an encrypted age file, such as an identity under a passphrase, and not a plain {what} file"))
+            .with_hint("have age decrypt it on the way, by giving <(age -d FILE) as the name"));
     }
     decode(&bytes).ok_or_else(|| {
         Error::invalid(format!("the {what} file is not Unicode text"))
             .with_hint("save it as UTF-8, or as UTF-16 with a byte order mark")
     })
+}
+
+fn is_age_file(bytes: &[u8]) -> bool {
+    // Armour may have been saved by an editor. With one line alone, it could be a passphrase.
+    let is_armoured = |text: Zeroizing<String>| {
+        let mut lines = entries(&text).map(|(_, line)| line);
+        lines.next() == Some("-----BEGIN AGE ENCRYPTED FILE-----") && lines.next().is_some()
+    };
+    bytes.starts_with(b"age-encryption.org/v1\n-> ") || decode(bytes).is_some_and(is_armoured)
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Option<Zeroizing<String>> {

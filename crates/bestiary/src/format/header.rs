@@ -7,10 +7,10 @@ use subtle::ConstantTimeEq;
 
 use super::keys::{Keys, context_hash, random_secret};
 use super::layout::SECTOR;
-use super::slot::{self, Slot};
-use super::{field, random, sniff};
+use super::slot::{self, Slot, Stretching};
+use super::{bytes_apart, field, random, sniff};
 use crate::buffer::read_fully;
-use crate::{Error, ErrorKind, Options, Result, Suite};
+use crate::{Credential, Error, ErrorKind, Options, Result, Suite};
 
 /// A high bit, CR LF, Ctrl-Z and LF: a transfer in text mode changes one of them.
 pub(crate) const MAGIC: [u8; 8] = *b"\x89BST\r\n\x1a\n";
@@ -20,10 +20,10 @@ pub(crate) const FORMAT_VERSION: u16 = 1;
 pub(crate) type TransactionId = [u8; 16];
 pub(crate) const TRANSACTION_AT: usize = 40;
 
-const SLOTS_AT: usize = 56;
+pub(super) const SLOTS_AT: usize = 56;
 /// The HMAC and the checksum.
-const TRAILER: usize = 64;
-const MAX_LEN: usize = 1 << 20;
+pub(super) const TRAILER: usize = 64;
+pub(super) const MAX_LEN: usize = 1 << 20;
 const HAS_CONTEXT: u32 = 1;
 
 #[derive(Clone)]
@@ -49,11 +49,12 @@ fn unsupported(what: impl std::fmt::Display) -> Error {
     .with_hint("it was made by a newer bestiary: upgrade to open it")
 }
 
-fn checksum(covered: &[u8]) -> [u8; 32] {
+pub(super) fn checksum_hasher() -> Sha256 {
     Sha256::new_with_prefix(b"bestiary v1 header checksum\0")
-        .chain_update(covered)
-        .finalize()
-        .into()
+}
+
+fn checksum(covered: &[u8]) -> [u8; 32] {
+    checksum_hasher().chain_update(covered).finalize().into()
 }
 
 /// A header's bytes, of which only the magic, the version and the length have been checked.
@@ -68,13 +69,20 @@ impl Unchecked {
         let mut bytes = vec![0; SECTOR as usize];
         let read = read_fully(input, &mut bytes)?;
         if !bytes[..read].starts_with(&MAGIC) {
-            return Err(sniff::explain(&bytes[..read]));
+            let is_near = read == bytes.len() && bytes_apart(&bytes[..MAGIC.len()], &MAGIC) == 1;
+            return Err(sniff::explain(&bytes[..read]).repairable_if(is_near));
         }
         match u16::from_le_bytes(field(&bytes, 8)) {
             _ if read < 10 => {}
             FORMAT_VERSION => {}
-            0 => return Err(damaged("its format version is 0")),
-            version => return Err(unsupported(format!("has the newer format version {version}"))),
+            0 => return Err(damaged("its format version is 0").repairable()),
+            version => {
+                // Rot in this field looks just like a newer format.
+                let is_near =
+                    bytes_apart(&version.to_le_bytes(), &FORMAT_VERSION.to_le_bytes()) == 1;
+                return Err(unsupported(format!("has the newer format version {version}"))
+                    .repairable_if(is_near));
+            }
         }
         if read < bytes.len() {
             return Err(Error::cut_short(read as u64, "inside its header"));
@@ -83,16 +91,27 @@ impl Unchecked {
         if len == 0 || len > MAX_LEN || !len.is_multiple_of(SECTOR as usize) {
             return Err(damaged(format!(
                 "its length is {len}, not a multiple of 4 KiB up to 1 MiB"
-            )));
+            ))
+            .repairable());
         }
         bytes.resize(len, 0);
         let read = read + read_fully(input, &mut bytes[read..])?;
         if read < len {
-            return Err(Error::cut_short(read as u64, "inside its header"));
+            return Err(Error::cut_short(read as u64, "inside its header").repairable());
         }
+        Ok(Self::of(bytes))
+    }
+
+    pub(super) fn of(mut bytes: Vec<u8>) -> Self {
         let transaction = field(&bytes, TRANSACTION_AT);
         bytes[TRANSACTION_AT..SLOTS_AT].fill(0);
-        Ok(Self { bytes, transaction })
+        Self { bytes, transaction }
+    }
+
+    pub(super) fn with_new_checksum(mut self) -> Self {
+        self.bytes.truncate(self.bytes.len() - 32);
+        self.bytes.extend(checksum(&self.bytes));
+        self
     }
 
     /// The unkeyed checksum, which tells damage from a wrong key.
@@ -101,7 +120,8 @@ impl Unchecked {
         if checksum(covered) == stored {
             return Ok(());
         }
-        Err(damaged(format!("the checksum of bytes 0 to {} does not hold", self.bytes.len() - 1)))
+        Err(damaged(format!("the checksum of bytes 0 to {} does not hold", self.bytes.len() - 1))
+            .repairable())
     }
 
     pub(crate) fn parse(self) -> Result<Header> {
@@ -128,12 +148,16 @@ impl Unchecked {
 
 impl Header {
     /// A new file's header and keys.
-    pub(crate) fn create(options: &Options) -> Result<(Self, Keys)> {
-        let (suite, file_id) = (options.suite.unwrap_or_default(), random()?);
-        let keys =
-            Keys::new(random_secret()?, &file_id, suite, context_hash(options.context.as_deref()));
-        let slots = slot::add(Vec::new(), &options.credentials, &keys, &file_id, options)?;
-        let has_context = options.context.is_some();
+    pub(crate) fn create(
+        suite: Suite,
+        context: Option<&str>,
+        credentials: &[Credential],
+        stretching: &Stretching<'_>,
+    ) -> Result<(Self, Keys)> {
+        let file_id = random()?;
+        let keys = Keys::new(random_secret()?, &file_id, suite, context_hash(context));
+        let slots = slot::add(Vec::new(), credentials, &keys, &file_id, stretching)?;
+        let has_context = context.is_some();
         let empty = Self {
             suite,
             has_context,
@@ -188,10 +212,12 @@ impl Header {
         let message = format!(
             "an update of this file was interrupted, and its journal (id {id}) is not at hand"
         );
-        Err(Error::new(ErrorKind::Interrupted, message).with_hint(
-            "the journal is where the file was then, named after the file or that id; \
+        Err(Error::new(ErrorKind::Interrupted, message)
+            .with_hint(
+                "the journal is where the file was then, named after the file or that id; \
              put it beside the file as NAME.bestiary-journal, and open the file by its name",
-        ))
+            )
+            .repairable())
     }
 
     /// The header as stored in a finished file.
@@ -201,6 +227,11 @@ impl Header {
 
     pub(crate) fn len(&self) -> u64 {
         self.bytes.len() as u64
+    }
+
+    /// Where the padding begins.
+    pub(super) fn slots_end(&self) -> usize {
+        SLOTS_AT + self.slots.iter().map(|slot| slot.encode().len()).sum::<usize>()
     }
 
     pub(crate) fn mac(&self) -> [u8; 32] {
@@ -213,7 +244,7 @@ impl Header {
         self.verify(&keys).map(|()| keys)
     }
 
-    pub(crate) fn unlock_unverified(&self, options: &Options) -> Result<Keys> {
+    pub(super) fn unlock_unverified(&self, options: &Options) -> Result<Keys> {
         match (self.has_context, options.context.is_some()) {
             (true, false) => {
                 Err(Error::new(ErrorKind::WrongKey, "the file has a context, and none was given"))
@@ -233,7 +264,7 @@ impl Header {
         }
     }
 
-    pub(crate) fn verify(&self, keys: &Keys) -> Result<()> {
+    pub(super) fn verify(&self, keys: &Keys) -> Result<()> {
         if keys.header_mac(&self.bytes[..self.bytes.len() - TRAILER]).ct_eq(&self.mac()).into() {
             Ok(())
         } else if self.has_context {

@@ -90,6 +90,10 @@ impl Keys {
         hmac(&*self.derive::<32>(b"bestiary v1 commit\0", &[]))
     }
 
+    pub(crate) fn last_sector_mac(&self) -> HmacSha256 {
+        hmac(&*self.derive::<32>(b"bestiary v1 last sector\0", &[]))
+    }
+
     /// The key, nonce and any MAC key of one write of one record.
     pub(super) fn record(&self, place: Place, salt: &Salt) -> Zeroizing<[u8; MATERIAL]> {
         #[cfg(test)]

@@ -3,6 +3,7 @@
 pub(crate) mod header;
 pub(crate) mod keys;
 pub(crate) mod layout;
+pub(crate) mod mend;
 pub(crate) mod record;
 pub(crate) mod slot;
 mod sniff;
@@ -11,6 +12,7 @@ pub(crate) mod suite;
 use std::fmt;
 
 use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
 
 use crate::{Error, Result};
 
@@ -26,6 +28,11 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
 /// The `N` bytes at `at`, which the caller knows to be there.
 pub(crate) fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     *bytes[at..].first_chunk().expect("the caller checked the length")
+}
+
+/// In how many places two strings of one length differ. It takes constant time, since one may be a tag.
+pub(crate) fn bytes_apart(a: &[u8], b: &[u8]) -> usize {
+    a.iter().zip(b).map(|(a, b)| usize::from(a.ct_ne(b).unwrap_u8())).sum()
 }
 
 /// Names one version of one file. Every commit and every change of keys makes a new one.

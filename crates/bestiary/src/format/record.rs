@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::header::Header;
 use super::keys::Keys;
 use super::layout::{DATA, OVERHEAD, PREFIX, RECORD, SEGMENT, TAG};
+use super::slot::Stretching;
 use super::suite::Item;
 use super::{Salt, VersionId, field, random};
 use crate::{Error, Options, Result};
@@ -78,22 +80,58 @@ pub(crate) fn root_body(len: u64, index_salts: &[Salt]) -> Vec<u8> {
 }
 
 /// A file whose keys are known: all that it takes to make or open its records.
+///
+/// A header is used only with keys under which its own HMAC holds. The version id is made from that
+/// HMAC, so without the check anyone could copy it onto a file of their own.
 pub(crate) struct Unlocked {
     pub(crate) header: Header,
-    pub(crate) keys: std::sync::Arc<Keys>,
+    pub(crate) keys: Arc<Keys>,
+    /// False only in a salvage. Being private, it also keeps other modules to the constructors.
+    is_proven: bool,
 }
 
 impl Unlocked {
+    pub(crate) fn new(header: Header, keys: Arc<Keys>) -> Result<Self> {
+        header.verify(&keys).map(|()| Self { header, keys, is_proven: true })
+    }
+
     pub(crate) fn create(options: &Options) -> Result<Self> {
-        Header::create(options).map(|(header, keys)| Self { header, keys: keys.into() })
+        let stretching =
+            Stretching { cost: &|_| options.new_cost().check(options), work: &options.work };
+        let (suite, context) = (options.suite.unwrap_or_default(), options.context.as_deref());
+        let (header, keys) = Header::create(suite, context, &options.credentials, &stretching)?;
+        Self::new(header, keys.into())
     }
 
     pub(crate) fn open(header: Header, options: &Options) -> Result<Self> {
-        header.unlock(options).map(|keys| Self { header, keys: keys.into() })
+        let keys = header.unlock_unverified(options)?;
+        Self::new(header, keys.into())
+    }
+
+    /// For a salvage, where a damaged header will do if a slot still opens: a record's tag fails under
+    /// any wrong field.
+    pub(super) fn unproven(header: Header, options: &Options) -> Result<Self> {
+        let keys = Arc::new(header.unlock_unverified(options)?);
+        Ok(Self { is_proven: header.verify(&keys).is_ok(), header, keys })
+    }
+
+    /// Whether the header's HMAC holds, without which the version id means nothing.
+    pub(crate) fn is_proven(&self) -> bool {
+        self.is_proven
     }
 
     pub(crate) fn version(&self, root_salt: &Salt) -> VersionId {
+        assert!(self.is_proven, "an unproven header has no version");
         VersionId::new(&self.header.mac(), root_salt)
+    }
+
+    /// The numbers of the slots that the credentials in `options` open.
+    pub(crate) fn slots_opened_by(&self, options: &Options) -> Vec<usize> {
+        let Header { slots, file_id, .. } = &self.header;
+        let opens = |i: usize, credential| {
+            matches!(slots[i].open(credential, file_id, options), Ok(Some(_)))
+        };
+        (0..slots.len()).filter(|&i| options.credentials.iter().any(|c| opens(i, c))).collect()
     }
 
     /// The associated data is the kind and length that the record should have.
@@ -118,13 +156,13 @@ impl Unlocked {
     }
 
     fn salted<'a>(&self, place: Place, record: &'a mut [u8], salt: Salt) -> Item<'a> {
-        let framing = framing(place, record);
-        record[..5].copy_from_slice(&framing);
-        record[5..PREFIX].copy_from_slice(&salt);
+        let prefix = prefix(place, record.len() - OVERHEAD, &salt);
+        record[..PREFIX].copy_from_slice(&prefix);
         self.item(place, record)
     }
 
-    /// Makes a record of `body`. `salt` must be fresh from [`random`].
+    /// Makes a record of `body`. `salt` must be fresh from [`random`], unless the result is
+    /// written only when it proves to be the record that had that salt before.
     pub(crate) fn seal(&self, place: Place, salt: Salt, body: &[u8]) -> Result<Vec<u8>> {
         let mut record = [&[0; PREFIX], body, &[0; TAG]].concat();
         self.keys.suite.seal(&mut [self.salted(place, &mut record, salt)])?;
@@ -171,8 +209,15 @@ impl Unlocked {
     }
 }
 
+/// The kind, length and salt with which a record of `len` bytes of plaintext starts.
+pub(crate) fn prefix(place: Place, len: usize, salt: &Salt) -> [u8; PREFIX] {
+    let mut prefix = [place.kind(); PREFIX];
+    prefix[1..5].copy_from_slice(&(len as u32).to_le_bytes());
+    prefix[5..].copy_from_slice(salt);
+    prefix
+}
+
 /// The kind and length of a record of this size.
 fn framing(place: Place, record: &[u8]) -> [u8; 5] {
-    let [a, b, c, d] = ((record.len() - OVERHEAD) as u32).to_le_bytes();
-    [place.kind(), a, b, c, d]
+    field(&prefix(place, record.len() - OVERHEAD, &Salt::default()), 0)
 }

@@ -9,6 +9,7 @@ use zeroize::Zeroizing;
 
 use super::keys::{HmacSha256, Keys, Secret, hmac};
 use super::{Salt, field, random};
+use crate::options::Work;
 use crate::{Credential, Error, ErrorKind, Options, Result};
 
 const MAX_SLOTS: usize = 64;
@@ -67,7 +68,16 @@ impl Cost {
         (1..=255).contains(&self.lanes).then(params)?
     }
 
-    fn check(self, options: &Options) -> Result<Self> {
+    /// This cost, raised to be no lower than `other` in memory or in passes. Lanes do not change the work.
+    pub(crate) fn at_least(self, other: Self) -> Self {
+        Self {
+            memory_kib: self.memory_kib.max(other.memory_kib),
+            passes: self.passes.max(other.passes),
+            lanes: other.lanes,
+        }
+    }
+
+    pub(crate) fn check(self, options: &Options) -> Result<Self> {
         let (asked, most) = if self.memory_kib > options.most_memory_kib {
             (format!("{} KiB of memory", self.memory_kib), options.most_memory_kib)
         } else if self.passes > options.most_passes {
@@ -80,6 +90,12 @@ impl Cost {
             format!("the passphrase slot asks for {asked} of Argon2id, and the limit is {most}"),
         ))
     }
+}
+
+/// How the passphrases of new slots are stretched.
+pub(crate) struct Stretching<'a> {
+    pub(crate) cost: &'a dyn Fn(&Credential) -> Result<Cost>,
+    pub(crate) work: &'a Work,
 }
 
 /// One slot of a header.
@@ -106,7 +122,7 @@ impl Slot {
         self.cost().map(|cost| (cost.memory_kib, cost.passes, cost.lanes))
     }
 
-    fn cost(&self) -> Option<Cost> {
+    pub(crate) fn cost(&self) -> Option<Cost> {
         let word = |i: usize| u32::from_le_bytes(field(&self.body, 4 * i));
         (self.kind() == SlotKind::Passphrase).then(|| Cost {
             memory_kib: word(0),
@@ -135,7 +151,7 @@ impl Slot {
         credential: &Credential,
         file_key: &Secret,
         file_id: &[u8; 16],
-        options: &Options,
+        stretching: &Stretching<'_>,
     ) -> Result<Self> {
         let number =
             1 + KINDS.iter().take_while(|&&kind| kind != kind_for(credential)).count() as u16;
@@ -143,10 +159,10 @@ impl Slot {
         let (mut body, kek) = match credential {
             Credential::Key(key) => (Vec::new(), (*key.0).clone()),
             Credential::Passphrase(passphrase) => {
-                let cost = options.cost.check(options)?;
+                let cost = (stretching.cost)(credential)?;
                 (
                     [cost.memory_kib, cost.passes, cost.lanes].map(u32::to_le_bytes).concat(),
-                    passphrase.stretch(cost, &salt)?,
+                    passphrase.stretch(cost, &salt, stretching.work)?,
                 )
             }
             #[cfg(feature = "age")]
@@ -181,7 +197,7 @@ impl Slot {
         match (credential, self.kind(), self.cost()) {
             (Credential::Key(key), SlotKind::Key, _) => unwrap(&|_| Ok((*key.0).clone())),
             (Credential::Passphrase(passphrase), _, Some(cost)) => {
-                unwrap(&|salt| passphrase.stretch(cost.check(options)?, salt))
+                unwrap(&|salt| passphrase.stretch(cost.check(options)?, salt, &options.work))
             }
             #[cfg(feature = "age")]
             (Credential::Identity(identity), SlotKind::AgeX25519 | SlotKind::AgePostQuantum, _) => {
@@ -261,7 +277,7 @@ pub(crate) fn add(
     credentials: &[Credential],
     keys: &Keys,
     file_id: &[u8; 16],
-    options: &Options,
+    stretching: &Stretching<'_>,
 ) -> Result<Vec<Slot>> {
     if credentials.is_empty() {
         return Err(Error::invalid("no key, passphrase or recipient was given"));
@@ -281,7 +297,7 @@ pub(crate) fn add(
             .with_hint("a quantum computer would open it through the X25519 one"));
     }
     for credential in credentials {
-        slots.push(Slot::new(credential, keys.file_key(), file_id, options)?);
+        slots.push(Slot::new(credential, keys.file_key(), file_id, stretching)?);
     }
     Ok(slots)
 }
@@ -296,6 +312,7 @@ pub(super) fn open(slots: &[Slot], file_id: &[u8; 16], options: &Options) -> Res
             match slot.open(credential, file_id, options) {
                 Ok(Some(file_key)) => return Ok(file_key),
                 Ok(None) => {}
+                Err(error) if error.kind() == ErrorKind::Io => return Err(error),
                 Err(error) => untried = Some(error),
             }
         }

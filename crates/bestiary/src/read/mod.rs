@@ -14,7 +14,7 @@ use self::recent::Recent;
 use crate::buffer::Buffer;
 use crate::format::header::Header;
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, aligned_pieces, span};
-use crate::format::record::{Place, Unlocked, body, declared, salt_of};
+use crate::format::record::{Place, Unlocked, body, declared, prefix, salt_of};
 use crate::format::{Salt, field};
 use crate::options::Work;
 use crate::pipeline::{self, threads_for};
@@ -35,17 +35,18 @@ pub(crate) struct Root {
 
 impl Root {
     /// Finds the root from the file's size, with which it must agree.
-    fn read(source: &impl Source, size: u64, file: &Unlocked) -> Result<Self> {
+    pub(crate) fn read(source: &impl Source, size: u64, file: &Unlocked) -> Result<Self> {
         let layout = Layout::of_size(file.header.len(), size)?;
         let mut record = fetch(source, layout.root())?;
         if declared(&record) != (Place::Root.kind(), record.len() - OVERHEAD) {
-            return Err(Layout::no_root(size));
+            return Err(Layout::no_root(size).repairable());
         }
         let (at, salt) = (layout.root().start, salt_of(&record));
         let body = file.open_one(Place::Root, at, &mut record).map_err(|_| {
             Error::damaged(format!(
                 "the root record is damaged, or is not this header's, at byte {at} of the file"
             ))
+            .repairable()
         })?;
         if u64::from_le_bytes(field(body, 0)) != layout.len {
             return Err(Error::damaged(format!(
@@ -56,11 +57,21 @@ impl Root {
     }
 
     /// The salts that a segment's index lists, if it is the index that this root lists.
-    fn index(&self, source: &impl Source, file: &Unlocked, segment: u64) -> Result<Arc<[Salt]>> {
+    pub(crate) fn index(
+        &self,
+        source: &impl Source,
+        file: &Unlocked,
+        segment: u64,
+    ) -> Result<Arc<[Salt]>> {
         let (place, bytes) = (Place::Index(segment), self.layout.index(segment));
         let mut record = fetch(source, bytes.clone())?;
         let salt = salt_of(&record);
-        let salts = file.open_one(place, bytes.start, &mut record)?.as_chunks().0.into();
+        let salts = file
+            .open_one(place, bytes.start, &mut record)
+            .map_err(Error::repairable)?
+            .as_chunks()
+            .0
+            .into();
         if salt == self.index_salts[segment as usize] {
             Ok(salts)
         } else {
@@ -101,7 +112,7 @@ impl Reader {
     /// If an update was interrupted, this undoes or completes it. Where it cannot write, it reads
     /// through the journal instead.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        crate::update::open_to_read(path.as_ref(), options)
+        crate::update::opening::open_to_read(path.as_ref(), options)
     }
 }
 
@@ -172,12 +183,7 @@ impl<S: Source> Reader<S> {
 
     /// The numbers of the slots that the credentials in `options` open.
     pub fn slots_opened_by(&self, options: &Options) -> Vec<usize> {
-        let opens = |slot: &Slot, credential| {
-            matches!(slot.open(credential, &self.file.header.file_id, options), Ok(Some(_)))
-        };
-        (0..self.slots().len())
-            .filter(|&i| options.credentials.iter().any(|c| opens(&self.slots()[i], c)))
-            .collect()
+        self.file.slots_opened_by(options)
     }
 
     /// Fills `buffer` from `offset` on, and returns how much that was: less only at the end of the
@@ -305,7 +311,10 @@ impl<S: Source> Reader<S> {
         match (span.sound[i], salt_of(record) == span.salts[i]) {
             (true, true) => Ok(body(record)),
             (true, false) => Err(Place::Data(n).stale(at)),
-            (false, _) => Err(Place::Data(n).damaged(at)),
+            (false, _) => {
+                let right = prefix(Place::Data(n), body(record).len(), &span.salts[i]);
+                Err(Place::Data(n).damaged(at).repairable_if(!record.starts_with(&right)))
+            }
         }
     }
 }

@@ -8,14 +8,13 @@ use super::failing::Failing;
 use super::{PASS, Reader, Root};
 use crate::buffer::Buffer;
 use crate::format::Salt;
-use crate::format::header::Unchecked;
 use crate::format::layout::{
     DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, aligned_pieces, data_offset, push_merged,
 };
+use crate::format::mend::Reading;
 use crate::format::record::{Place, Unlocked, body, declared, salt_of};
 use crate::options::Work;
 use crate::pipeline::{self, threads_for};
-use crate::source::Section;
 use crate::{Error, ErrorKind, Options, Result, Source};
 
 /// The state of a file. Ranges are of plaintext bytes, in order.
@@ -67,7 +66,8 @@ impl<S: Source> Reader<S> {
 ///
 /// This is for a file that has lost an index or its root. A record that its index shows to be stale
 /// is left out, as is one that a failing disk cannot read. Without the root the length is unknown,
-/// and the output ends with the last good record.
+/// and the output ends with the last good record. A damaged header is searched as in
+/// [`repair`](crate::repair). A version can be pinned only if the header and the root both hold.
 pub fn salvage(
     source: impl Source,
     output: impl Write + Send,
@@ -75,38 +75,31 @@ pub fn salvage(
 ) -> Result<Report> {
     let source = Failing::new(source);
     let (size, mut report) = (source.size()?, Report::default());
-    let unchecked = Unchecked::read(&mut Section(&source, 0..size))?;
-    let checksum = unchecked.check();
-    let is_header_damaged = checksum.is_err();
-    // A damaged header will do if a slot still opens, since a record's tag fails under any wrong field.
-    let opened =
-        unchecked.parse().and_then(|header| Ok((header.unlock_unverified(options)?, header)));
-    let (keys, header) = match (checksum, opened) {
-        (Err(damage), Err(_)) => return Err(damage),
-        (Err(damage), Ok(opened)) => {
-            report.faults.push(damage);
-            opened
-        }
-        (Ok(()), opened) => {
-            opened.and_then(|(keys, header)| header.verify(&keys).map(|()| (keys, header)))?
-        }
-    };
-    report.note(header.clone().finished())?;
-    let file = Unlocked { header, keys: keys.into() };
+    let reading = Reading::of(&source, &options.work)?;
+    let file = if reading.is_guess() {
+        reading.unlock_unproven(options)
+    } else {
+        reading.unlock(options)
+    }?;
+    report.faults.extend(reading.damage);
+    report.note(file.header.clone().finished())?;
     let root = report.note(Root::read(&source, size, &file))?;
+    let expected = options.expected_version();
+    let unchecked = |why: &str| {
+        Error::new(
+            ErrorKind::WrongVersion,
+            format!("{why}, so the file's version cannot be checked"),
+        )
+    };
     match &root {
-        Some(root) => drop(options.expected_version().check(file.version(&root.salt))?),
-        None if options.expected_version().is_set() => {
-            return Err(Error::new(
-                ErrorKind::WrongVersion,
-                "the root is lost, so the file's version cannot be checked",
-            ));
-        }
-        None => {}
+        _ if !expected.is_set() => {}
+        None => return Err(unchecked("the root is lost").repairable()),
+        Some(_) if !file.is_proven() => return Err(unchecked("the header's HMAC does not hold")),
+        Some(root) => drop(expected.check(file.version(&root.salt))?),
     }
     let survey = Survey { source: &source, size, file: &file, root: root.as_ref() };
     let mut report = survey.run(report, Some(output), &options.work)?;
-    if is_header_damaged && root.is_none() && report.unproven.is_empty() {
+    if !file.is_proven() && root.is_none() && report.unproven.is_empty() {
         let or = if file.header.has_context { ", or the context is wrong" } else { "" };
         return Err(Error::damaged(format!("the header is too damaged to open any record{or}")));
     }

@@ -73,9 +73,11 @@ impl<R: Read> Framer<R> {
         self.read(batch, PREFIX, "before its root record")?;
         let (kind, len) = declared(&batch.bytes[start..]);
         let place = self.admit(kind, len).ok_or_else(|| {
-            Error::damaged(format!("the file is damaged at byte {at}: no record of kind {kind} and length {len} can come there"))
+            Error::damaged(format!("the file is damaged at byte {at}: no record of kind {kind} and length {len} can come there")).repairable()
         })?;
-        self.read(batch, len + TAG, &format!("inside {place}"))?;
+        // A damaged length in the last data record looks like a file that is cut short.
+        self.read(batch, len + TAG, &format!("inside {place}"))
+            .map_err(|error| error.repairable_if(matches!(place, Place::Data(_))))?;
         if place == Place::Root {
             self.ended = true;
             if read_fully(&mut self.input, &mut [0])? > 0 {
@@ -132,7 +134,7 @@ impl Checker {
     fn take(&mut self, batch: &Batch, i: usize) -> Result<Range<usize>> {
         let Entry { place, at, ref bytes } = batch.entries[i];
         if !batch.sound[i] {
-            return Err(place.damaged(at));
+            return Err(place.damaged(at).repairable());
         }
         let (salt, body) =
             (salt_of(&batch.bytes[bytes.clone()]), body(&batch.bytes[bytes.clone()]));

@@ -1,11 +1,11 @@
 //! The commit: journal, id, changes, commit mark, and the id cleared, with a sync after each.
 
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::editor::Editor;
 use super::journal::{Journal, Update, set_id, with_id};
+use crate::Result;
 use crate::format::header::TransactionId;
 use crate::format::layout::{
     DATA, Layout, OVERHEAD, PREFIX, RECORD, SEGMENT, data_offset, push_merged,
@@ -15,7 +15,6 @@ use crate::format::{Salt, random};
 use crate::pipeline::{self, threads_for};
 use crate::read::Root;
 use crate::stream::encrypt::Run;
-use crate::{Error, Result};
 
 /// The data records written at a time.
 const BATCH: u64 = 8;
@@ -58,7 +57,7 @@ fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
 }
 
 /// An id with no zero byte, so that one torn while it was set or cleared can be recognised.
-fn transaction_id() -> Result<TransactionId> {
+pub(crate) fn transaction_id() -> Result<TransactionId> {
     Ok(random::<16>()?.map(|byte| byte.max(1)))
 }
 
@@ -73,6 +72,7 @@ struct Job {
 impl Editor {
     /// Writes the changes, and `file`'s header if that is new, as one transaction.
     pub(super) fn transact(&mut self, file: Arc<Unlocked>) -> Result<()> {
+        self.check_room(self.len)?;
         let plan = self.plan()?;
         let (old, store) = (self.committed.file.clone(), self.committed.source.store.clone());
         let old_size = self.committed.root.layout.size();
@@ -84,38 +84,28 @@ impl Editor {
             new_root_salt: random()?,
         };
 
-        self.clear_away_journal()?;
         let proceed = || self.committed.work.report(0, None);
-        let journal = (self.directory.create_journal().map_err(Error::from))
-            .and_then(|journal| {
-                Journal::write(
-                    journal,
-                    update,
-                    [old, file.clone()],
-                    &self.committed.source,
-                    &plan.bytes(),
-                    &proceed,
-                )
-            })
-            .and_then(|journal| Ok(self.directory.sync().map(|()| journal)?))
-            // Had the file been moved while the journal was unfinished, the next one of its name
-            // could have removed that.
-            .and_then(|journal| self.check_undisturbed().map(|()| journal))
-            .inspect_err(|_| drop(self.directory.remove_journal()))?;
+        let journal = self.site().start_journal(&proceed, |journal| {
+            let (files, source) = ([old, file.clone()], &self.committed.source);
+            Journal::write(journal, update, files, source, &plan.bytes(), &proceed)
+        })?;
 
         let mut index_salts = self.committed.root.index_salts.clone();
-        let outcome = self.apply(&plan, &file, &journal, &mut index_salts).or_else(|error| match journal.recover(&*store) {
-            Ok(true) => Ok(()),
-            Ok(false) => {
-                drop(self.directory.remove_journal());
-                Err(error)
+        if let Err(error) = self.apply(&plan, &file, &journal, &mut index_salts) {
+            match journal.recover(&*store) {
+                Ok(true) => {}
+                Ok(false) => {
+                    drop(self.directory.remove_journal());
+                    return Err(error);
+                }
+                Err(_) => {
+                    return Err(error.with_advice(
+                        "the update will be undone or completed when the file is next opened, \
+                         so keep its journal beside it",
+                    ));
+                }
             }
-            Err(_) => {
-                let message = format!("{error}; the update will be undone or completed when the file is next opened, so keep its journal beside it");
-                Err(io::Error::new(io::Error::from(error).kind(), message).into())
-            }
-        });
-        outcome?;
+        }
         // The journal is stale now, and harmless if it stays.
         drop(self.directory.remove_journal());
         self.committed.source.reset(update.new_size);
@@ -183,9 +173,13 @@ impl Editor {
             store.write_range(0, &with_id(&file.header, &update.id))?;
             store.sync()?;
         }
+        let shrinks = update.new_size < update.old_size;
+        if shrinks {
+            journal.keep_last_sector(store)?;
+        }
         journal.mark_committed()?;
         // What is cut off is not in the journal, so the cut comes after the point of no return.
-        if update.new_size < update.old_size {
+        if shrinks {
             store.set_size(update.new_size)?;
             store.sync()?;
         }

@@ -5,12 +5,14 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::neighbours::Site;
+use super::opening::{Purpose, lock, recovered};
 use super::sectors::Sectors;
 use super::staging::Staging;
-use super::storage::{Directory, Local, Store};
+use super::storage::{Directory, Store};
 use crate::buffer::Buffer;
 use crate::error::Sticky;
-use crate::format::layout::{DATA, PREFIX, RECORD, check_len};
+use crate::format::layout::{DATA, Layout, PREFIX, RECORD, check_len};
 use crate::format::record::Place;
 use crate::pipeline::{self, threads_for};
 use crate::source::seek;
@@ -48,7 +50,7 @@ opaque!(Editor);
 impl Editor {
     /// Opens and locks a local file, first undoing or completing any interrupted update.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let (store, directory) = Local::open(path.as_ref(), true, options.lock_timeout)?;
+        let (store, directory) = lock(path.as_ref(), Purpose::Change, options)?;
         Self::on(store, Box::new(directory), options)
     }
 
@@ -57,7 +59,7 @@ impl Editor {
         directory: Box<dyn Directory>,
         options: &Options,
     ) -> Result<Self> {
-        let file = super::recovered(&store, &*directory, options)?;
+        let file = recovered(&store, &*directory, options)?;
         let committed =
             Reader::unlocked(Sectors::new(store)?, file, &options.work)?.expecting(options)?;
         Ok(Self {
@@ -72,6 +74,27 @@ impl Editor {
             position: 0,
             failure: Sticky::default(),
         })
+    }
+
+    pub(super) fn site(&self) -> Site<'_> {
+        Site::of(&self.committed, &*self.committed.source.store, &*self.directory)
+    }
+
+    /// Fails if the disk has no room for the file to hold `len` bytes of plaintext. Finding that out by
+    /// filling the disk would harm other programs. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn check_room(&self, len: u64) -> Result<()> {
+        let old = self.committed.root.layout;
+        let growth = Layout { len: check_len(Some(len))?, ..old }.size().saturating_sub(old.size());
+        match self.directory.free_space() {
+            Some(free) if growth > free => {
+                let message = format!(
+                    "the file would grow by {growth} bytes, and the disk has space for only {free}"
+                );
+                Err(io::Error::new(io::ErrorKind::StorageFull, message).into())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The length of the plaintext, with the changes so far.
@@ -89,10 +112,13 @@ impl Editor {
         self.committed.version()
     }
 
-    /// Cuts the plaintext short, or extends it with zeros. The position does not move.
+    /// Cuts the plaintext short, or extends it with zeros. The position does not move. Growth past
+    /// the disk's free space is refused.
     pub fn set_len(&mut self, len: u64) -> Result<()> {
         self.failure.check()?;
-        check_len(Some(len))?;
+        if len > self.len {
+            self.check_room(len)?;
+        }
         if len < self.len {
             let (last, within) = (len / DATA as u64, (len % DATA as u64) as usize);
             if within > 0 {
@@ -167,6 +193,8 @@ impl Editor {
 
     /// Seals the records in memory into the temporary file. If that fails, they stay in memory.
     fn spill(&mut self) -> Result<()> {
+        // A forked child shares the temporary file with its parent.
+        self.directory.check_owner()?;
         let Self { dirty, staging, directory, committed, .. } = self;
         let (file, mut records) = (&committed.file, dirty.iter().peekable());
         let batch = file.header.suite.batch();
@@ -225,7 +253,10 @@ impl Editor {
         if bytes.is_empty() {
             return Ok(0);
         }
-        check_len(self.position.checked_add(bytes.len() as u64))?;
+        let new_len = check_len(self.position.checked_add(bytes.len() as u64))?;
+        if self.position > self.len {
+            self.check_room(new_len)?;
+        }
         let (n, within) = (self.position / DATA as u64, (self.position % DATA as u64) as usize);
         let len = bytes.len().min(DATA - within);
         let end = self.position + len as u64;

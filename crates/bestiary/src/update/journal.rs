@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use hmac::Mac;
 
+use super::opening::unless_unsound;
 use super::storage::{Appender, Store};
 use crate::format::header::{Header, TRANSACTION_AT, TransactionId};
 use crate::format::keys::{HmacSha256, Keys};
@@ -33,6 +34,7 @@ pub(crate) struct Update {
 }
 
 /// Old bytes of the file, and where the journal keeps them.
+#[derive(Clone)]
 struct Extent {
     bytes: Range<u64>,
     kept_at: u64,
@@ -80,7 +82,7 @@ pub(crate) struct Unverified {
     store: Arc<dyn Store>,
     pub(crate) update: Update,
     /// The old one and the new.
-    headers: [Header; 2],
+    pub(super) headers: [Header; 2],
     count: u64,
 }
 
@@ -100,7 +102,7 @@ impl Unverified {
             old_root_salt: field(&fixed, 40),
             new_root_salt: field(&fixed, 56),
         };
-        let mut header = || super::unless_unsound(Header::read(&mut input));
+        let mut header = || unless_unsound(Header::read(&mut input));
         let headers = header()?.zip(header()?).filter(|(old, new)| old.len() == new.len());
         Ok(headers.map(|both| Self { store, update, headers: both.into(), count: number(72) }))
     }
@@ -120,13 +122,18 @@ impl Unverified {
     /// The keys, from either header.
     pub(crate) fn unlock(&self, options: &Options) -> Result<Arc<Keys>> {
         let [old, new] = &self.headers;
-        old.unlock(options).or_else(|_| new.unlock(options)).map(Arc::new)
+        unless_unsound(old.unlock(options))?.map_or_else(|| new.unlock(options), Ok).map(Arc::new)
     }
 
     /// Checks the whole journal with the file's keys. Returns nothing if it is damaged.
     pub(crate) fn verify(self, keys: Arc<Keys>) -> Result<Option<Journal>> {
         let Self { store, update, headers, count } = self;
-        let header = &headers[0];
+        // Anyone can make a header of their own, and put it in a journal beside one that they copied.
+        let [Ok(old), Ok(new)] = headers.map(|header| Unlocked::new(header, keys.clone())) else {
+            return Ok(None);
+        };
+        let files = [Arc::new(old), Arc::new(new)];
+        let header = &files[0].header;
         let (size, mut at, mut extents) = (store.size()?, FIXED + 2 * header.len(), Vec::new());
         let mut end = header.len();
         for _ in 0..count {
@@ -156,7 +163,6 @@ impl Unverified {
             (Signing(io::sink(), keys.journal_mac()), fetch(&*store, at..at + 32)?);
         copy(&*store, 0..at, &mut signing)?;
         let (mark, mark_at) = (mark_for(&keys, &mac), (at + 32).next_multiple_of(SECTOR));
-        let files = headers.map(|header| Arc::new(Unlocked { header, keys: keys.clone() }));
         let journal = Journal { store, update, files, extents, mark, mark_at };
         Ok(signing.1.verify_slice(&mac).is_ok().then_some(journal))
     }
@@ -227,6 +233,41 @@ impl Journal {
         &self.files[usize::from(committed)]
     }
 
+    /// The part of the file's last sector that is left after the update, and where a copy of it goes.
+    fn last_sector(&self) -> Extent {
+        let size = self.update.new_size;
+        Extent { bytes: size / SECTOR * SECTOR..size, kept_at: self.mark_at + SECTOR }
+    }
+
+    fn last_sector_mac(&self, bytes: &[u8]) -> HmacSha256 {
+        self.files[0].keys.last_sector_mac().chain_update(self.mark).chain_update(bytes)
+    }
+
+    /// Cutting a file rewrites its new last sector, which holds the root and may tear. That comes after
+    /// the commit mark, when the old bytes are no use, so the new ones are kept too.
+    pub(crate) fn keep_last_sector(&self, target: &dyn Store) -> io::Result<()> {
+        let Extent { bytes, kept_at } = self.last_sector();
+        let mut copy = fetch(target, bytes)?;
+        copy.extend(self.last_sector_mac(&copy).finalize().into_bytes());
+        self.store.write_range(kept_at, &copy)?;
+        self.store.sync()
+    }
+
+    /// What recovery writes into the file: the old bytes, or after a commit any copy of the last sector.
+    fn extents_to_restore(&self, committed: bool) -> io::Result<Vec<Extent>> {
+        if !committed {
+            return Ok(self.extents.clone());
+        }
+        let extent = self.last_sector();
+        let end = extent.kept_at + span(&extent.bytes) as u64 + 32;
+        if self.store.size()? < end {
+            return Ok(Vec::new());
+        }
+        let kept = fetch(&*self.store, extent.kept_at..end)?;
+        let (bytes, mac) = kept.split_at(span(&extent.bytes));
+        Ok(Vec::from_iter(self.last_sector_mac(bytes).verify_slice(mac).is_ok().then_some(extent)))
+    }
+
     /// From here on, recovery finishes the update instead of undoing it. So a journal that outlives
     /// its update, as one may after a crash, can never take that back.
     pub(crate) fn mark_committed(&self) -> io::Result<()> {
@@ -252,18 +293,22 @@ impl Journal {
         let header = &self.file(committed).header;
         let found = match Header::read(&mut Section(target, 0..target.size()?)) {
             Err(error) if error.is_bad_sector() => None,
-            read => super::unless_unsound(read)?,
+            read => unless_unsound(read)?,
         };
         if found.as_ref().is_none_or(|found| found.transaction != self.update.id) {
             target.write_range(0, &with_id(header, &self.update.id))?;
         }
         target.sync()?;
 
-        target.set_size(if committed { self.update.new_size } else { self.update.old_size })?;
-        for Extent { bytes, kept_at } in self.extents.iter().filter(|_| !committed) {
+        let size = if committed { self.update.new_size } else { self.update.old_size };
+        // Even a cut to the present size may rewrite the last sector.
+        if target.size()? != size {
+            target.set_size(size)?;
+        }
+        for Extent { bytes, kept_at } in self.extents_to_restore(committed)? {
             copy(
                 &*self.store,
-                *kept_at..kept_at + bytes.end - bytes.start,
+                kept_at..kept_at + bytes.end - bytes.start,
                 &mut Appender(target, bytes.start),
             )?;
         }
@@ -283,6 +328,7 @@ pub(crate) fn with_id(header: &Header, id: &TransactionId) -> Vec<u8> {
     bytes
 }
 
+#[cfg_attr(test, track_caller)]
 pub(crate) fn set_id(target: &dyn Store, id: &TransactionId) -> io::Result<()> {
     target.write_range(TRANSACTION_AT as u64, id)?;
     target.sync()
@@ -291,11 +337,17 @@ pub(crate) fn set_id(target: &dyn Store, id: &TransactionId) -> io::Result<()> {
 /// A file in mid-update, seen through its journal.
 pub(crate) struct View {
     pub(crate) journal: Journal,
-    pub(crate) target: Arc<dyn Store>,
-    pub(crate) committed: bool,
+    target: Arc<dyn Store>,
+    committed: bool,
+    extents: Vec<Extent>,
 }
 
 impl View {
+    pub(crate) fn new(journal: Journal, target: Arc<dyn Store>) -> io::Result<Self> {
+        let committed = journal.is_committed()?;
+        Ok(Self { extents: journal.extents_to_restore(committed)?, journal, target, committed })
+    }
+
     pub(crate) fn file(&self) -> &Arc<Unlocked> {
         self.journal.file(self.committed)
     }
@@ -316,7 +368,7 @@ impl Source for View {
         let (journal, end) = (&self.journal, offset + buffer.len() as u64);
         let len = self.file().header.len();
         let header = Extent { bytes: 0..len, kept_at: FIXED + u64::from(self.committed) * len };
-        let extents = if self.committed { &[][..] } else { &journal.extents };
+        let extents = &self.extents;
         let overlapping = &extents[extents.partition_point(|extent| extent.bytes.end <= offset)..];
         // The file is read only where the journal has nothing: a torn sector may not be readable.
         let mut read = |source: &dyn Store, from: u64, bytes: Range<u64>| match span(&bytes) {

@@ -1,37 +1,92 @@
 //! What a writer must mind of programs that ignore its lock, and of files that had its name before.
 
 use std::io;
+use std::sync::Arc;
 
-use super::editor::Editor;
-use super::journal::{Unverified, Update};
-use crate::Result;
+use super::journal::{Journal, Unverified, Update};
+use super::storage::{Directory, Store};
 use crate::format::header::TransactionId;
-use crate::format::random;
+use crate::format::keys::Keys;
+use crate::format::layout::Layout;
 use crate::format::record::salt_of;
+use crate::format::{Salt, random};
 use crate::source::fetch;
+use crate::{Error, Reader, Result};
 
-impl Editor {
+/// A locked file as it was found, and the place where it lives.
+pub(crate) struct Site<'a> {
+    pub(crate) store: &'a dyn Store,
+    pub(crate) directory: &'a dyn Directory,
+    pub(crate) keys: &'a Arc<Keys>,
+    pub(crate) layout: Layout,
+    pub(crate) root_salt: Salt,
+}
+
+impl<'a> Site<'a> {
+    pub(super) fn of<S>(
+        reader: &'a Reader<S>,
+        store: &'a dyn Store,
+        directory: &'a dyn Directory,
+    ) -> Self {
+        let (keys, root) = (&reader.file.keys, &reader.root);
+        Self { store, directory, keys, layout: root.layout, root_salt: root.salt }
+    }
+
     /// Fails if the file has been moved, replaced or copied over since it was opened.
     pub(super) fn check_undisturbed(&self) -> Result<()> {
         self.directory.check_name()?;
-        let (store, root) = (&*self.committed.source.store, &self.committed.root);
-        let prefix = root.layout.root_prefix();
-        if store.size()? == root.layout.size() && salt_of(&fetch(store, prefix)?) == root.salt {
+        if self.store.size()? == self.layout.size()
+            && salt_of(&fetch(self.store, self.layout.root_prefix())?) == self.root_salt
+        {
             return Ok(());
         }
         Err(io::Error::other("another program overwrote the file while it was open").into())
     }
 
+    /// Has `write` fill a new journal, and makes that last. The file itself is not changed yet.
+    /// `proceed` is asked first, so that a caller knows when there starts to be something to clean up.
+    pub(crate) fn start_journal(
+        &self,
+        proceed: &dyn Fn() -> Result<()>,
+        write: impl FnOnce(Arc<dyn Store>) -> Result<Journal>,
+    ) -> Result<Journal> {
+        proceed()?;
+        self.clear_away_journal()?;
+        let start = || {
+            let journal = write(self.directory.create_journal()?)?;
+            self.directory.sync()?;
+            // Had the file been moved while the journal was unfinished, the next one of its name
+            // could have removed that.
+            self.check_undisturbed().map(|()| journal)
+        };
+        start().inspect_err(|_: &Error| drop(self.directory.remove_journal()))
+    }
+
     /// Makes way for a new journal. One that may be the only way back for a file that had this name
     /// before is kept.
     pub(super) fn clear_away_journal(&self) -> Result<()> {
-        // A killed writer may have cleared its id in memory only, and would then still need its journal.
-        self.committed.source.store.sync()?;
         let aside = match self.needed_journal() {
             // What cannot be read cannot be judged, and its id may be unknown.
             Err(error) if error.is_bad_sector() || error.is_denied() => Some(random()?),
             needed => needed?,
         };
+        self.let_go_of_journal(aside)
+    }
+
+    /// Removes a journal that no file can need, if there is one and that is allowed. It holds old slots,
+    /// and the next writer may be someone who cannot remove it.
+    pub(super) fn tidy(&self) {
+        if matches!(self.directory.journal(), Ok(Some(_)))
+            && matches!(self.needed_journal(), Ok(None))
+        {
+            drop(self.let_go_of_journal(None));
+        }
+    }
+
+    /// Removes the journal, or renames it after the id `aside`.
+    fn let_go_of_journal(&self, aside: Option<TransactionId>) -> Result<()> {
+        // A killed writer may have cleared its id in memory only, and would then still need its journal.
+        self.store.sync()?;
         // If the name is no longer this file's, the journal may be that of a live update.
         self.check_undisturbed()?;
         Ok(match aside {
@@ -50,12 +105,11 @@ impl Editor {
 
     /// Whether this file already is all that recovery with `journal` could give.
     fn supersedes(&self, journal: Unverified) -> Result<bool> {
-        let (Update { old_root_salt, new_root_salt, .. }, salt) =
-            (journal.update, self.committed.root.salt);
-        if salt != old_root_salt {
-            return Ok(salt == new_root_salt);
+        let Update { old_root_salt, new_root_salt, .. } = journal.update;
+        if self.root_salt != old_root_salt {
+            return Ok(self.root_salt == new_root_salt);
         }
-        let whole = journal.verify(self.committed.file.keys.clone())?;
+        let whole = journal.verify(self.keys.clone())?;
         Ok(whole.map(|journal| journal.is_committed()).transpose()? != Some(true))
     }
 }

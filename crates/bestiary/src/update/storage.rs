@@ -2,14 +2,15 @@
 
 use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::format::header::TransactionId;
-use crate::output::{Output, directory_of, is_same_file, match_access, sync_directory};
-use crate::{Error, ErrorKind, Result, Source, locked};
+use crate::output::{Output, directory_of, is_same_file};
+use crate::sys::access::match_access;
+use crate::{Error, ErrorKind, Options, Result, Source, locked, sys};
 
 const JOURNAL_SUFFIX: &str = ".bestiary-journal";
 
@@ -18,6 +19,7 @@ pub(crate) trait Store: Source {
     fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
     fn set_size(&self, size: u64) -> io::Result<()>;
     /// Makes all that has been written survive a power cut.
+    #[cfg_attr(test, track_caller)]
     fn sync(&self) -> io::Result<()>;
 }
 
@@ -30,10 +32,17 @@ pub(crate) trait Directory: Send + Sync {
     fn remove_journal(&self) -> io::Result<()>;
     /// Renames the journal after its transaction.
     fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()>;
+    /// Fails in a forked process, which has no lock.
+    fn check_owner(&self) -> io::Result<()>;
     /// Fails if the file's name no longer leads to it, since a change would then be lost, or its
-    /// journal would lie beside another file. Fails too in a forked process, which has no lock.
+    /// journal would lie beside another file. It includes `check_owner`.
     fn check_name(&self) -> io::Result<()>;
+    /// The bytes by which the file can grow, if that is known.
+    fn free_space(&self) -> Option<u64>;
+    /// How many names the file has.
+    fn links(&self) -> io::Result<u64>;
     /// Makes the journal's name survive a power cut.
+    #[cfg_attr(test, track_caller)]
     fn sync(&self) -> io::Result<()>;
     /// A file without a name, which vanishes when closed.
     fn scratch(&self) -> io::Result<Arc<dyn Store>>;
@@ -51,7 +60,7 @@ impl Store for File {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.sync_data()
+        sys::sync_data(self)
     }
 }
 
@@ -123,17 +132,18 @@ impl Local {
     pub(crate) fn open(
         path: &Path,
         write: bool,
-        timeout: Duration,
+        options: &Options,
     ) -> Result<(Arc<dyn Store>, Self)> {
         let start = Instant::now();
         loop {
-            let path = fs::canonicalize(path)?;
+            let path = fs::canonicalize(path).map_err(sys::noting_url(path))?;
             if write && !fs::metadata(&path)?.is_file() {
                 return Err(Error::invalid("only a regular file can be changed in place"));
             }
             let file = File::options().read(true).write(write).open(&path)?;
             match if write { file.try_lock() } else { file.try_lock_shared() } {
-                Err(TryLockError::WouldBlock) if start.elapsed() < timeout => {
+                Err(TryLockError::WouldBlock) if start.elapsed() < options.lock_timeout => {
+                    options.work.poll()?;
                     std::thread::sleep(Duration::from_millis(10))
                 }
                 Err(TryLockError::WouldBlock) => {
@@ -155,11 +165,9 @@ impl Local {
                 _ if !is_same_file(&file.metadata()?, &fs::metadata(&path)?) => {}
                 // Where there are no locks there is no writer either, so a reader goes ahead.
                 _ => {
-                    let mut journal = path.clone().into_os_string();
-                    journal.push(JOURNAL_SUFFIX);
                     let directory = Self {
+                        journal: journal_of(&path),
                         path,
-                        journal: journal.into(),
                         opened: file.metadata()?,
                         owner: std::process::id(),
                         known_journal: Mutex::default(),
@@ -168,6 +176,22 @@ impl Local {
                 }
             }
         }
+    }
+}
+
+/// The name of the journal of a file, whose own name has no symbolic links.
+pub(super) fn journal_of(path: &Path) -> PathBuf {
+    let mut journal = path.to_owned().into_os_string();
+    journal.push(JOURNAL_SUFFIX);
+    journal.into()
+}
+
+/// For a journal that is in the way, as another user's is in a folder such as `/tmp`.
+fn stuck(advice: &str) -> impl Fn(io::Error) -> io::Error {
+    move |error| {
+        let message =
+            format!("a leftover journal is in the way, and cannot be moved: {error}; {advice}");
+        io::Error::new(error.kind(), message)
     }
 }
 
@@ -189,8 +213,8 @@ impl Directory for Local {
             File::options().read(true).write(true).create_new(true).mode(0o600).open(&self.journal);
         let journal = created.map_err(failed("create a journal"))?;
         *locked(&self.known_journal) = Some(journal.metadata()?);
-        // Whoever can read the file may need its journal.
-        match_access(&journal, &fs::metadata(&self.path)?)?;
+        // Whoever can read the file may need its journal. If that cannot be arranged, it stays private.
+        drop(match_access(&journal, &self.path));
         Ok(Arc::new(journal))
     }
 
@@ -199,28 +223,43 @@ impl Directory for Local {
         if !both.is_some_and(|(known, found)| is_same_file(&known, &found)) {
             return Ok(());
         }
-        fs::remove_file(&self.journal).map_err(failed("remove the journal"))
+        fs::remove_file(&self.journal).map_err(stuck(
+            "the file does not need it, so have its owner or the folder's remove NAME.bestiary-journal",
+        ))
     }
 
     fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()> {
         let aside = self.journal.with_file_name(hex::encode(id) + JOURNAL_SUFFIX);
-        fs::rename(&self.journal, aside).map_err(failed("rename another file's journal"))
+        fs::rename(&self.journal, aside).map_err(stuck(
+            "another file may need it, so have its owner or the folder's rename NAME.bestiary-journal",
+        ))
+    }
+
+    fn check_owner(&self) -> io::Result<()> {
+        if self.owner == std::process::id() {
+            return Ok(());
+        }
+        Err(io::Error::other("a forked process must open the file itself to change it"))
     }
 
     fn check_name(&self) -> io::Result<()> {
-        if self.owner != std::process::id() {
-            return Err(io::Error::other(
-                "a forked process must open the file itself to change it",
-            ));
-        }
+        self.check_owner()?;
         if fs::metadata(&self.path).is_ok_and(|found| is_same_file(&found, &self.opened)) {
             return Ok(());
         }
         Err(io::Error::other("the file was moved or replaced while open, so it was not changed"))
     }
 
+    fn free_space(&self) -> Option<u64> {
+        sys::free_space(directory_of(&self.path))
+    }
+
+    fn links(&self) -> io::Result<u64> {
+        Ok(fs::metadata(&self.path)?.nlink())
+    }
+
     fn sync(&self) -> io::Result<()> {
-        sync_directory(directory_of(&self.path))
+        sys::sync_directory(directory_of(&self.path))
     }
 
     fn scratch(&self) -> io::Result<Arc<dyn Store>> {

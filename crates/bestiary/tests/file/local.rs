@@ -12,7 +12,7 @@ use super::*;
 
 pub struct Stored {
     folder: tempfile::TempDir,
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 impl Stored {
@@ -28,7 +28,7 @@ impl Stored {
     }
 
     /// The file, which must be alone in its folder.
-    fn bytes(&self) -> Vec<u8> {
+    pub fn bytes(&self) -> Vec<u8> {
         assert_eq!(fs::read_dir(&self.folder).unwrap().count(), 1);
         fs::read(&self.path).unwrap()
     }

@@ -3,7 +3,9 @@
 mod credentials;
 mod limits;
 mod local;
+mod neighbours;
 mod ranges;
+mod repair;
 mod streams;
 mod tampering;
 

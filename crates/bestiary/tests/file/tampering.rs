@@ -148,7 +148,9 @@ fn salvage_goes_on_past_a_sector_that_cannot_be_read() {
 #[test]
 fn salvage_fails_if_a_damaged_header_opens_nothing() {
     let mut file = encrypted(b"data", &options().context("right"));
+    // Two bytes, since one would be mended.
     file[2000] ^= 1;
+    file[2001] ^= 1;
     let salvage = |context| bestiary::salvage(&file[..], Vec::new(), &options().context(context));
     assert!(salvage("right").unwrap().gaps.is_empty());
     assert!(salvage("wrong").unwrap_err().to_string().contains("the context is wrong"));

@@ -1,9 +1,11 @@
 //! A fault at every step of an update, and at every step of recovering from it.
 
-use super::disk::Fault;
+use std::panic::{Location, catch_unwind};
+
+use super::disk::{Fault, SYNCS};
 use super::*;
-use crate::update::read_only;
-use crate::{Credential, Suite};
+use crate::Suite;
+use crate::update::opening::read_only;
 
 /// All that can be seen of a file: its slot count and its plaintext.
 type Content = (usize, Vec<u8>);
@@ -22,9 +24,9 @@ fn is_hot(disk: &Disk) -> bool {
 }
 
 /// The disk as the next process may find it: as it is, or after one of `cuts` power cuts.
-fn aftermaths(disk: &Disk, cuts: u64) -> impl Iterator<Item = Disk> {
+pub fn aftermaths(disk: &Disk, cuts: u64) -> impl Iterator<Item = Disk> {
     [disk.fork(None)].into_iter().chain((0..cuts).map(|seed| {
-        disk.after_power_cut(seed + if seed < 4 { 0 } else { disk.state().steps as u64 })
+        disk.after_power_cut(seed + if seed < 10 { 0 } else { disk.state().steps as u64 })
     }))
 }
 
@@ -62,7 +64,7 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
         let cuts = if !thorough {
             0
         } else if fault == Fault::Kill {
-            7
+            13
         } else {
             3
         };
@@ -76,7 +78,7 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
             // The next process recovers and starts an update of its own, and is cut down too.
             if thorough
                 && fault == Fault::Kill
-                && [0, 3].contains(&i)
+                && [0, 3, 10].contains(&i)
                 && disk.journal_bytes().is_some()
             {
                 let next = |disk: &Disk| {
@@ -87,7 +89,7 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
                     let disk = disk.fork(Some((again, Fault::Kill)));
                     let started_its_own =
                         next(&disk).is_ok() || (disk.journal_bytes().is_none() && !is_hot(&disk));
-                    for disk in aftermaths(&disk, 4) {
+                    for disk in aftermaths(&disk, 10) {
                         let content = recover(&disk, &options);
                         assert!(content == old || content == new, "{place}, then at {again}");
                     }
@@ -155,11 +157,37 @@ fn growing_and_shrinking_across_a_segment() {
 
 #[test]
 fn a_change_of_keys() {
-    survives(&file(0), true, |editor| editor.add_slots(&options(1), &keys(3..4)).map(drop));
+    survives(&file(0), true, |editor| add_slots(editor, &keys(3..4)));
     survives(&file(9000), true, |editor| editor.remove_slot(1).map(drop));
     // The header outgrows its sector and the file is copied; then a header of two sectors changes.
-    survives(&file(9000), true, |editor| editor.add_slots(&options(1), &keys(3..60)).map(drop));
+    survives(&file(9000), true, |editor| add_slots(editor, &keys(3..60)));
     let wide = encrypted(b"x", &keys(2..60).into_iter().fold(options(1), Options::credential));
     survives(&wide, true, |editor| editor.remove_slot(1).map(drop));
-    survives(&file(9000), true, |editor| editor.reencrypt(&options(1), true).map(drop));
+    survives(&file(9000), true, reencrypt);
+}
+
+#[test]
+fn every_sync_is_needed() {
+    let scenarios = || {
+        survives(&file(9000), true, committing(|editor| editor.set_len(5000)));
+        survives(&file(9000), true, |editor| editor.remove_slot(1).map(drop));
+    };
+    scenarios();
+    let seen = SYNCS.take().seen;
+    // This counts the calls in the source, so that one which the scenarios never reach is noticed.
+    let sources = [
+        include_str!("../commit.rs"),
+        include_str!("../journal.rs"),
+        include_str!("../neighbours.rs"),
+    ];
+    let calls =
+        |text: &str| sources.iter().map(|source| source.matches(text).count()).sum::<usize>();
+    // The definition of `set_id` has one of each.
+    assert_eq!(seen.len(), calls(".sync()") + calls("set_id(") - 2, "{seen:#?}");
+    let mut needless = Vec::<&Location>::new();
+    for site in seen {
+        SYNCS.with_borrow_mut(|syncs| syncs.left_out = Some(site));
+        needless.extend(catch_unwind(scenarios).is_ok().then_some(site));
+    }
+    assert!(needless.is_empty(), "{needless:#?}");
 }

@@ -1,7 +1,10 @@
 //! A disk in memory that fails, tears writes and forgets what was not synced, on cue.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::Range;
+use std::panic::Location;
 use std::sync::{Arc, Mutex};
 
 use bestiary_ciphers::phelix::PhelixRng;
@@ -11,6 +14,35 @@ use crate::update::storage::{Appender, Directory, Store};
 use crate::{Result, Source};
 
 const SECTOR: usize = 4096;
+
+/// The places in the source from which this thread has synced, and one whose syncs do nothing.
+#[derive(Default)]
+pub struct Syncs {
+    pub seen: BTreeSet<&'static Location<'static>>,
+    pub left_out: Option<&'static Location<'static>>,
+}
+
+thread_local!(pub static SYNCS: RefCell<Syncs> = RefCell::default());
+
+#[track_caller]
+fn is_left_out() -> bool {
+    let site = Location::caller();
+    SYNCS.with_borrow_mut(|syncs| {
+        syncs.seen.insert(site);
+        syncs.left_out == Some(site)
+    })
+}
+
+/// What has not been synced, in the parts whose fates a power cut decides apart.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Names,
+    Header,
+    /// The rest of the file, and its size.
+    Records,
+    /// Any other file.
+    Journal,
+}
 
 /// What happens at the chosen step. A write that is hit is cut short halfway.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +62,17 @@ struct Inode {
     unsynced: Vec<Range<usize>>,
 }
 
+impl Inode {
+    fn sync(&mut self) {
+        let Self { durable, current, unsynced } = self;
+        durable.resize(current.len(), 0);
+        for bytes in unsynced.drain(..) {
+            let bytes = bytes.start.min(current.len())..bytes.end.min(current.len());
+            durable[bytes.clone()].copy_from_slice(&current[bytes]);
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Names {
     file: usize,
@@ -46,6 +89,7 @@ pub struct State {
     pub journals_set_aside: usize,
     /// A byte of the file that cannot be read until it is written again.
     pub bad_byte: Option<u64>,
+    pub free_space: Option<u64>,
     pub bytes_read: usize,
     pub bytes_written: usize,
 }
@@ -88,34 +132,51 @@ impl Disk {
     }
 
     /// A copy after a power cut. Of what was not synced, seed 0 loses all, 1 keeps all, 2 turns all to
-    /// noise, 3 keeps only the names, and the others decide sector by sector.
+    /// noise, and 3 keeps only the names. Seeds 4 to 8 lose or spoil some parts and keep the
+    /// rest. Seed 9 keeps only each file's last write, and the others decide sector by sector.
     pub fn after_power_cut(&self, seed: u64) -> Self {
         let (disk, mut rng) = (self.fork(None), PhelixRng::seed_from_u64(seed));
-        let mut choose = |ways: u64| match seed {
-            0..3 => seed % ways,
-            3 => 0,
+        // 0 is the old state, 1 the new, and 2 noise.
+        let mut choose = |part: Part, ways: u64| match (seed, part) {
+            (0..3, _) => seed % ways,
+            (3, _) => 0,
+            (4, Part::Header) | (5, Part::Records) | (6, Part::Journal) => 0,
+            (7, Part::Header | Part::Records) | (8, Part::Records) => 2 % ways,
+            (4..10, _) => 1,
             _ => rng.next_u64() % ways,
         };
         let mut state = disk.state();
         let [old, new] = [if seed == 3 { state.names } else { state.durable_names }, state.names];
         state.names = Names {
-            file: [old, new][choose(2) as usize].file,
-            journal: [old, new][choose(2) as usize].journal,
+            file: [old, new][choose(Part::Names, 2) as usize].file,
+            journal: [old, new][choose(Part::Names, 2) as usize].journal,
         };
         state.durable_names = state.names;
-        for Inode { durable, current, unsynced } in &mut state.inodes {
+        let file = state.names.file;
+        for (inode, Inode { durable, current, unsynced }) in state.inodes.iter_mut().enumerate() {
+            let part = |sector| match sector {
+                _ if inode != file => Part::Journal,
+                0 => Part::Header,
+                _ => Part::Records,
+            };
             let size = if seed == 2 {
                 current.len()
             } else {
-                [durable.len(), current.len()][choose(2) as usize]
+                [durable.len(), current.len()][choose(part(1), 2) as usize]
             };
             durable.resize(size, 0);
+            if seed == 9 {
+                unsynced.drain(..unsynced.len().saturating_sub(1));
+                for bytes in unsynced.drain(..) {
+                    durable[bytes.clone()].copy_from_slice(&current[bytes]);
+                }
+            }
             for sector in unsynced
                 .drain(..)
                 .flat_map(|bytes| bytes.start / SECTOR..bytes.end.div_ceil(SECTOR))
             {
                 let bytes = size.min(sector * SECTOR)..size.min((sector + 1) * SECTOR);
-                match (choose(3), current.get(bytes.clone())) {
+                match (choose(part(sector), 3), current.get(bytes.clone())) {
                     (1, Some(new)) => durable[bytes].copy_from_slice(new),
                     (2, _) => durable[bytes].fill(0xa5),
                     _ => {}
@@ -196,17 +257,20 @@ impl Store for Handle {
     fn set_size(&self, size: u64) -> io::Result<()> {
         let mut state = self.0.state();
         let grows = size as usize > state.inodes[self.1].current.len();
-        state.step(grows).map(|()| state.inodes[self.1].current.resize(size as usize, 0))
+        state.step(grows)?;
+        let Inode { current, unsynced, .. } = &mut state.inodes[self.1];
+        // The file system blanks the rest of the last sector, which is a write like any other.
+        let last = current.len().min(size as usize);
+        unsynced.push(last / SECTOR * SECTOR..last);
+        current.resize(size as usize, 0);
+        Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {
         let mut state = self.0.state();
         state.step(false)?;
-        let Inode { durable, current, unsynced } = &mut state.inodes[self.1];
-        durable.resize(current.len(), 0);
-        for bytes in unsynced.drain(..) {
-            let bytes = bytes.start.min(current.len())..bytes.end.min(current.len());
-            durable[bytes.clone()].copy_from_slice(&current[bytes]);
+        if !is_left_out() {
+            state.inodes[self.1].sync();
         }
         Ok(())
     }
@@ -242,7 +306,23 @@ impl Directory for Disk {
 
     fn sync(&self) -> io::Result<()> {
         let mut state = self.state();
-        state.step(false).map(|()| state.durable_names = state.names)
+        state.step(false)?;
+        if !is_left_out() {
+            state.durable_names = state.names;
+        }
+        Ok(())
+    }
+
+    fn check_owner(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn free_space(&self) -> Option<u64> {
+        self.state().free_space
+    }
+
+    fn links(&self) -> io::Result<u64> {
+        Ok(1)
     }
 
     fn scratch(&self) -> io::Result<Arc<dyn Store>> {

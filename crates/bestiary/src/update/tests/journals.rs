@@ -100,8 +100,7 @@ fn a_journal_overwrites_no_later_version_and_no_newer_format() {
 fn in_an_interrupted_change_of_keys_the_old_keys_count() {
     let (file, journal) = interrupted(&file(10), |editor| editor.remove_slot(1).map(drop));
     assert_eq!(look(&Disk::with_journal(&file, &journal), &options(2)).unwrap(), (2, pattern(10)));
-    let (file, journal) =
-        interrupted(&self::file(10), |editor| editor.add_slots(&options(1), &keys(3..4)).map(drop));
+    let (file, journal) = interrupted(&self::file(10), |editor| add_slots(editor, &keys(3..4)));
     assert_eq!(
         look(&Disk::with_journal(&file, &journal), &options(3)).unwrap_err().kind(),
         ErrorKind::WrongKey
@@ -143,4 +142,43 @@ fn a_stale_foreign_or_damaged_journal_changes_nothing() {
     // A header that looks torn is not enough: the rest must be this journal's file.
     assert_eq!(refused(&rotted(&later), &journal), ErrorKind::Damaged);
     assert_eq!(refused(&pattern(20_000), &journal), ErrorKind::NotBestiary);
+}
+
+#[test]
+fn a_journal_is_refused_unless_both_of_its_headers_are_the_file_s_own() {
+    use hmac::Mac;
+    let (old, options) = (file(9), options(1));
+    let (hot, journal) = interrupted(&old, committing(|editor| write_at(editor, 0, b"new")));
+    let keys = edit(&Disk::holding(&old), &options).unwrap().committed.file.keys.clone();
+    for (header, is_own) in [(&old, true), (&file(9), false)] {
+        for at in [80, 80 + 4096] {
+            let mut journal = journal[..journal.len() - 32].to_vec();
+            journal[at..][..4096].copy_from_slice(&header[..4096]);
+            journal.extend(keys.journal_mac().chain_update(&journal).finalize().into_bytes());
+            assert_eq!(look(&Disk::with_journal(&hot, &journal), &options).is_ok(), is_own);
+        }
+    }
+}
+
+#[test]
+fn a_last_sector_that_the_cut_tore_comes_back_only_from_a_sound_copy() {
+    let states = Vec::from_iter(
+        kills(&file(9000), committing(|editor| editor.set_len(5000))).iter().map(parts),
+    );
+    let (cut, journal) = states.iter().rfind(|(file, _)| !file[40..56].contains(&0)).unwrap();
+    let mut torn = cut.clone();
+    torn[8192..].fill(0xa5);
+    assert_eq!(look(&Disk::with_journal(&torn, journal), &options(1)).unwrap(), (2, pattern(5000)));
+    assert_eq!(recover(&Disk::with_journal(&torn, journal), &options(1)), (2, pattern(5000)));
+
+    // A damaged copy is passed over, as is its absence from the journal of an earlier release.
+    let mut damaged = journal.clone();
+    damaged[journal.len() - 100] ^= 1;
+    for journal in [&damaged[..], &journal[..journal.len() / 4096 * 4096 - 4096 + 32]] {
+        assert_eq!(recover(&Disk::with_journal(cut, journal), &options(1)), (2, pattern(5000)));
+        assert_eq!(
+            edit(&Disk::with_journal(&torn, journal), &options(1)).unwrap_err().kind(),
+            ErrorKind::Interrupted
+        );
+    }
 }

@@ -4,6 +4,7 @@ mod crashes;
 mod disk;
 mod journals;
 mod model;
+mod repairs;
 
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::atomic::Ordering;
@@ -12,7 +13,8 @@ use bestiary_testkit::pattern;
 
 use self::disk::Disk;
 use crate::format::layout::{DATA, SEGMENT};
-use crate::{Editor, Key, Options, Result};
+use crate::update::rekey::{successor, with_more_slots};
+use crate::{Credential, Editor, Key, Options, Result};
 
 const SEGMENT_LEN: usize = SEGMENT as usize * DATA;
 
@@ -35,6 +37,17 @@ fn decrypted(file: &[u8], options: &Options) -> Result<Vec<u8>> {
 
 fn edit(disk: &Disk, options: &Options) -> Result<Editor> {
     Editor::on(disk.file(), Box::new(disk.clone()), options)
+}
+
+fn add_slots(editor: Editor, new: &[Credential]) -> Result<()> {
+    let slots = with_more_slots(&editor.committed.file, &options(1), new)?;
+    editor.set_slots(slots).map(drop)
+}
+
+/// Leaves key 1 as the only slot.
+fn reencrypt(editor: Editor) -> Result<()> {
+    let file = successor(&editor.committed.file, &options(1), &options(1).credentials, true)?;
+    editor.reencrypt(file).map(drop)
 }
 
 fn write_at(editor: &mut Editor, offset: usize, bytes: &[u8]) -> Result<()> {
@@ -123,4 +136,20 @@ fn an_error_from_the_progress_hook_undoes_a_commit() {
     assert_eq!(editor.commit().unwrap_err().to_string(), "stop");
     assert!(disk.file_bytes() == before && disk.journal_bytes().is_none());
     assert!(editor.commit().is_err() && editor.write(b"x").is_err());
+}
+
+#[test]
+fn growth_past_the_free_space_is_refused_before_anything_is_written() {
+    let (before, options) = (encrypted(b"old", &options(1)), options(1));
+    let disk = Disk::holding(&before);
+    disk.state().free_space = Some(3 * DATA as u64);
+    let mut editor = edit(&disk, &options).unwrap();
+    let is_refused =
+        |result: Result<()>| result.unwrap_err().to_string().contains("has space for only");
+    assert!(is_refused(editor.set_len(3 * DATA as u64)));
+    assert!(is_refused(write_at(&mut editor, 3 * DATA, b"x")));
+    editor.set_len(2 * DATA as u64).unwrap();
+    write_at(&mut editor, 2 * DATA, &pattern(DATA)).unwrap();
+    assert!(is_refused(editor.commit().map(drop)));
+    assert_eq!(disk.state().bytes_written, 0);
 }

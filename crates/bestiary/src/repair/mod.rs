@@ -1,0 +1,170 @@
+//! Putting right what has rotted, where the result is proved to be what a key holder wrote.
+
+mod patched;
+mod records;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use self::patched::Patched;
+use self::records::Mender;
+use crate::format::layout::Layout;
+use crate::format::mend::Reading;
+use crate::format::record::{Unlocked, salt_of};
+use crate::source::fetch;
+use crate::update::commit::transaction_id;
+use crate::update::journal::{Journal, Update};
+use crate::update::neighbours::Site;
+use crate::update::opening::{Purpose, lock, recovered, through_journal};
+use crate::update::storage::{Directory, Store};
+use crate::{Error, ErrorKind, Options, Reader, Report, Result, Source, VersionId};
+
+/// What [`repair`] did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Repair {
+    /// The file's version, which a repair does not change.
+    pub version: VersionId,
+    /// What was put right, in words. It is empty if nothing was.
+    pub mended: Vec<String>,
+    /// The state of the file now, with any damage that could not be mended.
+    pub report: Report,
+}
+
+/// Mends a file in place, to the byte, and checks all of it.
+///
+/// Any one damaged byte is put right, unless it is in a data record's ciphertext or tag. Often much
+/// more is: an index or the root can be made again if its tag survives. Only what is proved is written,
+/// and a crash leaves the file mended or as it was. If the header or the root cannot be proved, this
+/// fails and changes nothing.
+///
+/// A header is searched for any damaged byte if it has at most 32 KiB, and for a flipped bit up to
+/// 128 KiB. In a longer one, only the magic, version, length, padding and checksum can be mended.
+///
+/// With `dry_run`, the answer is the same and nothing is written.
+pub fn repair(path: impl AsRef<Path>, options: &Options, dry_run: bool) -> Result<Repair> {
+    let purpose = if dry_run { Purpose::Salvage } else { Purpose::Repair };
+    let (store, directory) = lock(path.as_ref(), purpose, options)?;
+    if !dry_run {
+        return repair_on(&store, &directory, options);
+    }
+    let view = unless_damaged(through_journal(&store, &directory, options))?.flatten();
+    let source: Arc<dyn Source> = view.map_or(store, |view| Arc::new(view));
+    plan(source, options).map(|plan| plan.repair)
+}
+
+pub(crate) fn repair_on(
+    store: &Arc<dyn Store>,
+    directory: &dyn Directory,
+    options: &Options,
+) -> Result<Repair> {
+    // A journal that applies knows more than any search could.
+    unless_damaged(recovered(store, directory, options))?;
+    let plan = plan(store.clone(), options)?;
+    if !plan.repair.mended.is_empty() {
+        write(&plan, &**store, directory, options)?;
+    }
+    Ok(plan.repair)
+}
+
+/// Nothing, if the failure is one that rot can cause.
+fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
+    use ErrorKind::{Damaged, Interrupted, NotBestiary, Unsupported};
+    match result {
+        Err(error) if matches!(error.kind(), Damaged | Interrupted | NotBestiary | Unsupported) => {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+/// A repair that has been proved, and not yet written.
+struct Plan {
+    repair: Repair,
+    /// The file under its mended header.
+    file: Arc<Unlocked>,
+    layout: Layout,
+    mended: Patched,
+}
+
+fn plan(source: Arc<dyn Source>, options: &Options) -> Result<Plan> {
+    let reading = Reading::of(&*source, &options.work)?;
+    let file = Arc::new(reading.unlock(options)?);
+    let layout = Layout::of_size(file.header.len(), source.size()?)?;
+    let mut mender = Mender::new(Patched::over(source), &file, layout, &options.work);
+    if reading.damage.is_some() {
+        mender.mended.push("the header".into());
+    }
+    let unfinished = file.header.clone().finished().err().map(Error::beyond_repair);
+    let (version, report) = match (mend_records(&mut mender, &file, options), unfinished) {
+        (Ok((version, report)), Some(_)) if report.is_intact() => {
+            let cleared = "the mark of an update in progress, which had no usable journal; \
+                if a journal was lost, any changes that only it held are gone";
+            mender.mended.push(cleared.into());
+            (version, report)
+        }
+        (Ok(_), Some(unfinished)) => return Err(unfinished),
+        (Err(error), Some(unfinished)) if error.kind() == ErrorKind::Damaged => {
+            return Err(unfinished);
+        }
+        (outcome, _) => outcome?,
+    };
+    let Mender { source: mended, mended: what, .. } = mender;
+    Ok(Plan { repair: Repair { version, mended: what, report }, file, layout, mended })
+}
+
+/// Works from the root down, since each record's salt is proved by the record above it.
+fn mend_records(
+    mender: &mut Mender<'_>,
+    file: &Arc<Unlocked>,
+    options: &Options,
+) -> Result<(VersionId, Report)> {
+    let root = mender.root()?;
+    let version = options.expected_version().check(file.version(&root.salt))?;
+    mender.indexes(&root)?;
+    let verify = |source: &Patched| Reader::unlocked(source, file.clone(), &options.work)?.verify();
+    let mut report = verify(&mender.source)?;
+    if mender.data(&root, &report.gaps)? {
+        report = verify(&mender.source)?;
+    }
+    report.faults = report.faults.into_iter().map(Error::beyond_repair).collect();
+    Ok((version, report))
+}
+
+/// A torn write could spoil a whole sector around a mended byte. So the mended sectors go into a
+/// journal first, as the "old" bytes of an update that is then undone, by us or by whoever comes next.
+fn write(
+    plan: &Plan,
+    store: &dyn Store,
+    directory: &dyn Directory,
+    options: &Options,
+) -> Result<()> {
+    let &Plan { ref file, layout, ref mended, .. } = plan;
+    // Under a torn header, a journal knows its file by either salt. The root's may be the damage.
+    let (size, as_found) = (layout.size(), salt_of(&fetch(store, layout.root_prefix())?));
+    let update = Update {
+        id: transaction_id()?,
+        old_size: size,
+        new_size: size,
+        old_root_salt: salt_of(&fetch(mended, layout.root_prefix())?),
+        new_root_salt: as_found,
+    };
+    let site = Site { store, directory, keys: &file.keys, layout, root_salt: as_found };
+    let proceed = || options.work.report(0, None);
+    let journal = site.start_journal(&proceed, |journal| {
+        Journal::write(
+            journal,
+            update,
+            [file.clone(), file.clone()],
+            mended,
+            &mended.changes(),
+            &proceed,
+        )
+    })?;
+    journal.recover(store).map_err(|error| {
+        error.with_advice("keep the journal beside the file, and run the repair again")
+    })?;
+    // The journal is stale now, and harmless if it stays.
+    drop(directory.remove_journal());
+    Ok(())
+}

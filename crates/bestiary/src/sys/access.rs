@@ -1,0 +1,92 @@
+//! Owners, permissions, ACLs and extended attributes, carried from a file to one that stands for it.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::Path;
+
+use xattr::FileExt;
+
+use super::is_unsupported;
+
+/// The attributes in which Linux keeps an ACL: on a local disk, and on NFS.
+const ACLS: [&str; 2] = ["system.posix_acl_access", "system.nfs4_acl"];
+
+/// These vouch for a file's old contents, and the system itself drops or renews them at a write.
+const OF_THE_CONTENTS: [&str; 3] = ["security.capability", "security.evm", "security.ima"];
+
+fn is_among(name: &OsStr, names: &[&str]) -> bool {
+    names.iter().any(|other| name == *other)
+}
+
+fn attribute_names(listed: io::Result<xattr::XAttrs>) -> io::Result<Vec<OsString>> {
+    match listed {
+        Err(error) if is_unsupported(&error) || error.kind() == ErrorKind::Unsupported => {
+            Ok(Vec::new())
+        }
+        listed => listed.map(Vec::from_iter),
+    }
+}
+
+fn copy_attribute(file: &File, like: &Path, name: &OsStr) -> io::Result<()> {
+    let copy = || match xattr::get(like, name)? {
+        // A security label is often right already, and may not be ours to set.
+        Some(value) if file.get_xattr(name)?.as_ref() != Some(&value) => {
+            file.set_xattr(name, &value)
+        }
+        _ => Ok(()),
+    };
+    copy().map_err(|error| {
+        io::Error::new(
+            error.kind(),
+            format!("its extended attribute {name:?} cannot be kept: {error}"),
+        )
+    })
+}
+
+/// Gives `file` the extended attributes of `like`, other than its ACL.
+pub(crate) fn match_attributes(file: &File, like: &Path) -> io::Result<()> {
+    let mut names = attribute_names(xattr::list(like))?;
+    names.retain(|name| !is_among(name, &ACLS) && !is_among(name, &OF_THE_CONTENTS));
+    names.iter().try_for_each(|name| copy_attribute(file, like, name))
+}
+
+/// Gives `file`, which is private so far, the permissions and the ACL of `like`, and its owner where
+/// that is allowed. It fails rather than let in anyone whom `like` keeps out.
+pub(crate) fn match_access(file: &File, like: &Path) -> io::Result<()> {
+    let old = fs::metadata(like)?;
+    drop(
+        fchown(file, Some(old.uid()), Some(old.gid()))
+            .or_else(|_| fchown(file, None, Some(old.gid()))),
+    );
+    let mut acls = attribute_names(xattr::list(like))?;
+    acls.retain(|name| is_among(name, &ACLS));
+    let has_posix_acl = acls.iter().any(|name| name == ACLS[0]);
+
+    let mut mode = old.mode() & 0o777;
+    if file.metadata()?.gid() != old.gid() {
+        // The old group now counts as everyone, and another group takes its place.
+        if has_posix_acl || mode & 0o007 & !(mode >> 3) != 0 {
+            let message = "its permissions cannot be kept, as you are not in its group";
+            return Err(io::Error::new(ErrorKind::PermissionDenied, message));
+        }
+        mode &= 0o707 | mode << 3;
+    }
+    // A new file inherits its folder's default ACL, whose entries the permissions would switch on.
+    if !has_posix_acl && attribute_names(file.list_xattr())?.iter().any(|name| name == ACLS[0]) {
+        file.remove_xattr(ACLS[0])?;
+    }
+    acls.iter().try_for_each(|name| copy_attribute(file, like, name))?;
+    if !acls.is_empty() && file.metadata()?.mode() & 0o777 == mode {
+        // The ACL has set the permissions. On NFS, setting them again would rewrite it.
+        return Ok(());
+    }
+    match file.set_permissions(Permissions::from_mode(mode)) {
+        // FAT has no permissions to set.
+        Err(error) if is_unsupported(&error) || error.kind() == ErrorKind::PermissionDenied => {
+            Ok(())
+        }
+        result => result,
+    }
+}
