@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bestiary::{Credential, Identity, Key, Options, Passphrase, Recipient, VersionId};
 use zeroize::Zeroizing;
 
 use crate::failure::{About, Failure, Outcome};
-use crate::{parse, ui};
+use crate::{parse, signals, ui};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Credentials (at least one; most can be repeated)")]
@@ -63,11 +64,16 @@ impl CredentialArgs {
     }
 
     pub fn options(&self, purpose: Purpose) -> Outcome<Options> {
+        self.read(purpose).map(|all| self.options_for(all))
+    }
+
+    /// Reads every credential, and asks for a passphrase if that is wanted.
+    pub fn read(&self, purpose: Purpose) -> Outcome<Vec<Credential>> {
         if purpose == Purpose::Open
             && !(self.recipient.is_empty() && self.recipients_file.is_empty())
         {
             return Err(Failure::usage("a recipient is a public key, and opens nothing")
-                .hint("give its identity with -i FILE"));
+                .hint("give its identity with -i FILE; to give it a slot, use --new-recipient"));
         }
         let mut all = Vec::<Credential>::new();
         for path in &self.key_file {
@@ -96,24 +102,33 @@ impl CredentialArgs {
             return Err(Failure::usage("no credential was given")
                 .hint(format!("use -k KEY_FILE, -p for a passphrase, or {age}")));
         }
+        Ok(all)
+    }
 
+    /// Options with these credentials, and the context and limits that were given.
+    pub fn options_for(&self, all: Vec<Credential>) -> Options {
         let mut options = all.into_iter().fold(Options::new(), Options::credential);
         options = self.context.iter().fold(options, Options::context);
         options = self.max_argon2_passes.into_iter().fold(options, Options::max_argon2_passes);
         let kib = self.max_argon2_memory.map(|bytes| (bytes >> 10).try_into().unwrap_or(u32::MAX));
-        Ok(kib.into_iter().fold(options, Options::max_argon2_memory))
+        kib.into_iter().fold(options, Options::max_argon2_memory)
     }
 }
 
+// The flags of every command that opens a file. A doc comment here would replace the command's own.
 #[derive(clap::Args)]
-pub struct VersionArgs {
+pub struct OpenArgs {
     /// Refuse any other version of the file, such as an old one put back; `verify` prints the id
     #[arg(long, value_name = "ID")]
     pub expect_version: Option<VersionId>,
+    /// How long to wait for another program's lock on the file [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = parse::seconds)]
+    lock_timeout: Option<Duration>,
 }
 
-impl VersionArgs {
+impl OpenArgs {
     pub fn apply(&self, options: Options) -> Options {
+        let options = self.lock_timeout.into_iter().fold(options, Options::lock_timeout);
         self.expect_version.into_iter().fold(options, Options::expect_version)
     }
 }
@@ -168,6 +183,7 @@ fn passphrase_env(name: &OsString) -> Outcome<Passphrase> {
 
 /// Asks on the terminal itself, so that data can come on standard input.
 pub fn prompt(label: &str, purpose: Purpose) -> Outcome<Passphrase> {
+    let _restored_at_a_signal = signals::Terminal::remember();
     let ask = |question: String| match rpassword::prompt_password(question).map(Zeroizing::new) {
         Ok(text) if text.contains(char::REPLACEMENT_CHARACTER) => Err(not_unicode()),
         Ok(text) => Ok(text),

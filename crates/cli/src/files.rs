@@ -32,7 +32,8 @@ impl Input {
     pub fn open(path: Option<&Path>) -> Outcome<Self> {
         let name = named(path).map_or("standard input".into(), ui::name);
         let open = || {
-            let file = named(path).map_or_else(|| duplicate(io::stdin()), File::open)?;
+            let by_name = |path| File::open(path).map_err(internal::noting_url(path));
+            let file = named(path).map_or_else(|| duplicate(io::stdin()), by_name)?;
             let metadata = file.metadata()?;
             if metadata.is_dir() {
                 Err(io::ErrorKind::IsADirectory.into())
@@ -46,6 +47,11 @@ impl Input {
 
     pub fn len(&self) -> Option<u64> {
         self.metadata.is_file().then_some(self.metadata.len())
+    }
+
+    /// What is left to read, if this is a file.
+    pub fn remaining(&self) -> Option<u64> {
+        Some(self.len()?.saturating_sub((&self.file).stream_position().ok()?))
     }
 
     pub fn is_terminal(&self) -> bool {

@@ -7,6 +7,7 @@ mod files;
 mod parse;
 mod progress;
 mod signals;
+mod spool;
 mod ui;
 
 use std::ffi::OsString;

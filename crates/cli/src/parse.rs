@@ -1,6 +1,7 @@
-//! Sizes, ranges and hex, as people type them.
+//! Sizes, times, ranges and hex, as people type them.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use zeroize::Zeroizing;
 
@@ -24,6 +25,13 @@ pub fn size(text: &str) -> Result<u64, String> {
         .ok()
         .and_then(|n: u64| n.checked_mul(1 << shift))
         .ok_or_else(|| "this size is too large".into())
+}
+
+/// A number of seconds, which may have a fraction, or be `inf`.
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|&seconds: &f64| seconds >= 0.0);
+    Ok(Duration::try_from_secs_f64(seconds.ok_or("a time is a number of seconds, 0 or more")?)
+        .unwrap_or(Duration::MAX))
 }
 
 /// `OFFSET:LENGTH`, or `OFFSET:` for all the rest.

@@ -35,7 +35,7 @@ impl Meter {
                 self.restyle(total);
             }
         }
-        signals::check()
+        signals::at_progress()
     }
 
     fn restyle(&self, total: Option<u64>) {

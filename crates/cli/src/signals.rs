@@ -1,15 +1,31 @@
 //! Ctrl-C and its relatives: clean up, then die of the signal, as a shell expects.
 
+use std::fs::File;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::low_level::emulate_default_handler;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-static UPDATING: Mutex<()> = Mutex::new(());
+static SHIELD: Mutex<Shield> = Mutex::new(Shield::Down);
+static LOWERED: Condvar = Condvar::new();
 static UPDATED: AtomicBool = AtomicBool::new(false);
+static TERMINAL: Mutex<Option<(File, Termios)>> = Mutex::new(None);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shield {
+    Down,
+    /// An update is on its way, and has changed nothing yet. It may be waiting for a lock or Argon2id.
+    Ready,
+    Up,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Whether the command was started under `nohup`. Only Linux says so without `unsafe`.
 fn ignores_hangup() -> bool {
@@ -21,6 +37,7 @@ fn ignores_hangup() -> bool {
 }
 
 pub fn install() -> io::Result<()> {
+    bestiary::internal::track_outputs();
     // Caught, the signal for passing a limit on file size becomes an ordinary write error.
     signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     let fatal = &[SIGHUP, SIGINT, SIGQUIT, SIGTERM][usize::from(ignores_hangup())..];
@@ -31,8 +48,11 @@ pub fn install() -> io::Result<()> {
     }
     let watch = move || {
         if let Some(signal) = signals.forever().next() {
-            let _no_update = UPDATING.lock();
+            let _no_update = LOWERED.wait_while(locked(&SHIELD), |shield| *shield == Shield::Up);
             let _no_output = bestiary::internal::abandon_outputs();
+            if let Some((terminal, settings)) = &*locked(&TERMINAL) {
+                _ = tcsetattr(terminal, OptionalActions::Flush, settings);
+            }
             drop(emulate_default_handler(signal));
         }
     };
@@ -45,14 +65,44 @@ pub fn check() -> io::Result<()> {
     if INTERRUPTED.load(Ordering::SeqCst) { Err(io::Error::other("interrupted")) } else { Ok(()) }
 }
 
-/// Holds off death until `update` has undone itself, or for good if it succeeds: a caller that saw a
-/// failure would repeat the change.
+/// From its first report of progress, holds off death until `update` has undone itself, or for good if
+/// it succeeds: a caller that saw a failure would repeat the change. The library reports before it
+/// changes anything.
 pub fn shielded<T, E>(update: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-    let updating = UPDATING.lock().unwrap_or_else(PoisonError::into_inner);
-    update().inspect(|_| {
-        UPDATED.store(true, Ordering::SeqCst);
-        std::mem::forget(updating);
-    })
+    *locked(&SHIELD) = Shield::Ready;
+    let outcome = update();
+    let mut shield = locked(&SHIELD);
+    *shield = if outcome.is_ok() { Shield::Up } else { Shield::Down };
+    UPDATED.store(outcome.is_ok(), Ordering::SeqCst);
+    LOWERED.notify_all();
+    outcome
+}
+
+/// [`check`], for a report of progress.
+pub fn at_progress() -> io::Result<()> {
+    let mut shield = locked(&SHIELD);
+    if *shield == Shield::Ready {
+        *shield = Shield::Up;
+    }
+    check()
+}
+
+/// While this lives, a signal puts the terminal's settings back as they were, its echo among them.
+pub struct Terminal(());
+
+impl Terminal {
+    pub fn remember() -> Self {
+        let with_settings =
+            |terminal| tcgetattr(&terminal).ok().map(|settings| (terminal, settings));
+        *locked(&TERMINAL) = File::open("/dev/tty").ok().and_then(with_settings);
+        Self(())
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        *locked(&TERMINAL) = None;
+    }
 }
 
 /// After a signal, leaves the ending to the thread that handles it.

@@ -1,16 +1,17 @@
 //! `bestiary write`, `append` and `truncate`.
 
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write as _};
 use std::path::PathBuf;
 
-use bestiary::Editor;
+use bestiary::{Editor, Options, Reader};
 use zeroize::Zeroizing;
 
-use crate::credentials::{CredentialArgs, Purpose, VersionArgs};
+use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Failure, Outcome};
 use crate::files::Input;
 use crate::progress::Progress;
-use crate::{parse, signals, ui};
+use crate::{parse, signals, spool, ui};
 
 /// Overwrite part of an encrypted file in place, atomically
 #[derive(clap::Args)]
@@ -57,7 +58,7 @@ struct Target {
     /// The encrypted file to change
     file: PathBuf,
     #[command(flatten)]
-    version: VersionArgs,
+    open: OpenArgs,
     #[command(flatten)]
     credentials: CredentialArgs,
 }
@@ -76,36 +77,81 @@ impl Append {
 
 impl Truncate {
     pub fn run(self) -> Outcome {
-        self.target.edit(|editor| Ok(editor.set_len(self.size)?))
+        let progress = Progress::new(None, false);
+        self.target
+            .edit(&progress.attach(self.target.options()?), |editor| Ok(editor.set_len(self.size)?))
     }
 }
 
 impl Target {
-    fn edit(&self, change: impl FnOnce(&mut Editor) -> io::Result<()>) -> Outcome {
-        let (name, progress) = (ui::name(&self.file), Progress::new(None, false));
-        let options = progress.attach(self.version.apply(self.credentials.options(Purpose::Open)?));
-        let mut editor = Editor::open(&self.file, &options).about(&name)?;
+    fn options(&self) -> Outcome<Options> {
+        Ok(self.open.apply(self.credentials.options(Purpose::Open)?))
+    }
+
+    fn edit(
+        &self,
+        options: &Options,
+        change: impl FnOnce(&mut Editor) -> io::Result<()>,
+    ) -> Outcome {
+        let name = ui::name(&self.file);
+        let mut editor = Editor::open(&self.file, options).about(&name)?;
         change(&mut editor).about(&name)?;
         signals::shielded(|| editor.commit()).about(&name).map(drop)
     }
 
     fn copy(&self, input: Option<PathBuf>, to: SeekFrom) -> Outcome {
         let input = Input::open(input.as_deref())?.apart_from(&self.credentials.files())?;
+        let name = ui::name(&self.file);
         if input.is(&self.file) {
-            return Err(Failure::usage(format!("{} is the input too", ui::name(&self.file))));
+            return Err(Failure::usage(format!("{name} is the input too")));
         }
-        self.edit(|editor| {
-            let progress = Progress::new(input.len(), input.is_terminal());
-            let (mut input, mut buffer) = (progress.count(input), Zeroizing::new(vec![0; 1 << 20]));
-            editor.seek(to)?;
-            loop {
-                match input.read(&mut buffer) {
-                    Ok(0) => return Ok(()),
-                    Ok(read) => editor.write_all(&buffer[..read])?,
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    Err(error) => return Err(error),
-                }
-            }
-        })
+        let committing = Progress::new(None, false);
+        let options = committing.attach(self.options()?);
+        let (len, reading) = (input.remaining(), Progress::new(input.len(), input.is_terminal()));
+        let input = reading.count(input);
+        if let Some(len) = len {
+            return self.edit(&options, move |editor| {
+                let _cleared_before_the_commit = reading;
+                copy_in(input, len, editor, to)
+            });
+        }
+        // A pipe may be slow, or be fed by a reader of this very file, so no lock is held for it.
+        let folder = self.check_early(&options).about(&name)?;
+        let (gathered, len) = spool::gather(input, &folder).about(&name)?;
+        drop(reading);
+        signals::check()?;
+        self.edit(&options, |editor| copy_in(gathered, len, editor, to))
+    }
+
+    /// Fails now if the update is sure to, before input is taken that may not come again. Returns the
+    /// file's folder.
+    fn check_early(&self, options: &Options) -> bestiary::Result<PathBuf> {
+        if !self.file.is_file() {
+            // This fails, with the right words.
+            Editor::open(&self.file, options)?;
+        }
+        File::options().write(true).open(&self.file)?;
+        Reader::open(&self.file, options)?;
+        Ok(self.file.canonicalize()?.with_file_name(""))
+    }
+}
+
+/// Copies `input`, which is expected to have `len` bytes.
+fn copy_in(mut input: impl Read, len: u64, editor: &mut Editor, to: SeekFrom) -> io::Result<()> {
+    const PIECE: u64 = 1 << 20;
+    let mut position = editor.seek(to)?;
+    if len > 0 {
+        editor.check_room(position.saturating_add(len))?;
+    }
+    let mut piece = Zeroizing::new(Vec::with_capacity(2 * PIECE as usize));
+    loop {
+        // Pieces end where records do. A record that is replaced in one write need not be read, so it
+        // may be damaged.
+        piece.clear();
+        match input.by_ref().take(PIECE - position % PIECE).read_to_end(&mut piece)? {
+            0 => return Ok(()),
+            read => position = position.saturating_add(read as u64),
+        }
+        editor.write_all(&piece)?;
     }
 }

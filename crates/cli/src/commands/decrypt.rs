@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use bestiary::{LocalFile, Options, Reader, Report};
 
 use super::ThreadArgs;
-use crate::credentials::{CredentialArgs, Purpose, VersionArgs};
+use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, DAMAGED, Failure, Outcome};
 use crate::files::{Content, Input, Output, OutputArgs};
 use crate::progress::Progress;
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "OFFSET:LENGTH", value_parser = parse::range)]
     range: Option<Range<u64>>,
     #[command(flatten)]
-    version: VersionArgs,
+    open: OpenArgs,
     /// Write what is left of a damaged file, with zeros in the gaps, and list the gaps
     #[arg(long, conflicts_with = "range")]
     salvage: bool,
@@ -51,14 +51,13 @@ impl Args {
             if self.salvage {
                 return Err(Failure::usage("--salvage needs a file, not a pipe"));
             }
-            if self.version.expect_version.is_some() && !output.file.is_atomic() {
+            if self.open.expect_version.is_some() && !output.file.is_atomic() {
                 return Err(Failure::usage(
                     "a pipe shows its version only at its end, so --expect-version needs -o FILE",
                 ));
             }
         }
-        let options =
-            self.threads.apply(self.version.apply(self.credentials.options(Purpose::Open)?));
+        let options = self.threads.apply(self.open.apply(self.credentials.options(Purpose::Open)?));
         let progress = Progress::new(None, output.is_terminal());
         let (options, name) = (progress.attach(options), input.name.clone());
         if self.salvage {
@@ -69,7 +68,7 @@ impl Args {
         }
         decrypt(&mut input, self.range.unwrap_or(0..u64::MAX), &mut output, &options)
             .map_err(|error| match error.kind() {
-                bestiary::ErrorKind::Damaged if error.hint().is_none() => {
+                bestiary::ErrorKind::Damaged if !error.has_own_hint() => {
                     Failure::from(error).hint("--salvage saves what is left")
                 }
                 _ => error.into(),
@@ -112,7 +111,8 @@ fn list_losses(name: &str, report: &Report) -> Outcome {
     if report.len.is_none() {
         warn("the length is unknown, so more may be missing from the end".into());
     }
-    Err(Failure::new(DAMAGED, format!("{name} is damaged; what could be saved has been written")))
+    Err(Failure::new(DAMAGED, format!("{name} is damaged; what could be saved has been written"))
+        .hint("if the damage is outside the data itself, `bestiary repair` may mend it"))
 }
 
 /// Passes on one range of what is written, for a pipe, which has to be read from its start.

@@ -1,11 +1,12 @@
 //! `bestiary keys`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use bestiary::internal::SharedFile;
 use bestiary::{Credential, Options, Reader};
 
 use super::inspect::describe;
-use crate::credentials::{self, CredentialArgs, Purpose};
+use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Outcome};
 use crate::progress::Progress;
 use crate::{signals, ui};
@@ -18,6 +19,7 @@ pub enum Command {
     List(Target),
     /// Add slots to a file
     #[command(after_help = "Example:\n  bestiary keys add -k my.key --new-passphrase notes.bst")]
+    #[command(mut_group("new", |group| group.required(true)))]
     Add {
         #[command(flatten)]
         new: NewArgs,
@@ -44,28 +46,35 @@ pub struct Target {
     /// The encrypted file
     file: PathBuf,
     #[command(flatten)]
+    open: OpenArgs,
+    #[command(flatten)]
     credentials: CredentialArgs,
 }
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = true)]
+#[group(id = "new", multiple = true)]
 pub struct NewArgs {
-    /// A key file to add
+    /// A key file to give a slot
     #[arg(long, value_name = "FILE")]
     new_key_file: Vec<PathBuf>,
-    /// Ask for a passphrase to add
+    /// Ask for a passphrase to give a slot
     #[arg(long)]
     new_passphrase: bool,
-    /// A file whose one line is a passphrase to add
+    /// A file whose one line is a passphrase to give a slot
     #[arg(long, value_name = "FILE")]
     new_passphrase_file: Vec<PathBuf>,
-    /// An age public key to add
+    /// An age public key to give a slot
     #[arg(long, value_name = "RECIPIENT")]
     new_recipient: Vec<String>,
 }
 
 impl NewArgs {
-    fn credentials(&self) -> Outcome<Vec<Credential>> {
+    pub fn is_given(&self) -> bool {
+        let has_no_file = self.new_key_file.is_empty() && self.new_passphrase_file.is_empty();
+        self.new_passphrase || !has_no_file || !self.new_recipient.is_empty()
+    }
+
+    pub fn credentials(&self) -> Outcome<Vec<Credential>> {
         let keys =
             self.new_key_file.iter().map(|path| credentials::key_file(path).map(Credential::from));
         let files = self
@@ -83,17 +92,23 @@ impl NewArgs {
     }
 }
 
+/// A file's verified header, with the lock let go, since trying its slots may take Argon2id.
+pub fn header_of(path: &Path, options: &Options) -> bestiary::Result<SharedFile> {
+    Reader::open(path, options).map(|reader| SharedFile::of(&reader))
+}
+
 impl Command {
     pub fn run(self) -> Outcome {
         let (Self::List(target) | Self::Add { target, .. } | Self::Remove { target, .. }) = &self;
         let (path, name, progress) =
             (&target.file, ui::name(&target.file), Progress::new(None, false));
-        let options = progress.attach(target.credentials.options(Purpose::Open)?);
+        let options =
+            progress.attach(target.open.apply(target.credentials.options(Purpose::Open)?));
         match &self {
             Self::List(_) => {
-                let reader = Reader::open(path, &options).about(&name)?;
-                let opened = reader.slots_opened_by(&options);
-                reader.slots().iter().enumerate().try_for_each(|(i, slot)| {
+                let header = header_of(path, &options).about(&name)?;
+                let opened = header.slots_opened_by(&options);
+                header.slots().iter().enumerate().try_for_each(|(i, slot)| {
                     let mark =
                         if opened.contains(&i) { ", opened by the credentials given" } else { "" };
                     ui::print(format!("slot {i}: {}{mark}", describe(slot)))
@@ -102,8 +117,7 @@ impl Command {
             Self::Add { new, .. } => {
                 let new = new.credentials()?;
                 let only_new = new.iter().cloned().fold(Options::new(), Options::credential);
-                let repeated =
-                    Reader::open(path, &options).about(&name)?.slots_opened_by(&only_new);
+                let repeated = header_of(path, &options).about(&name)?.slots_opened_by(&only_new);
                 signals::shielded(|| bestiary::add_slots(path, &options, &new)).about(&name)?;
                 for slot in repeated {
                     let message =
@@ -113,7 +127,15 @@ impl Command {
                 Ok(())
             }
             Self::Remove { slot, .. } => {
+                let opened = header_of(path, &options).about(&name)?.slots_opened_by(&options);
                 signals::shielded(|| bestiary::remove_slot(path, &options, *slot)).about(&name)?;
+                if opened.contains(slot) {
+                    let left = if opened.len() == 1 { ", and they open no other" } else { "" };
+                    ui::tell(
+                        "warning",
+                        &format!("slot {slot} was opened by the credentials given{left}"),
+                    );
+                }
                 ui::tell(
                     "warning",
                     "removing a slot revokes nobody who has seen the file key; `bestiary reencrypt` does",

@@ -10,6 +10,7 @@ mod keys;
 mod list;
 mod raw;
 mod reencrypt;
+mod repair;
 mod verify;
 
 use std::num::NonZeroUsize;
@@ -26,6 +27,7 @@ pub enum Command {
     Encrypt(encrypt::Args),
     Decrypt(decrypt::Args),
     Verify(verify::Args),
+    Repair(repair::Args),
     Inspect(inspect::Args),
     Write(change::Write),
     Append(change::Append),
@@ -46,6 +48,7 @@ impl Command {
             Self::Encrypt(command) => command.run(),
             Self::Decrypt(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Repair(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Write(command) => command.run(),
             Self::Append(command) => command.run(),

@@ -3,10 +3,11 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use bestiary::{Options, Reader, Slot, SlotKind};
+use bestiary::{Credential, Options, Slot, SlotKind};
 
 use super::SuiteArgs;
-use crate::credentials::{CredentialArgs, Purpose};
+use super::keys::{NewArgs, header_of};
+use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Outcome};
 use crate::progress::Progress;
 use crate::{signals, ui};
@@ -14,10 +15,12 @@ use crate::{signals, ui};
 /// Replace a file's key and encrypt it all again, atomically
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
+  bestiary reencrypt -k old.key --new-key-file new.key notes.bst
   bestiary reencrypt -k my.key -r age1... --drop-slots shared.bst
 
 The new file gets a slot for each credential given, and no others. One of them must open the old
+file. With any --new flag, those alone are the new slots, and the other credentials only open the old
 file. The suite stays the same unless -c is given.")]
 pub struct Args {
     /// The encrypted file
@@ -28,18 +31,26 @@ pub struct Args {
     #[arg(long)]
     drop_slots: bool,
     #[command(flatten)]
+    new: NewArgs,
+    #[command(flatten)]
+    open: OpenArgs,
+    #[command(flatten)]
     credentials: CredentialArgs,
 }
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let progress = Progress::new(None, false);
+        let (name, progress) = (ui::name(&self.file), Progress::new(None, false));
+        let rotates = self.new.is_given();
+        let given =
+            self.credentials.read(if rotates { Purpose::Open } else { Purpose::Encrypt })?;
+        let new = if rotates { self.new.credentials()? } else { given.clone() };
         let options =
-            progress.attach(self.suite.apply(self.credentials.options(Purpose::Encrypt)?));
+            progress.attach(self.open.apply(self.suite.apply(self.credentials.options_for(given))));
+
         let hint = "give every credential that should still open it, or use --drop-slots";
-        let name = ui::name(&self.file);
-        let surprises = self.surprises(&options).about(&name)?;
-        signals::shielded(|| bestiary::reencrypt(&self.file, &options, self.drop_slots))
+        let surprises = self.surprises(&options, &new).about(&name)?;
+        signals::shielded(|| bestiary::reencrypt_to(&self.file, &options, &new, self.drop_slots))
             .about(&name)
             .map_err(|failure| failure.hint_on("would make only", hint))?;
         drop(progress);
@@ -47,20 +58,35 @@ impl Args {
         Ok(())
     }
 
-    /// What the user may not expect of the new file. Whose an age slot is cannot be told.
-    fn surprises(&self, options: &Options) -> bestiary::Result<Vec<String>> {
-        let (metadata, mut surprises) = (std::fs::metadata(&self.file)?, Vec::new());
-        if metadata.is_file() && metadata.nlink() > 1 {
+    /// What the user may not expect of the new file.
+    fn surprises(&self, options: &Options, new: &[Credential]) -> bestiary::Result<Vec<String>> {
+        // The library has the words for a file that is missing, or is no ordinary file.
+        let Some(metadata) = self.file.metadata().ok().filter(|found| found.is_file()) else {
+            return Ok(Vec::new());
+        };
+        let mut surprises = Vec::new();
+        if metadata.nlink() > 1 {
             surprises.push("its other hard links still hold the old file".into());
         }
-        if metadata.is_file() && !self.drop_slots {
-            let reader = Reader::open(&self.file, options)?;
-            let opened = reader.slots_opened_by(options);
-            for (i, kind) in reader.slots().iter().map(Slot::kind).enumerate() {
-                if matches!(kind, SlotKind::Key | SlotKind::Passphrase) && !opened.contains(&i) {
-                    surprises.push(format!("the {kind} of slot {i} no longer opens it"));
-                }
-            }
+        if self.drop_slots {
+            return Ok(surprises);
+        }
+        let header = header_of(&self.file, options)?;
+        let known =
+            header.slots_opened_by(&new.iter().cloned().fold(options.clone(), Options::credential));
+        let has_recipient =
+            new.iter().any(|credential| matches!(credential, Credential::Recipient(_)));
+        for (i, kind) in
+            header.slots().iter().map(Slot::kind).enumerate().filter(|(i, _)| !known.contains(i))
+        {
+            surprises.push(match kind {
+                SlotKind::AgeX25519 | SlotKind::AgePostQuantum if has_recipient => format!(
+                    "the age recipient of slot {i} no longer opens it, unless it is one of those given: a slot does not say whose it is"
+                ),
+                SlotKind::AgeX25519 | SlotKind::AgePostQuantum => format!("the age recipient of slot {i} no longer opens it"),
+                SlotKind::Key | SlotKind::Passphrase => format!("the {kind} of slot {i} no longer opens it"),
+                _ => format!("slot {i}, of a newer kind, is gone"),
+            });
         }
         Ok(surprises)
     }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use bestiary::{Options, Reader};
+use bestiary::{Options, Reader, Report};
 
-use crate::credentials::{CredentialArgs, Purpose, VersionArgs};
+use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, DAMAGED, Failure, Outcome};
 use crate::files::Input;
 use crate::progress::Progress;
@@ -22,25 +22,26 @@ pub struct Args {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    version: VersionArgs,
+    open: OpenArgs,
     #[command(flatten)]
     credentials: CredentialArgs,
 }
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let options = self.version.apply(self.credentials.options(Purpose::Open)?);
-        let check = |path: &PathBuf| {
-            let outcome = verify(path, &options);
-            signals::yield_if_interrupted();
-            outcome.err().map(Failure::report)
-        };
-        self.files
-            .iter()
-            .filter_map(check)
-            .max()
-            .map_or(Ok(()), |code| Err(Failure::already_reported(code)))
+        let options = self.open.apply(self.credentials.options(Purpose::Open)?);
+        for_each_file(&self.files, |path| verify(path, &options))
     }
+}
+
+/// Goes on after a failure, and ends with the highest exit code that any file earned.
+pub fn for_each_file(files: &[PathBuf], work: impl Fn(&Path) -> Outcome) -> Outcome {
+    let codes = files.iter().filter_map(|path| {
+        let outcome = work(path);
+        signals::yield_if_interrupted();
+        outcome.err().map(Failure::report)
+    });
+    codes.max().map_or(Ok(()), |code| Err(Failure::already_reported(code)))
 }
 
 fn verify(path: &Path, options: &Options) -> Outcome {
@@ -59,12 +60,24 @@ fn verify(path: &Path, options: &Options) -> Outcome {
     if report.is_intact() {
         return ui::print(format!("{name}: ok, version {}", reader.version()));
     }
+    list_damage(&name, &report).map_err(|failure| {
+        failure.hint("if the damage is outside the data itself, `bestiary repair` may mend it")
+    })
+}
+
+/// Prints what is wrong with a file that opens, and fails.
+pub fn list_damage(name: &str, report: &Report) -> Outcome {
     report.faults.iter().try_for_each(|fault| ui::print(format!("{name}: {fault}")))?;
     report
         .gaps
         .iter()
         .try_for_each(|gap| ui::print(format!("{name}: damaged: {}", ui::range(gap))))?;
     let lost: u64 = report.gaps.iter().map(|gap| gap.end - gap.start).sum();
-    Err(Failure::new(DAMAGED, format!("{name}: {lost} of {} bytes are damaged", reader.len()))
-        .hint("`decrypt --range` reads the other ranges, and `decrypt --salvage` saves all that is left"))
+    Err(Failure::new(
+        DAMAGED,
+        format!("{name}: {lost} of {} bytes are damaged", report.len.unwrap_or(lost)),
+    )
+    .hint(
+        "`decrypt --range` reads the other ranges, and `decrypt --salvage` saves all that is left",
+    ))
 }

@@ -29,10 +29,84 @@ fn write_append_and_truncate() {
     assert!(folder.read("c") == before && folder.names() == "c k p");
 }
 
+fn free_space(folder: &Folder) -> u64 {
+    let space = rustix::fs::statvfs(folder.0.path()).unwrap();
+    space.f_bavail * space.f_frsize
+}
+
+#[test]
+fn growth_past_the_free_space_is_refused_at_once() {
+    let folder = Folder::with(b"old");
+    let (before, huge) = (folder.read("c"), 15 << 40);
+    assert!(free_space(&folder) < huge);
+    fs::File::create(folder.path("sparse")).unwrap().set_len(huge).unwrap();
+    for line in
+        ["truncate -k k --size 15T c", "write -k k --offset 15T c p", "append -k k c sparse"]
+    {
+        // The limit would end the command in another way, long before the disk was full.
+        folder.shell(&format!("ulimit -f 4000; bestiary {line}")).says(1, "has space for only");
+    }
+    assert!(folder.read("c") == before);
+}
+
+#[test]
+fn a_stale_journal_is_cleared_by_whoever_may() {
+    let (folder, kit) = (Folder::new(), bestiary_testkit::testdata("kit"));
+    let copy = |from: &str, to: &str| folder.write(to, fs::read(kit.join(from)).unwrap());
+    copy("key", "k");
+    copy("v1-stale-journal.bst", "c");
+    folder.write("c.bestiary-journal", "");
+    folder.run("decrypt -k k --salvage c").ok();
+    assert_eq!(folder.names(), "c c.bestiary-journal k");
+    folder.run("verify -k k c").ok();
+    assert_eq!(folder.names(), "c k");
+
+    // Another file may need this one.
+    copy("v1-update-to-undo.bst.bestiary-journal", "c.bestiary-journal");
+    copy("v1-twofish.bst", "c");
+    folder.run("verify -k k c").ok();
+    assert_eq!(folder.names(), "c c.bestiary-journal k");
+
+    // Not even root can remove a folder as if it were a file.
+    folder.shell("rm c.bestiary-journal; mkdir c.bestiary-journal").ok();
+    folder.run("truncate -k k --size 1 c").says(1, "have its owner or the folder's remove");
+}
+
+#[test]
+fn a_credential_is_rotated_in_one_step() {
+    let folder = Folder::with(b"secret");
+    let recipient = |name: &str| {
+        let said = folder.run(&format!("keygen --age -o {name}")).stderr;
+        said.split_whitespace().last().unwrap().to_owned()
+    };
+    let (first, second) = (recipient("first"), recipient("second"));
+    folder.shell("bestiary keygen -o k2; bestiary reencrypt -k k --new-key-file k2 c").ok();
+    folder.run("decrypt -k k c").says(3, "wrong key");
+    folder
+        .run(&format!("reencrypt -k k2 --new-key-file k -r {first} c"))
+        .says(2, "--new-recipient");
+    folder.run(&format!("reencrypt -k k2 --new-key-file k --new-recipient {first} c")).ok();
+    folder.run("decrypt -k k2 c").says(3, "wrong key");
+    folder.run("reencrypt -k k --new-key-file k2 c").says(2, "--drop-slots");
+
+    folder
+        .run(&format!("reencrypt -k k -r {second} c"))
+        .says(0, "age recipient of slot 1 no longer opens it, unless");
+    folder.run("reencrypt -k k -i second c").ok();
+    folder.run("reencrypt -k k -k k2 c").says(0, "age recipient of slot 1 no longer opens it\n");
+    assert!(!folder.run("keys remove -k k --slot 1 c").stderr.contains("was opened"));
+    folder.run("keys add -k k --new-key-file k2 c").ok();
+    folder
+        .run("keys remove -k k --slot 0 c")
+        .says(0, "slot 0 was opened by the credentials given, and they open no other");
+    assert_eq!(folder.run("decrypt -k k2 c").ok(), b"secret");
+}
+
 /// Starts an update far too long to finish, and waits until it has changed the file.
 fn start_update(folder: &Folder) -> Child {
     let (file, size) = (fs::File::open(folder.path("c")).unwrap(), folder.read("c").len() as u64);
-    let child = folder.spawn("truncate -k k --size 100G c");
+    let child = folder
+        .spawn(&format!("truncate -k k --size {} c", (free_space(folder) / 2).min(100 << 30)));
     wait_until(|| file.read_exact_at(&mut [0], size + (1 << 20)).is_ok());
     child
 }
@@ -81,34 +155,6 @@ fn the_next_file_of_its_name_keeps_the_journal_of_a_file_that_was_moved() {
     assert_eq!(folder.run("decrypt -k k moved").ok(), b"old");
 }
 
-/// Starts an append, and waits until it has the file open: it has taken more than a pipe holds.
-fn start_append(folder: &Folder) -> Child {
-    let mut append = folder.spawn("append -k k c");
-    append.stdin.as_mut().unwrap().write_all(&pattern(4 << 20)).unwrap();
-    append
-}
-
-#[test]
-fn a_file_replaced_while_open_is_not_changed() {
-    let folder = Folder::with(b"old");
-    let append = start_append(&folder);
-    folder.shell("mv c moved; bestiary encrypt -k k -o c p").ok();
-    folder.write("c.bestiary-journal", "the new file's, still being written");
-    feed(append, b"lost").says(1, "moved or replaced");
-    assert_eq!(folder.run("decrypt -k k moved").ok(), b"old");
-    assert_eq!(folder.names(), "c c.bestiary-journal k moved p");
-}
-
-#[test]
-fn a_backup_copied_over_an_open_file_is_not_damaged() {
-    let folder = Folder::with(b"old");
-    folder.shell("cp c backup; echo new | bestiary write -k k --offset 0 c").ok();
-    let append = start_append(&folder);
-    folder.shell("cp backup c").ok();
-    feed(append, b"").says(1, "another program overwrote");
-    assert!(folder.read("c") == folder.read("backup"));
-}
-
 #[test]
 fn a_writer_removes_no_journal_but_its_own() {
     let folder = Folder::with(b"old");
@@ -137,16 +183,6 @@ fn ctrl_c_undoes_an_update_before_the_command_ends() {
     signal(&child, Signal::INT);
     assert_eq!(Ran::of(child).code, None);
     assert!(folder.read("c") == before && folder.names() == "c k p");
-}
-
-#[test]
-fn a_second_writer_is_refused_clearly() {
-    let folder = Folder::with(b"old ");
-    let first = folder.spawn("append -k k c");
-    wait_until(|| fs::File::open(folder.path("c")).unwrap().try_lock_shared().is_err());
-    folder.feed("append -k k c", b"second").says(1, "c: the file is locked");
-    feed(first, b"first").ok();
-    assert_eq!(folder.run("decrypt -k k c").ok(), b"old first");
 }
 
 #[test]

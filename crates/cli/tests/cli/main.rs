@@ -1,7 +1,9 @@
 //! The real binary, driven as a user would.
 
 mod changes;
+mod damage;
 mod kit;
+mod locks;
 mod outputs;
 mod raw;
 mod streams;
@@ -161,7 +163,7 @@ fn wait_until(condition: impl Fn() -> bool) {
 fn every_command_has_help_with_an_example() {
     let folder = Folder::new();
     let commands = ",keygen,encrypt,decrypt,verify,inspect,write,append,truncate,keys list,keys add,keys remove,\
-        reencrypt,list,bench,raw encrypt,raw decrypt,raw keystream,raw digest";
+        reencrypt,repair,list,bench,raw encrypt,raw decrypt,raw keystream,raw digest";
     for command in commands.split(',') {
         let help = folder.run(&format!("{command} --help")).text();
         assert!(

@@ -121,3 +121,43 @@ fn a_closed_pipe_ends_the_command_quietly() {
         );
     }
 }
+
+#[test]
+fn force_keeps_extended_attributes() {
+    let folder = Folder::with(b"x");
+    for (name, line) in [("c", "encrypt -k k --force -o c p"), ("p", "decrypt -k k --force -o p c")]
+    {
+        if xattr::set(folder.path(name), "user.note", b"kept").is_err() {
+            // Written past the harness's capture, so that every run shows it.
+            return writeln!(
+                std::io::stderr(),
+                "attributes: SKIPPED, as this file system has none"
+            )
+            .unwrap();
+        }
+        folder.run(line).ok();
+        assert_eq!(xattr::get(folder.path(name), "user.note").unwrap().unwrap(), b"kept");
+    }
+    assert_eq!(folder.mode("p"), 0o600);
+}
+
+#[test]
+fn a_url_and_an_encrypted_identity_are_named() {
+    let folder = Folder::with(b"x");
+    for line in [
+        "decrypt -k k URL",
+        "encrypt -k k -o URL p",
+        "append -k k URL p",
+        "append -k k URL",
+        "reencrypt -k k URL",
+        "verify -k URL c",
+        "inspect URL",
+    ] {
+        folder.run(&line.replace("URL", "s3://bucket/name")).says(1, "this is a URL");
+    }
+    folder.write("binary", b"age-encryption.org/v1\n-> scrypt c2FsdA 18\n\xff");
+    folder.write("armour", "\u{feff}-----BEGIN AGE ENCRYPTED FILE-----\r\nYWdl\r\n");
+    for flag in ["-i binary", "-i armour", "-k binary", "-R armour"] {
+        folder.run(&format!("encrypt {flag} p")).says(2, "an encrypted age file");
+    }
+}

@@ -84,6 +84,16 @@ fn a_passphrase_comes_from_the_terminal_while_data_comes_on_standard_input() {
 }
 
 #[test]
+fn a_signal_at_the_prompt_restores_the_echo() {
+    let folder = Folder::new();
+    for fatal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT] {
+        let session = Session::start(&folder, "encrypt -p -o c").answer("Passphrase: ", b"half");
+        signal(&session.child, fatal);
+        assert_eq!(session.finish(b"").code, None);
+    }
+}
+
+#[test]
 fn ciphertext_is_not_written_to_a_terminal() {
     let folder = Folder::with(b"x");
     let raw = "--alg tpy --key 00 --nonce 00";
