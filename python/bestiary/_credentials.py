@@ -30,6 +30,8 @@ class Credentials(TypedDict, total=False):
     """Text that the file is bound to, and that is needed again to open it."""
     expect_version: str | None
     """Refuse any other version id."""
+    lock_timeout: float | None
+    """How many seconds to wait for another program's lock on a local file. The default is 5."""
 
 
 def settled(given: Credentials) -> Credentials:
@@ -73,6 +75,8 @@ def options(
             if path is not None and is_same_file(path, target):
                 raise ValueError("the target is the key file or another credential")
     result = _native.Options(given.get("cipher"), given.get("context"), given.get("expect_version"))
+    if (seconds := given.get("lock_timeout")) is not None:
+        result = result.lock_timeout(seconds)
     if (key := given.get("key")) is not None:
         result = result.key_text(key) if isinstance(key, str) else result.key(key)
     if (path := given.get("key_file")) is not None:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NoReturn
 
-from . import _native
+from . import _exit, _native
 from ._types import Buffer
 
 # As good as no limit, since a file holds at most 16 TiB.
@@ -34,9 +34,22 @@ class EncryptedFile(io.BufferedIOBase):
     def __init__(self, mode: str, name: Any) -> None:
         self.mode, self.name = mode, name
         self._position = 0
-        self._lock = threading.RLock()
-        self._unsaved = self._in_write = self._cut_short = False
+        self._mutex = threading.RLock()
+        self._unsaved = self._in_write = self._cut_short = self._has_warned = False
         self._owner = os.getpid()
+        if mode != "rb":
+            _exit.watch(self)
+
+    @property
+    def _is_inherited(self) -> bool:
+        return os.getpid() != self._owner
+
+    @property
+    def _lock(self) -> "threading.RLock":
+        """Every use of the file starts by taking this, so a forked child is turned away here."""
+        if self.mode != "rb" and self._is_inherited:
+            raise OSError("a forked process must open the file itself to change it")
+        return self._mutex
 
     @property
     def version(self) -> str | None:
@@ -49,19 +62,25 @@ class EncryptedFile(io.BufferedIOBase):
 
     def discard(self) -> None:
         """Closes the file without committing anything more."""
+        if self._is_inherited:
+            # A forked child leaves the file to its parent.
+            self._unsaved = False
+            super().close()
+            return
         with self._lock:
             self._check_idle()
             self._unsaved = False
             if not self.closed:
                 try:
-                    # A forked child leaves the file to its parent.
-                    if os.getpid() == self._owner:
-                        self._release()
+                    self._release()
                 finally:
                     super().close()
 
     def close(self) -> None:
         """Commits what has been written, and closes the file."""
+        if self._is_inherited and not self._unsaved:
+            self.discard()
+            return
         with self._lock:
             try:
                 if self._unsaved:
@@ -88,11 +107,16 @@ class EncryptedFile(io.BufferedIOBase):
     def __del__(self) -> None:
         # The collector also runs after an exception, so finishing here could pass off half a file
         # as a whole one.
-        unsaved = self._unsaved and os.getpid() == self._owner
-        self.discard()
-        if unsaved:
-            message = f"{self!r} was never closed, so what was written to it has been discarded"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        try:
+            self._warn_if_unsaved()
+        finally:
+            self.discard()
+
+    def _warn_if_unsaved(self) -> None:
+        if self._unsaved and not self._is_inherited and not self._has_warned:
+            self._has_warned = True
+            message = f"{self!r} was never closed, so what was written to it is discarded"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
 
     def __repr__(self) -> str:
         return f"<bestiary.EncryptedFile name={self.name!r} mode={self.mode!r}>"

@@ -31,20 +31,31 @@ def open_path(path: StrPath, mode: str, settings: _native.Options) -> EncryptedF
             # A FIFO, or for the sake of the right error, a directory. The stream closes it.
             return open_object(io.FileIO(path), mode, settings)
         return Reading(_native.Reader.of_path(path, settings), mode, name)
-    if mode == "ab" and not os.path.exists(path):
-        return _append_to_new(name, settings)
-    if mode in ("r+b", "ab"):
+    if mode == "ab":
+        return _append(name, settings)
+    if mode == "r+b":
         return Editing(_native.Editor(path, settings), mode, name)
     return Writing(_native.Encryptor.to_path(path, mode == "wb", settings), mode, name)
 
 
-def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile:
+def _append(path: str, settings: _native.Options) -> EncryptedFile:
+    while True:
+        if not os.path.exists(path):
+            with contextlib.suppress(FileExistsError):
+                if (file := _append_to_new(path, settings)) is not None:
+                    return file
+        try:
+            return Editing(_native.Editor(path, settings), "ab", path)
+        except FileNotFoundError:
+            # Whoever made the file has discarded it, unless this is a link that leads nowhere.
+            if os.path.islink(path):
+                raise
+
+
+def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile | None:
     """Makes an empty file to append to, which goes again if nothing is ever committed."""
-    try:
-        empty = _native.Encryptor.to_path(path, False, settings).finish()
-    except FileExistsError:
-        return Editing(_native.Editor(path, settings), "ab", path)
-    where, made = os.path.abspath(path), os.stat(path)
+    empty = _native.Encryptor.to_path(path, False, settings).finish()
+    where = os.path.abspath(path)
 
     def remove() -> None:
         # Another file may have taken the name.
@@ -53,7 +64,10 @@ def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile:
                 os.unlink(where)
 
     try:
+        made = os.stat(path)
         editor = _native.Editor(path, settings)
+    except FileNotFoundError:
+        return None
     except (BestiaryError, ValueError):
         # These credentials cannot open what they made: recipients alone, say.
         remove()

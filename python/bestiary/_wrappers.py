@@ -18,13 +18,15 @@ class Deferred(Writing):
         self._upload = upload
 
     def commit(self) -> None:
-        self.close()
-        if self.version is not None:
-            self._upload.commit()
+        with self._lock:
+            self.close()
+            if self.version is not None:
+                self._upload.commit()
 
     def discard(self) -> None:
         super().discard()
-        self._upload.discard()
+        if not self._is_inherited:
+            self._upload.discard()
 
     def _end(self) -> None:
         super().discard()

@@ -26,6 +26,8 @@ __all__ = ["BestiaryFileSystem"]
 # A passphrase remembers what it has stretched. fsspec makes a file system for each thread, and
 # this lets them share one.
 _passphrase = functools.lru_cache(maxsize=16)(_native.Passphrase)
+# One may be locked by a thread that the child does not have.
+os.register_at_fork(after_in_child=_passphrase.cache_clear)
 
 
 def _take_credentials(arguments: dict[str, Any]) -> Credentials:

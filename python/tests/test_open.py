@@ -1,5 +1,6 @@
 """`bestiary.open`."""
 
+import errno
 import gc
 import io
 import os
@@ -132,9 +133,8 @@ with bestiary.open("x", "wb", key=key) as new, bestiary.open("read", key=key) as
         os._exit(0)
 with bestiary.open("read", "r+b", key=key) as edited:
     if (child := os.fork()) == 0:
-        edited.write(b"new")
         try:
-            edited.commit()
+            edited.write(b"new")
         except OSError as error:
             os._exit("forked" not in str(error))
         os._exit(1)
@@ -299,3 +299,31 @@ def test_numpy_and_pyarrow():
     with bestiary.open("n", key=KEY) as one, bestiary.open("p", key=KEY) as other:
         assert (numpy.load(one) == array).all()
         assert pyarrow.parquet.read_table(other, columns=["b"]) == table.select(["b"])
+
+
+@pytest.mark.parametrize("mode", ["rb", "wb", "ab", "r+b"])
+def test_a_url_is_named_as_one(mode):
+    with pytest.raises(FileNotFoundError, match="this is a URL"):
+        bestiary.open("s3://bucket/name", mode, key=KEY)
+
+
+def test_growth_past_the_free_space_is_refused_at_once():
+    store(b"old")
+    with (
+        bestiary.open("x", "r+b", key=KEY) as file,
+        pytest.raises(OSError, match="space") as raised,
+    ):
+        file.truncate(15 << 40)
+    assert (raised.value.errno, content()) == (errno.ENOSPC, b"old")
+
+
+def test_one_long_write_replaces_damaged_records():
+    data = noise(20 * RECORD)
+    store(data)
+    damaged = bytearray(Path("x").read_bytes())
+    damaged[5000 + 16 * (RECORD + 37)] ^= 1
+    Path("x").write_bytes(damaged)
+    with bestiary.open("x", "r+b", key=KEY) as file:
+        file.seek(9)
+        file.write(data[9:])
+    assert content() == data

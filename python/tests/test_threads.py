@@ -1,7 +1,9 @@
 """Long calls let other threads run, and hear Ctrl-C."""
 
+import hashlib
 import io
 import os
+import shutil
 import signal
 import threading
 from pathlib import Path
@@ -32,6 +34,27 @@ def test_a_cipher_stops_part_of_the_way(ctrl_c):
         cipher.encrypt(b"")
 
 
+@pytest.mark.parametrize("mode", ["rb", "r+b"])
+def test_a_wait_for_a_lock_stops(ctrl_c, mode):
+    with bestiary.open("x", "ab", key=KEY):
+        ctrl_c()
+        with pytest.raises(KeyboardInterrupt):
+            bestiary.open("x", mode, key=KEY, lock_timeout=float("inf"))
+
+
+def test_argon2id_is_left_to_itself(ctrl_c):
+    # The most that a slot may ask for, which takes many seconds.
+    file = bytearray(bestiary.encrypt(b"", passphrase="words"))
+    file[62:70] = (1 << 20).to_bytes(4, "little") + (16).to_bytes(4, "little")
+    file[4064:4096] = hashlib.sha256(b"bestiary v1 header checksum\0" + file[:4064]).digest()
+    Path("x").write_bytes(file)
+    ctrl_c()
+    # Had it run to its end, there would be a wrong passphrase on the way out too.
+    with pytest.raises(KeyboardInterrupt) as raised:
+        bestiary.open("x", passphrase="words")
+    assert raised.value.__context__ is None
+
+
 def test_an_endless_file_stops_and_leaves_nothing(ctrl_c):
     ctrl_c()
     with pytest.raises(KeyboardInterrupt):
@@ -44,7 +67,7 @@ def test_an_interrupted_commit_changes_nothing(ctrl_c):
 
     def grow():
         with bestiary.open("x", "r+b", key=KEY) as file:
-            file.truncate(8 << 30)
+            file.truncate(min(shutil.disk_usage(".").free // 2, 8 << 30))
             ctrl_c()
 
     with pytest.raises(KeyboardInterrupt):

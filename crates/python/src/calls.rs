@@ -72,9 +72,12 @@ impl From<io::Error> for Raised {
         if error.get_ref().is_some_and(|inner| inner.is::<bestiary::Error>()) {
             return bestiary::Error::from(error).into();
         }
+        let is_python = error.get_ref().is_some_and(|inner| inner.is::<PyErr>());
         let Some(number) = error.raw_os_error() else {
             return Self(match error.kind() {
                 io::ErrorKind::AlreadyExists => os_error("EEXIST", "File exists".into()),
+                io::ErrorKind::NotFound if !is_python => os_error("ENOENT", error.to_string()),
+                io::ErrorKind::StorageFull if !is_python => os_error("ENOSPC", error.to_string()),
                 io::ErrorKind::IsADirectory => os_error("EISDIR", "Is a directory".into()),
                 _ => error.into(),
             });
@@ -151,6 +154,11 @@ impl Signals {
     }
 }
 
+/// Lets Ctrl-C end the library's waits for a lock and for Argon2id.
+pub fn hear_signals() -> io::Result<()> {
+    Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(())).map_err(io::Error::other)
+}
+
 /// Waits without the GIL for a result, calling `tick` with it now and then.
 fn wait<T: Send>(
     py: Python<'_>,
@@ -188,16 +196,24 @@ impl Watch {
     /// A watch, and `options` with a hook that reports to it.
     pub fn on(options: &bestiary::Options) -> (Arc<Self>, bestiary::Options) {
         let watch = Arc::new(Self::default());
-        let shared = watch.clone();
+        let (reporter, waiter, caller) =
+            (watch.clone(), watch.clone(), std::thread::current().id());
         let report = move |done, total| {
-            *locked(&shared.progress) = (done, total);
-            if shared.cancelled.load(Ordering::Relaxed) {
-                Err(io::Error::other("cancelled"))
-            } else {
-                Ok(())
-            }
+            *locked(&reporter.progress) = (done, total);
+            reporter.check()
         };
-        (watch, options.clone().progress(report))
+        let poll = move || {
+            if std::thread::current().id() == caller { hear_signals() } else { waiter.check() }
+        };
+        (watch, options.clone().progress(report).while_waiting(poll))
+    }
+
+    fn check(&self) -> io::Result<()> {
+        if self.cancelled.load(Ordering::Relaxed) {
+            Err(io::Error::other("cancelled"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn progress(&self) -> (u64, Option<u64>) {

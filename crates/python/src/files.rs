@@ -4,7 +4,7 @@
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bestiary::internal::Output;
 use bestiary::{LocalFile, Source};
@@ -70,23 +70,58 @@ impl Source for Ranges {
 }
 
 /// Something that is open until it is taken.
-pub struct Open<T>(Mutex<Option<T>>);
+pub struct Open<T> {
+    value: Mutex<Option<T>>,
+    /// For a writer, the process that opened it. A forked child shares its files, and has none of its
+    /// threads, so there it is neither used nor dropped.
+    owner: Option<u32>,
+}
 
-pub fn closed() -> PyErr {
+fn closed() -> PyErr {
     PyValueError::new_err("I/O operation on closed file")
 }
 
-impl<T: Send> Open<T> {
-    pub fn new(value: T) -> Self {
-        Self(Mutex::new(Some(value)))
+impl<T> Open<T> {
+    pub fn reader(value: T) -> Self {
+        Self { value: Mutex::new(Some(value)), owner: None }
+    }
+
+    pub fn writer(value: T) -> Self {
+        Self { value: Mutex::new(Some(value)), owner: Some(std::process::id()) }
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.owner.is_some_and(|owner| owner != std::process::id())
+    }
+
+    fn lock(&self) -> io::Result<MutexGuard<'_, Option<T>>> {
+        if self.is_inherited() {
+            return Err(io::Error::other(
+                "a forked process must open the file itself to change it",
+            ));
+        }
+        Ok(locked(&self.value))
     }
 
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> Outcome<R>) -> Outcome<R> {
-        work(locked(&self.0).as_mut().ok_or_else(closed)?)
+        work(self.lock()?.as_mut().ok_or_else(closed)?)
     }
 
-    pub fn take(&self) -> Option<T> {
-        locked(&self.0).take()
+    pub fn take(&self) -> Outcome<T> {
+        Ok(self.lock()?.take().ok_or_else(closed)?)
+    }
+
+    /// Drops it, if it is open and this process's own.
+    pub fn close(&self) {
+        drop(self.lock().map(|mut value| value.take()));
+    }
+}
+
+impl<T> Drop for Open<T> {
+    fn drop(&mut self) {
+        if self.is_inherited() {
+            std::mem::forget(std::mem::take(&mut self.value));
+        }
     }
 }
 
@@ -123,7 +158,7 @@ pub struct Reader {
 impl From<AnyReader> for Reader {
     fn from(any: AnyReader) -> Self {
         let (size, version) = either!(&any, reader => (reader.len(), reader.version().to_string()));
-        Self { reader: Open::new(any.into()), size, version }
+        Self { reader: Open::reader(any.into()), size, version }
     }
 }
 
@@ -153,9 +188,13 @@ fn read_pieces<'py>(
     })?)
 }
 
-fn write_pieces(output: &mut impl Write, data: &[u8]) -> Outcome<()> {
+/// The pieces end where records do. One that is replaced in a single write need not be read, so it may
+/// be damaged.
+fn write_pieces(output: &mut impl Write, offset: u64, data: &[u8]) -> Outcome<()> {
+    const STEP: usize = 1 << 20;
     let mut signals = Signals::new();
-    data.chunks(1 << 20).try_for_each(|piece| {
+    let (first, rest) = data.split_at(data.len().min(STEP - (offset % STEP as u64) as usize));
+    [first].into_iter().chain(rest.chunks(STEP)).try_for_each(|piece| {
         signals.check()?;
         Ok(output.write_all(piece)?)
     })
@@ -186,7 +225,7 @@ impl Reader {
     }
 
     fn close(&self) {
-        self.reader.take();
+        self.reader.close();
     }
 }
 
@@ -198,7 +237,7 @@ impl Decryptor {
     #[new]
     fn new(py: Python<'_>, read: Py<PyAny>, options: &Options) -> Outcome<Self> {
         // On one thread it reads no further than it must, which a live stream needs.
-        Ok(Self(Open::new(
+        Ok(Self(Open::reader(
             py.detach(|| bestiary::Decryptor::new(Callback(read), &options.0.clone().threads(1)))?,
         )))
     }
@@ -211,7 +250,7 @@ impl Decryptor {
     }
 
     fn close(&self, py: Python<'_>) {
-        drop(py.detach(|| self.0.take()));
+        py.detach(|| self.0.close());
     }
 }
 
@@ -228,7 +267,7 @@ impl Encryptor {
         output: Option<(Output, PathBuf)>,
         options: &Options,
     ) -> Outcome<Self> {
-        Ok(Self(Open::new((
+        Ok(Self(Open::writer((
             py.detach(|| bestiary::Encryptor::new(Box::new(sink) as _, &options.0))?,
             output,
         ))))
@@ -249,14 +288,14 @@ impl Encryptor {
     }
 
     fn write(&self, py: Python<'_>, data: Bytes) -> Outcome<usize> {
-        py.detach(|| self.0.with(|(encryptor, _)| write_pieces(encryptor, &data)))
+        py.detach(|| self.0.with(|(encryptor, _)| write_pieces(encryptor, 0, &data)))
             .map(|()| data.len())
     }
 
     /// Completes the file, and returns its version id.
     fn finish(&self, py: Python<'_>) -> Outcome<String> {
         py.detach(|| {
-            let (encryptor, output) = self.0.take().ok_or_else(closed)?;
+            let (encryptor, output) = self.0.take()?;
             let (_, version) = encryptor.finish()?;
             output
                 .map_or(Ok(()), |(output, path)| about(&path, output.finish()))
@@ -265,7 +304,7 @@ impl Encryptor {
     }
 
     fn close(&self, py: Python<'_>) {
-        drop(py.detach(|| self.0.take()));
+        py.detach(|| self.0.close());
     }
 }
 
@@ -291,7 +330,10 @@ impl Editor {
     fn new(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<Self> {
         let (watch, options) = Watch::on(&options.0);
         Ok(Self {
-            editor: Open::new(about(&path, py.detach(|| bestiary::Editor::open(&path, &options)))?),
+            editor: Open::writer(about(
+                &path,
+                py.detach(|| bestiary::Editor::open(&path, &options)),
+            )?),
             watch,
         })
     }
@@ -318,7 +360,7 @@ impl Editor {
     fn write_at(&self, py: Python<'_>, offset: u64, data: Bytes) -> Outcome<usize> {
         self.with(py, |editor| {
             editor.seek(SeekFrom::Start(offset))?;
-            write_pieces(editor, &data).map(|()| data.len())
+            write_pieces(editor, offset, &data).map(|()| data.len())
         })
     }
 
@@ -331,6 +373,6 @@ impl Editor {
     }
 
     fn close(&self, py: Python<'_>) {
-        drop(py.detach(|| self.editor.take()));
+        py.detach(|| self.editor.close());
     }
 }

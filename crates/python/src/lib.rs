@@ -33,6 +33,15 @@ mod _native {
     #[pymodule_export]
     const SEGMENT_LEN: u64 = bestiary::internal::SEGMENT_LEN;
 
+    /// The libraries work out some facts about the machine at their first use, under a lock. A child
+    /// that was forked at that moment would wait for it for ever, so it is done now, with the GIL held.
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        drop(bestiary::Options::new());
+        bestiary::catalog::all().iter().for_each(|algorithm| _ = algorithm.backend());
+        Ok(())
+    }
+
     /// Runs the command line, and returns its exit code.
     #[pyfunction]
     fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {

@@ -1,12 +1,14 @@
 //! Credentials and settings.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bestiary::{Identity, Key, Recipient};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::calls::{Bytes, Outcome, about};
+use crate::calls::{Bytes, Outcome, about, hear_signals};
 
 /// A passphrase, which remembers what it has stretched.
 #[pyclass(frozen, module = "bestiary._native")]
@@ -17,8 +19,7 @@ impl Passphrase {
     #[new]
     fn new(text: &Bound<'_, PyString>) -> Outcome<Self> {
         // Python's own error for a lone surrogate would carry the passphrase.
-        let not_unicode =
-            |_| pyo3::exceptions::PyValueError::new_err("the passphrase is not Unicode text");
+        let not_unicode = |_| PyValueError::new_err("the passphrase is not Unicode text");
         Ok(Self(bestiary::Passphrase::new(text.to_str().map_err(not_unicode)?)?))
     }
 
@@ -49,7 +50,8 @@ impl Options {
         expect_version: Option<&str>,
     ) -> Outcome<Self> {
         use bestiary::Options;
-        let options = context.into_iter().fold(Options::new(), Options::context);
+        let options =
+            context.into_iter().fold(Options::new().while_waiting(hear_signals), Options::context);
         let options = cipher.map(str::parse).transpose()?.into_iter().fold(options, Options::suite);
         Ok(Self(
             expect_version
@@ -62,6 +64,17 @@ impl Options {
 
     fn threads(&self, threads: usize) -> Self {
         Self(self.0.clone().threads(threads))
+    }
+
+    fn lock_timeout(&self, seconds: f64) -> PyResult<Self> {
+        if seconds.is_nan() || seconds < 0.0 {
+            return Err(PyValueError::new_err("lock_timeout is a number of seconds, 0 or more"));
+        }
+        Ok(Self(
+            self.0
+                .clone()
+                .lock_timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
+        ))
     }
 
     fn key(&self, key: Bytes) -> Outcome<Self> {

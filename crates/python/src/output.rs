@@ -7,7 +7,7 @@ use bestiary::internal;
 use pyo3::prelude::*;
 
 use crate::calls::{Bytes, Outcome, about};
-use crate::files::{Open, closed};
+use crate::files::Open;
 
 #[pyclass(frozen, module = "bestiary._native")]
 pub struct Output(Open<internal::Output>, PathBuf);
@@ -17,7 +17,7 @@ impl Output {
     #[new]
     fn new(py: Python<'_>, path: PathBuf, private: bool, overwrite: bool) -> Outcome<Self> {
         let output = py.detach(|| internal::Output::create(&path, private, overwrite));
-        Ok(Self(Open::new(about(&path, output)?), path))
+        Ok(Self(Open::writer(about(&path, output)?), path))
     }
 
     fn write(&self, py: Python<'_>, data: Bytes) -> Outcome<usize> {
@@ -26,10 +26,10 @@ impl Output {
     }
 
     fn commit(&self, py: Python<'_>) -> Outcome<()> {
-        py.detach(|| about(&self.1, self.0.take().ok_or_else(closed)?.finish()))
+        py.detach(|| about(&self.1, self.0.take()?.finish()))
     }
 
     fn discard(&self, py: Python<'_>) {
-        py.detach(|| drop(self.0.take()));
+        py.detach(|| self.0.close());
     }
 }

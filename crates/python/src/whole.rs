@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use bestiary::Reader;
-use bestiary::internal::{Output, SharedFile, is_same_file};
+use bestiary::internal::{Output, SharedFile, is_same_file, noting_url};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -70,7 +70,7 @@ impl Job {
         work: fn(&Path, File, &bestiary::Options) -> bestiary::Result<bestiary::VersionId>,
     ) -> Outcome<String> {
         let Self { source, target, private, overwrite } = self;
-        let metadata = about(&source, fs::metadata(&source))?;
+        let metadata = about(&source, fs::metadata(&source).map_err(noting_url(&source)))?;
         if fs::metadata(&target)
             .is_ok_and(|found| found.is_file() && is_same_file(&found, &metadata))
         {
