@@ -12,7 +12,7 @@ pub(super) trait Blocks: Lanes {
     fn store(words: &[Self], data: &mut [u8]);
     /// The words of `first`, `first + 1` and so on, least significant first.
     fn counters(self, first: u64) -> Chunk<Self>;
-    /// The sum of the first `lanes` lanes.
+    /// The sum of the lanes of the first `lanes` blocks.
     fn total(self, lanes: usize) -> u64;
 }
 
@@ -44,12 +44,12 @@ impl<W: Word> Blocks for W {
     }
 }
 
-/// Each lane's number, as 16 bytes.
+/// Each block's number, as 16 bytes.
 const STEPS: [[u8; 16]; 32] = crate::table!(i in 32, [0; 16] => (i as u128).to_le_bytes());
 
 /// Blocks move in pieces of 16 bytes, which are `$k` words. Row i of a transposition holds the same
-/// piece of blocks i, `$k` + i and so on. Where 16 does not divide a block, its last piece overlaps
-/// the one before.
+/// piece of consecutive blocks, from block i × `PIECES`. So if a block is one piece, a row is one plain
+/// load. Where 16 does not divide a block, its last piece overlaps the one before.
 macro_rules! packed_blocks {
     ($($word:ty, $bits:literal => $k:literal);*) => {$(
         impl<V: Vector> Blocks for Packed<V, $bits> {
@@ -63,11 +63,16 @@ macro_rules! packed_blocks {
                     let at = (16 * piece).min(r - 16);
                     let mut rows = [words[0].0; $k];
                     for i in 0..$k {
-                        rows[i] = V::load_pieces(
-                            cpu,
-                            #[inline(always)]
-                            |p| data[(p * $k + i) * r + at..].first_chunk().expect("a piece"),
-                        );
+                        let row = &data[i * V::PIECES * r + at..];
+                        rows[i] = if r == 16 {
+                            V::load(cpu, row)
+                        } else {
+                            V::load_pieces(
+                                cpu,
+                                #[inline(always)]
+                                |p| row[p * r..].first_chunk().expect("a piece"),
+                            )
+                        };
                     }
                     rows = transpose::<V, $bits, $k>(rows);
                     for i in 0..$k {
@@ -88,8 +93,13 @@ macro_rules! packed_blocks {
                     }
                     rows = transpose::<V, $bits, $k>(rows);
                     for i in 0..$k {
+                        let row = &mut data[i * V::PIECES * r + at..];
+                        if r == 16 {
+                            rows[i].store(row);
+                            continue;
+                        }
                         for p in 0..V::PIECES {
-                            let bytes = &mut data[(p * $k + i) * r + at..];
+                            let bytes = &mut row[p * r..];
                             rows[i].store_piece(p, bytes.first_chunk_mut().expect("a piece"));
                         }
                     }
@@ -102,7 +112,7 @@ macro_rules! packed_blocks {
                 let cpu = self.0.cpu();
                 let mut rows = [V::splat::<64>(cpu, first); $k];
                 for i in 0..$k {
-                    rows[i] = rows[i].add::<64>(V::load_pieces(cpu, |p| &STEPS[p * $k + i]));
+                    rows[i] = rows[i].add::<64>(V::load(cpu, STEPS[i * V::PIECES..].as_flattened()));
                 }
                 rows = transpose::<V, $bits, $k>(rows);
                 [Packed(rows[0]), Packed(rows[1]), Packed(rows[2 % $k]), Packed(rows[3 % $k])]
@@ -112,7 +122,8 @@ macro_rules! packed_blocks {
             fn total(self, lanes: usize) -> u64 {
                 let mut bytes = [0; WIDEST];
                 self.0.store(&mut bytes);
-                let words = bytes.chunks_exact($bits / 8).take(lanes).map(<$word>::read);
+                let place = |block| 16 * (block % V::PIECES) + block / V::PIECES * $bits / 8;
+                let words = (0..lanes).map(|block| <$word>::read(&bytes[place(block)..]));
                 words.fold(0, <$word>::wrapping_add).into()
             }
         }

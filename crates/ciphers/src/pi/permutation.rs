@@ -66,8 +66,7 @@ fn mu<L: Lanes, const BITS: u32>([x0, x1, x2, x3]: Chunk<L>) -> Chunk<L> {
     let t1 = low.add(x3.add_here(a[1])).rotl(p[1]);
     let t2 = high.add(x0.add_here(a[2])).rotl(p[2]);
     let t3 = high.add(x1.add_here(a[3])).rotl(p[3]);
-    let (low, high) = (t0.xor(t1), t2.xor(t3));
-    [low.xor(t3), low.xor(t2), high.xor(t1), high.xor(t0)]
+    [t0.xor3(t1, t3), t0.xor3(t1, t2), t2.xor3(t3, t1), t2.xor3(t3, t0)]
 }
 
 /// Table 1: ν.
@@ -79,8 +78,7 @@ fn nu<L: Lanes, const BITS: u32>([y0, y1, y2, y3]: Chunk<L>) -> Chunk<L> {
     let t1 = high.add(y1.add_here(b[1])).rotl(q[1]);
     let t2 = low.add(y2.add_here(b[2])).rotl(q[2]);
     let t3 = low.add(y3.add_here(b[3])).rotl(q[3]);
-    let (low, high) = (t0.xor(t1), t2.xor(t3));
-    [high.xor(t1), high.xor(t0), low.xor(t3), low.xor(t2)]
+    [t2.xor3(t3, t1), t2.xor3(t3, t0), t0.xor3(t1, t3), t0.xor3(t1, t2)]
 }
 
 /// Table 1: σ of the sum.

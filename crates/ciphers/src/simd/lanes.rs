@@ -14,6 +14,11 @@ pub(crate) trait Lanes: Copy {
     /// additions and moves constants to the end, where they cost a step of their own.
     fn add_here(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
+    /// See [`Vector::xor3`].
+    #[inline(always)]
+    fn xor3(self, second: Self, third: Self) -> Self {
+        self.xor(second).xor(third)
+    }
     fn rotl(self, n: u32) -> Self;
     /// The same value, hidden from the optimiser where it would reorder a sequence into a slower one.
     #[inline(always)]
@@ -108,6 +113,10 @@ impl<V: Vector, const BITS: u32> Lanes for Packed<V, BITS> {
     #[inline(always)]
     fn xor(self, other: Self) -> Self {
         Self(self.0.xor(other.0))
+    }
+    #[inline(always)]
+    fn xor3(self, second: Self, third: Self) -> Self {
+        Self(self.0.xor3(second.0, third.0))
     }
     #[inline(always)]
     fn rotl(self, n: u32) -> Self {

@@ -51,6 +51,12 @@ pub(crate) trait Vector: Copy {
     }
 
     fn xor(self, other: Self) -> Self;
+    /// One instruction on some CPUs. The optimiser finds that by itself only if no other sum shares the
+    /// first two terms. On the other CPUs, it computes such a shared part once.
+    #[inline(always)]
+    fn xor3(self, second: Self, third: Self) -> Self {
+        self.xor(second).xor(third)
+    }
     fn and(self, other: Self) -> Self;
     fn add<const BITS: u32>(self, other: Self) -> Self;
     /// For lanes of 16 bits or more, and 0 < `n` < `BITS`.

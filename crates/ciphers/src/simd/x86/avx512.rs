@@ -134,6 +134,12 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
+    fn xor3(self, second: Self, third: Self) -> Self {
+        // SAFETY: `self` proves AVX-512. The constant is the truth table of a ^ b ^ c.
+        Self(unsafe { _mm512_ternarylogic_epi64(self.0, second.0, third.0, 0x96) })
+    }
+
+    #[inline(always)]
     fn and(self, other: Self) -> Self {
         // SAFETY: `self` proves AVX-512.
         Self(unsafe { _mm512_and_si512(self.0, other.0) })
