@@ -115,11 +115,11 @@ class Phelix(_Aead):
 
     def mac(self, nonce: Buffer, data: Buffer) -> bytes:
         """The tag of `data` alone. Compare it with `hmac.compare_digest`."""
-        return self.encrypt(nonce, data)[-self._cipher.tag_len :]
+        return self._cipher.digest(data, nonce)
 
     def keystream(self, nonce: Buffer, length: int) -> bytes:
         """What encrypting `length` zeros gives."""
-        return self.encrypt(nonce, bytes(length))[:length]
+        return self._cipher.start(nonce, False).apply(bytes(length), False)
 
 
 class PiCipher(_Aead):

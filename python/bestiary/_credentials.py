@@ -1,7 +1,6 @@
 """The keyword arguments that every call on an encrypted file takes."""
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from typing import Literal, TypedDict, cast, get_args
 
@@ -52,13 +51,6 @@ def _each(given: Credentials, name: Listed) -> list[StrPath]:
     return cast(list[StrPath], given.get(name, []))
 
 
-def _file(path: StrPath) -> StrPath:
-    """Keeps a secret that was given in place of its file's name out of the error for that."""
-    if re.search(r"(?i)[0-9a-f]{64}|AGE-SECRET-KEY-", os.fspath(path)) and not os.path.exists(path):
-        raise ValueError("a key was given where the name of its file belongs")
-    return path
-
-
 def options(
     given: Credentials,
     *,
@@ -80,19 +72,19 @@ def options(
     if (key := given.get("key")) is not None:
         result = result.key_text(key) if isinstance(key, str) else result.key(key)
     if (path := given.get("key_file")) is not None:
-        result = result.key_file(_file(path))
+        result = result.key_file(path)
     if (text := given.get("passphrase")) is not None:
         result = result.passphrase(passphrase(text))
     for item in _each(given, "recipients"):
         if isinstance(item, str) and item.lstrip().startswith(("age1", "AGE-", "ssh-")):
             result = result.recipient(item)
         else:
-            result = result.recipients_file(_file(item))
+            result = result.recipients_file(item)
     for item in _each(given, "identities"):
         if isinstance(item, str) and item.lstrip().startswith(("age1", "AGE-")):
             result = result.identity(item)
         else:
-            result = result.identities_file(_file(item))
+            result = result.identities_file(item)
     return result
 
 

@@ -39,10 +39,8 @@
 #[cfg(not(unix))]
 compile_error!("bestiary needs a Unix-like system; bestiary-ciphers runs anywhere");
 
-mod buffer;
 pub mod catalog;
 mod credential;
-mod error;
 mod format;
 mod options;
 mod output;
@@ -57,10 +55,10 @@ mod update;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use bestiary_base::{Error, ErrorKind, Result};
 pub use credential::{Credential, Key, Passphrase};
 #[cfg(feature = "age")]
 pub use credential::{Identity, Recipient};
-pub use error::{Error, ErrorKind, Result};
 pub use format::VersionId;
 pub use format::slot::{Slot, SlotKind};
 pub use format::suite::Suite;
@@ -80,8 +78,7 @@ pub use update::rekey::{add_slots, reencrypt, reencrypt_to, remove_slot};
 /// change in any version.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::catalog::keyed::{Aead, Digest, Keyed, Message, Sealer, Starter, Transform};
-    pub use crate::credential::text::read_file as read_text_file;
+    pub use crate::credential::text::{check_file_name, read_file as read_text_file};
     pub use crate::output::{Output, abandon_outputs, is_same_file, track_outputs};
     pub use crate::parts::{SEGMENT_LEN, SharedFile};
     pub use crate::sys::noting_url;

@@ -86,7 +86,7 @@ fn every_known_answer() {
 
 #[test]
 fn messages_longer_than_a_piece_equal_the_cipher_in_one_go() {
-    use bestiary::internal::Keyed;
+    use bestiary_catalog::keyed::Keyed;
     let slow = ["twofish-cfb8", "twofish-ofb8"];
     for algorithm in
         catalog::all().iter().filter(|a| a.kind() != Kind::Digest && !slow.contains(&a.name()))

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bestiary::internal::check_file_name;
 use bestiary::{Credential, Identity, Key, Options, Passphrase, Recipient, VersionId};
 use zeroize::Zeroizing;
 
@@ -138,21 +139,12 @@ pub fn read<'a, T>(
     path: &'a Path,
     reader: impl FnOnce(&'a Path) -> bestiary::Result<T>,
 ) -> Outcome<T> {
-    let is_secret = |text: &str| {
-        text.starts_with("AGE-SECRET-KEY-") || parse::hex(text).is_ok_and(|bytes| bytes.len() >= 16)
-    };
-    if !path.exists() && path.to_str().is_some_and(is_secret) {
-        return Err(Failure::usage("a key was given where the name of its file belongs"));
-    }
+    check_file_name(path)?;
     reader(path).about(&ui::name(path))
 }
 
 pub fn key_file(path: &Path) -> Outcome<Key> {
-    read(path, Key::read_file).map_err(|failure| {
-        failure
-            .hint_on("an age identity", "give it with -i")
-            .hint_on("an age recipient", "give it with -R")
-    })
+    read(path, Key::read_file)
 }
 
 pub fn passphrase_file(path: &Path) -> Outcome<Passphrase> {

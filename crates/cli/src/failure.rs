@@ -4,20 +4,21 @@ use std::fmt::Display;
 use std::io;
 
 use bestiary::ErrorKind;
-
-use crate::{signals, ui};
+use bestiary_base::Cause;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 pub const DAMAGED: u8 = 4;
 
 pub struct Failure {
-    code: u8,
-    message: String,
-    hints: Vec<String>,
+    pub code: u8,
+    /// Empty if the user has been told already.
+    pub message: String,
+    pub hints: Vec<String>,
+    cause: Option<Cause>,
     /// Whether the message already says which file it is about.
     named: bool,
-    closed_pipe: bool,
+    pub closed_pipe: bool,
 }
 
 /// An I/O error that says what was being done, and to which file.
@@ -39,7 +40,14 @@ pub fn while_trying(action: impl Display) -> impl Fn(io::Error) -> io::Error {
 
 impl Failure {
     pub fn new(code: u8, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hints: Vec::new(), named: false, closed_pipe: false }
+        Self {
+            code,
+            message: message.into(),
+            hints: Vec::new(),
+            cause: None,
+            named: false,
+            closed_pipe: false,
+        }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -55,20 +63,9 @@ impl Failure {
         self
     }
 
-    /// Adds a hint if `words` are in the message.
-    pub fn hint_on(self, words: &str, hint: &str) -> Self {
-        if self.message.contains(words) { self.hint(hint) } else { self }
-    }
-
-    /// Prints it, and returns the exit code.
-    pub fn report(self) -> u8 {
-        if self.closed_pipe {
-            signals::die_of_closed_pipe();
-        } else if !self.message.is_empty() {
-            ui::tell("error", &self.message);
-            self.hints.iter().for_each(|hint| ui::tell("hint", hint));
-        }
-        self.code
+    /// Adds a hint that only one command can give, if the failure has this cause.
+    pub fn hint_for(self, cause: Cause, hint: &str) -> Self {
+        if self.cause == Some(cause) { self.hint(hint) } else { self }
     }
 }
 
@@ -92,16 +89,33 @@ impl From<bestiary::Error> for Failure {
             failure.closed_pipe = error.kind() == io::ErrorKind::BrokenPipe;
             return failure;
         }
-        // The library knows nothing of flags.
-        failure
-            .hint_on("opens with a key", "give it with -k FILE")
-            .hint_on("opens with a passphrase", "use -p to type it, or --passphrase-file")
-            .hint_on("opens with an age identity", "give it with -i FILE")
-            .hint_on("has a context", "give it with --context TEXT")
-            .hint_on(
-                "of Argon2id",
-                "if you trust the file, raise --max-argon2-memory or --max-argon2-passes",
-            )
+        failure.cause = error.known_cause();
+        failure.cause.into_iter().flat_map(hints_for).fold(failure, Self::hint)
+    }
+}
+
+/// The flags that answer a cause, in every command. The library knows nothing of flags.
+fn hints_for(cause: Cause) -> Vec<&'static str> {
+    match cause {
+        Cause::OtherKindOfCredential { key, passphrase, identity } => [
+            key.then_some("if you have its key, give it with -k FILE"),
+            passphrase.then_some("for its passphrase, use -p to type it, or --passphrase-file"),
+            identity.then_some("if you have its age identity, give it with -i FILE"),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
+        Cause::MissingContext => vec!["give it with --context TEXT"],
+        Cause::CostlyPassphrase => {
+            vec!["if you trust the file, raise --max-argon2-memory or --max-argon2-passes"]
+        }
+        Cause::IdentityForKey => vec!["give it with -i"],
+        Cause::RecipientForKey => vec!["give it with -R"],
+        Cause::FewerSlots => {
+            vec!["give every credential that should still open it, or use --drop-slots"]
+        }
+        // What helps depends on the command.
+        Cause::NotText | Cause::PartialBlock | Cause::LostRoot => Vec::new(),
     }
 }
 

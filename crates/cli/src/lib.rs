@@ -48,7 +48,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Err(error) => usage(&error),
     };
     signals::yield_if_interrupted();
-    outcome.map_or_else(Failure::report, |()| 0)
+    outcome.map_or_else(ui::report, |()| 0)
 }
 
 /// Prints help, or clap's complaint with the user's words in it made harmless.

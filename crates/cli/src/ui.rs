@@ -3,7 +3,8 @@
 use std::ffi::OsStr;
 use std::io::{self, Write};
 
-use crate::failure::{Outcome, while_trying};
+use crate::failure::{Failure, Outcome, while_trying};
+use crate::signals;
 
 /// Escapes whatever a terminal would act on or hide.
 fn harmless(text: &str) -> String {
@@ -27,6 +28,17 @@ pub fn name(text: impl AsRef<OsStr>) -> String {
 /// One line on standard error. If that is closed, there is nowhere left to say so.
 pub fn tell(level: &str, message: &str) {
     drop(writeln!(io::stderr(), "bestiary: {level}: {}", harmless(message)));
+}
+
+/// Prints a failure with its hints, and returns the exit code.
+pub fn report(failure: Failure) -> u8 {
+    if failure.closed_pipe {
+        signals::die_of_closed_pipe();
+    } else if !failure.message.is_empty() {
+        tell("error", &failure.message);
+        failure.hints.iter().for_each(|hint| tell("hint", hint));
+    }
+    failure.code
 }
 
 /// Several lines on standard error.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use bestiary::catalog::{self, Algorithm, Lengths, Padding, Parameters};
-use bestiary::internal::{self, Aead, Keyed, Message};
+use bestiary_catalog::keyed::{self, Aead, Keyed, Message};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
@@ -14,25 +14,6 @@ use crate::calls::{Bytes, Outcome, Signals, abandonable, locked, sized};
 
 /// About how much is copied and ciphered at a time, which keeps it in cache.
 const PIECE: usize = 128 << 10;
-
-/// Copies `input` to `output` and passes it to `each` in multiples of `unit`, listening for Ctrl-C.
-/// Returns the rest, copied too, which is at least a block if the input is.
-fn in_pieces<'a>(
-    mut input: &[u8],
-    mut output: &'a mut [u8],
-    step: usize,
-    mut each: impl FnMut(&mut [u8]) -> bestiary::Result<()>,
-) -> Outcome<&'a mut [u8]> {
-    let mut signals = Signals::new();
-    while input.len().saturating_sub(16) >= step {
-        let piece = output.split_off_mut(..step).expect("the output is as long as the input");
-        piece.copy_from_slice(input.split_off(..step).expect("the input was measured"));
-        each(piece)?;
-        signals.check()?;
-    }
-    output.copy_from_slice(input);
-    Ok(output)
-}
 
 #[pyfunction]
 pub fn algorithms(py: Python<'_>) -> PyResult<Vec<Bound<'_, PyDict>>> {
@@ -67,13 +48,20 @@ pub fn pkcs7_unpadded_len(data: Bytes) -> PyResult<usize> {
 /// An algorithm after its key set-up.
 #[pyclass(frozen, module = "bestiary._native")]
 pub struct Cipher {
-    digest: Mutex<Option<Box<dyn internal::Digest>>>,
+    digest: Mutex<Option<Box<dyn keyed::Digest>>>,
     aead: Option<Arc<dyn Aead>>,
-    plain: Option<Box<dyn internal::Starter>>,
+    plain: Option<Box<dyn keyed::Starter>>,
     /// The bytes that go between two looks for Ctrl-C.
     piece: usize,
-    /// From this length on, work that cannot be cut into pieces takes long enough to be interrupted.
-    long: usize,
+}
+
+/// Whether `len` bytes take long enough, in one go, that Ctrl-C must be able to end the wait.
+fn is_long(aead: &dyn Aead, len: usize) -> bool {
+    len >= if aead.is_serial() { 8 << 20 } else { 256 << 20 }
+}
+
+fn message<'a>(nonce: &'a Option<Bytes>, aad: &'a Option<Bytes>) -> Message<'a> {
+    Message { nonce: nonce.as_deref(), aad: aad.as_deref().unwrap_or_default() }
 }
 
 fn wrong_kind() -> PyErr {
@@ -109,21 +97,14 @@ impl Cipher {
         (p.tag_bits, p.rounds, p.width, p.sector_size) =
             (count(tag_bits)?, count(rounds)?, count(width)?, count(sector_size)?);
         (p.keying, p.threads) = (keying.map(str::parse).transpose()?, threads);
-        let serial = ["twofish-eax", "twofish-siv"].contains(&name);
-        let (piece, long) =
-            (if threads > 1 { 16 << 20 } else { PIECE }, if serial { 8 << 20 } else { 256 << 20 });
-        let mut cipher = Self { digest: Mutex::default(), aead: None, plain: None, piece, long };
+        let piece = if threads > 1 { 16 << 20 } else { PIECE };
+        let mut cipher = Self { digest: Mutex::default(), aead: None, plain: None, piece };
         match catalog::find(name)?.keyed(&p)? {
             Keyed::Aead(aead) => cipher.aead = Some(aead.into()),
             Keyed::Plain(plain) => cipher.plain = Some(plain),
             Keyed::Digest(digest) => *locked(&cipher.digest) = Some(digest),
         }
         Ok(cipher)
-    }
-
-    #[getter]
-    fn tag_len(&self) -> PyResult<usize> {
-        Ok(self.aead.as_ref().ok_or_else(wrong_kind)?.tag_len())
     }
 
     #[getter]
@@ -140,32 +121,12 @@ impl Cipher {
         smn: Option<Bytes>,
     ) -> Outcome<Bound<'py, PyBytes>> {
         let (aead, piece) = (self.aead.clone().ok_or_else(wrong_kind)?, self.piece);
-        let len = smn.as_deref().map_or(0, <[u8]>::len) + data.len() + aead.tag_len();
-        let long = aead.is_tag_first() && data.len() >= self.long;
-        fill(py, len, long, move |output| {
-            let (c0, rest) = output.split_at_mut(smn.as_deref().map_or(0, <[u8]>::len));
-            c0.copy_from_slice(smn.as_deref().unwrap_or_default());
-            let (body, tag) = match rest.split_at_mut(if aead.is_tag_first() {
-                aead.tag_len()
-            } else {
-                data.len()
-            }) {
-                (tag, body) if aead.is_tag_first() => (body, tag),
-                parts => parts,
-            };
-            let message =
-                Message { nonce: nonce.as_deref(), aad: aad.as_deref().unwrap_or_default() };
-            let c0 = smn.is_some().then_some(c0);
-            if data.len() <= piece {
-                body.copy_from_slice(&data);
-                return Ok(aead.seal(message, c0, body, tag)?);
-            }
-            let mut sealer = aead.sealer(message, c0)?;
-            let last = in_pieces(&data, body, piece.next_multiple_of(sealer.unit()), |piece| {
-                sealer.update(piece)
-            })?;
-            Ok(sealer.finish(last, tag)?)
-        })
+        let long = aead.is_tag_first() && is_long(&*aead, data.len());
+        let sealed = fill(py, aead.sealed_len(smn.as_deref(), &data), long, move |output| {
+            let (inputs, mut signals) = ((message(&nonce, &aad), smn.as_deref()), Signals::new());
+            aead.seal_into(inputs, &data, output, piece, || Ok(signals.check()?))
+        });
+        sealed.map(|(bytes, ())| bytes)
     }
 
     /// Returns the plaintext, and the SMN if there is one.
@@ -178,29 +139,32 @@ impl Cipher {
         with_smn: bool,
     ) -> Outcome<Opened<'py>> {
         let aead = self.aead.clone().ok_or_else(wrong_kind)?;
-        let [c0, body, tag] = aead.parts(data.len(), with_smn)?;
-        let smn = with_smn.then(|| Arc::new(Mutex::new(data[c0].to_vec())));
-        let shared = smn.clone();
-        let plaintext = fill(py, body.len(), body.len() >= self.long, move |output| {
-            output.copy_from_slice(&data[body]);
-            let message =
-                Message { nonce: nonce.as_deref(), aad: aad.as_deref().unwrap_or_default() };
-            let mut smn = shared.as_deref().map(locked);
-            Ok(aead.open(message, smn.as_mut().map(|smn| &mut smn[..]), output, &data[tag])?)
-        })?;
-        Ok((plaintext, smn.map(|smn| std::mem::take(&mut *locked(&smn)))))
+        let parts = aead.split(&data, with_smn)?;
+        let len = parts.body.len();
+        fill(py, len, is_long(&*aead, len), move |output| {
+            output.copy_from_slice(&data[parts.body.clone()]);
+            Ok(parts.open(&*aead, message(&nonce, &aad), output)?.map(|smn| smn.to_vec()))
+        })
     }
 
+    /// Starts a message without a tag. For Phelix, that is its keystream.
     fn start(&self, nonce: Option<Bytes>, decrypt: bool) -> Outcome<Transform> {
-        Ok(Transform(Mutex::new(Some(
-            self.plain.as_ref().ok_or_else(wrong_kind)?.start(nonce.as_deref(), decrypt)?,
-        ))))
+        let started = match (&self.plain, &self.aead) {
+            (Some(plain), _) => Some(plain.start(nonce.as_deref(), decrypt)?),
+            (_, Some(aead)) => aead.as_keystream(nonce.as_deref())?,
+            _ => None,
+        };
+        Ok(Transform(Mutex::new(Some(started.ok_or_else(wrong_kind)?))))
     }
 
-    /// Can be called once.
-    fn digest(&self, py: Python<'_>, data: Bytes) -> Outcome<Vec<u8>> {
-        let (mut digest, mut signals) =
-            (locked(&self.digest).take().ok_or_else(wrong_kind)?, Signals::new());
+    /// Phelix takes a nonce. For any other algorithm, this can be called once.
+    #[pyo3(signature = (data, nonce=None))]
+    fn digest(&self, py: Python<'_>, data: Bytes, nonce: Option<Bytes>) -> Outcome<Vec<u8>> {
+        let digest = match &self.aead {
+            Some(aead) => aead.as_mac(message(&nonce, &None))?,
+            None => locked(&self.digest).take(),
+        };
+        let (mut digest, mut signals) = (digest.ok_or_else(wrong_kind)?, Signals::new());
         sized(py, data.len(), || {
             for piece in data.chunks(PIECE) {
                 digest.update(piece)?;
@@ -213,25 +177,30 @@ impl Cipher {
 
 /// New `bytes`, written in place; or if the work is `long` and cannot look for Ctrl-C itself, written
 /// aside by a thread that can be abandoned.
-fn fill<'py>(
+fn fill<'py, T: Default + Send + 'static>(
     py: Python<'py>,
     len: usize,
     long: bool,
-    work: impl FnOnce(&mut [u8]) -> Outcome<()> + Send + 'static,
-) -> Outcome<Bound<'py, PyBytes>> {
+    work: impl FnOnce(&mut [u8]) -> Outcome<T> + Send + 'static,
+) -> Outcome<(Bound<'py, PyBytes>, T)> {
     if !long {
-        return Ok(PyBytes::new_with(py, len, |output| Ok(sized(py, len, || work(output))?))?);
+        let mut result = T::default();
+        let bytes = PyBytes::new_with(py, len, |output| {
+            result = sized(py, len, || work(output))?;
+            Ok(())
+        })?;
+        return Ok((bytes, result));
     }
-    let aside = abandonable(py, move || {
+    let (aside, result) = abandonable(py, move || {
         let mut output = Zeroizing::new(vec![0; len]);
-        work(&mut output).map(|()| output)
+        work(&mut output).map(|result| (output, result))
     })?;
-    Ok(PyBytes::new(py, &aside))
+    Ok((PyBytes::new(py, &aside), result))
 }
 
 /// A message being encrypted or decrypted. It is gone once a call has been interrupted.
 #[pyclass(frozen, module = "bestiary._native")]
-pub struct Transform(Mutex<Option<Box<dyn internal::Transform>>>);
+pub struct Transform(Mutex<Option<Box<dyn keyed::Transform>>>);
 
 #[pymethods]
 impl Transform {
@@ -256,10 +225,8 @@ impl Transform {
         let mut transform = slot.take().ok_or_else(lost)?;
         let output = PyBytes::new_with(py, data.len(), |output| {
             Ok(sized(py, data.len(), || -> Outcome<()> {
-                let last = in_pieces(&data, output, PIECE.next_multiple_of(unit), |piece| {
-                    transform.apply(piece)
-                })?;
-                Ok(transform.apply(last)?)
+                let mut signals = Signals::new();
+                transform.apply_into(&data, output, PIECE, || Ok(signals.check()?))
             })?)
         })?;
         *slot = Some(transform);

@@ -1,8 +1,9 @@
 //! Credentials and settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bestiary::internal::check_file_name;
 use bestiary::{Identity, Key, Recipient};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -26,6 +27,16 @@ impl Passphrase {
     fn stretches(&self) -> usize {
         self.0.stretches()
     }
+}
+
+/// Reads a credential's file. If a secret was given in place of its name, that is not repeated.
+fn read<'a, T: Send>(
+    py: Python<'_>,
+    path: &'a Path,
+    reader: fn(&'a Path) -> bestiary::Result<T>,
+) -> Outcome<T> {
+    check_file_name(path)?;
+    about(path, py.detach(|| reader(path)))
 }
 
 /// Built up by the Python package, one credential or setting at a time.
@@ -86,7 +97,7 @@ impl Options {
     }
 
     fn key_file(&self, py: Python<'_>, path: PathBuf) -> Outcome<Self> {
-        Ok(self.with([about(&path, py.detach(|| Key::read_file(&path)))?]))
+        Ok(self.with([read(py, &path, Key::read_file)?]))
     }
 
     fn passphrase(&self, passphrase: &Passphrase) -> Self {
@@ -98,7 +109,7 @@ impl Options {
     }
 
     fn recipients_file(&self, py: Python<'_>, path: PathBuf) -> Outcome<Self> {
-        Ok(self.with(about(&path, py.detach(|| Recipient::read_file(&path)))?))
+        Ok(self.with(read(py, &path, Recipient::read_file)?))
     }
 
     fn identity(&self, text: &str) -> Outcome<Self> {
@@ -106,6 +117,6 @@ impl Options {
     }
 
     fn identities_file(&self, py: Python<'_>, path: PathBuf) -> Outcome<Self> {
-        Ok(self.with(about(&path, py.detach(|| Identity::read_file(&path)))?))
+        Ok(self.with(read(py, &path, Identity::read_file)?))
     }
 }

@@ -14,6 +14,8 @@ use zeroize::Zeroizing;
 
 #[cfg(feature = "age")]
 pub use self::age::{Identity, Recipient};
+use bestiary_base::Cause;
+
 use crate::format::Salt;
 use crate::format::keys::{Secret, random_secret};
 use crate::format::slot::Cost;
@@ -108,20 +110,20 @@ impl std::str::FromStr for Key {
     fn from_str(text: &str) -> Result<Self> {
         let mut lines = text::entries(text).map(|(_, line)| line);
         let (line, mut key) = (lines.next().unwrap_or_default(), Secret::default());
-        let fault = if line.starts_with("AGE-SECRET-KEY-") {
-            "this is an age identity".into()
+        let wrong = |fault: &str| Error::invalid(format!("a key is 64 hex digits, and {fault}"));
+        Err(if line.starts_with("AGE-SECRET-KEY-") {
+            wrong("this is an age identity").caused_by(Cause::IdentityForKey)
         } else if line.starts_with("age1") {
-            "this is an age recipient".into()
+            wrong("this is an age recipient").caused_by(Cause::RecipientForKey)
         } else if lines.next().is_some() {
-            "this has more than one line".into()
+            wrong("this has more than one line")
         } else if let Some(at) = line.chars().position(|c| !c.is_ascii_hexdigit()) {
-            format!("character {} is not one", at + 1)
+            wrong(&format!("character {} is not one", at + 1))
         } else if hex::decode_to_slice(line, &mut *key).is_err() {
-            format!("this has {}", line.len())
+            wrong(&format!("this has {}", line.len()))
         } else {
             return Ok(Self(key.into()));
-        };
-        Err(Error::invalid(format!("a key is 64 hex digits, and {fault}")))
+        })
     }
 }
 

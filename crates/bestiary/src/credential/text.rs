@@ -5,7 +5,9 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use crate::buffer::Buffer;
+use bestiary_base::Cause;
+use bestiary_base::buffer::Buffer;
+
 use crate::{Error, Result, sys};
 
 /// Room for a full set of post-quantum recipients in UTF-16.
@@ -26,7 +28,21 @@ pub fn read_file(path: &Path, what: &str) -> Result<Zeroizing<String>> {
     decode(&bytes).ok_or_else(|| {
         Error::invalid(format!("the {what} file is not Unicode text"))
             .with_hint("save it as UTF-8, or as UTF-16 with a byte order mark")
+            .caused_by(Cause::NotText)
     })
+}
+
+/// Fails if `path` names no file and looks like a secret key. Any other error would show that name.
+pub fn check_file_name(path: &Path) -> Result<()> {
+    let name = path.to_string_lossy().to_ascii_uppercase();
+    let bare = name.replace("0X", "").replace(|c: char| c == ':' || c.is_whitespace(), "");
+    let is_secret = name.contains("AGE-SECRET-KEY-")
+        || (bare.len() >= 32 && bare.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        || name.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 64);
+    if is_secret && !path.exists() {
+        return Err(Error::invalid("a key was given where the name of its file belongs"));
+    }
+    Ok(())
 }
 
 fn is_age_file(bytes: &[u8]) -> bool {

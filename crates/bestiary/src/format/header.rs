@@ -9,7 +9,9 @@ use super::keys::{Keys, context_hash, random_secret};
 use super::layout::SECTOR;
 use super::slot::{self, Slot, Stretching};
 use super::{bytes_apart, field, random, sniff};
-use crate::buffer::read_fully;
+use bestiary_base::Cause;
+use bestiary_base::buffer::read_fully;
+
 use crate::{Credential, Error, ErrorKind, Options, Result, Suite};
 
 /// A high bit, CR LF, Ctrl-Z and LF: a transfer in text mode changes one of them.
@@ -247,7 +249,8 @@ impl Header {
     pub(super) fn unlock_unverified(&self, options: &Options) -> Result<Keys> {
         match (self.has_context, options.context.is_some()) {
             (true, false) => {
-                Err(Error::new(ErrorKind::WrongKey, "the file has a context, and none was given"))
+                Err(Error::new(ErrorKind::WrongKey, "the file has a context, and none was given")
+                    .caused_by(Cause::MissingContext))
             }
             (false, true) => {
                 Err(Error::new(ErrorKind::WrongKey, "a context was given, and the file has none"))

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bestiary_base::Cause;
+
 use crate::{Error, ErrorKind, Result};
 
 /// The plaintext in a full data record.
@@ -60,7 +62,7 @@ impl Layout {
 
     pub(crate) fn no_root(size: u64) -> Error {
         Error::damaged(format!("the file does not end in a root record at byte {size}: it is cut short, extended or damaged"))
-            .with_hint("the copy may be incomplete; compare its size with the original")
+            .with_hint("the copy may be incomplete; compare its size with the original").caused_by(Cause::LostRoot)
     }
 
     pub(crate) fn records(self) -> u64 {

@@ -9,6 +9,8 @@ use zeroize::Zeroizing;
 
 use super::keys::{HmacSha256, Keys, Secret, hmac};
 use super::{Salt, field, random};
+use bestiary_base::Cause;
+
 use crate::options::Work;
 use crate::{Credential, Error, ErrorKind, Options, Result};
 
@@ -88,7 +90,8 @@ impl Cost {
         Err(Error::new(
             ErrorKind::Limit,
             format!("the passphrase slot asks for {asked} of Argon2id, and the limit is {most}"),
-        ))
+        )
+        .caused_by(Cause::CostlyPassphrase))
     }
 }
 
@@ -343,7 +346,15 @@ fn refusal(slots: &[Slot], credentials: &[Credential]) -> Error {
     let message = match &given[..] {
         [] => return Error::invalid("no key, passphrase or identity was given"),
         _ if !given.iter().any(|noun| needed.contains(noun)) => {
-            format!("the file opens with {}, not with {}", needed.join(" or "), given.join(" or "))
+            let has = |kind| slots.iter().any(|slot| slot.kind() == kind);
+            let cause = Cause::OtherKindOfCredential {
+                key: has(SlotKind::Key),
+                passphrase: has(SlotKind::Passphrase),
+                identity: has(SlotKind::AgeX25519) || has(SlotKind::AgePostQuantum),
+            };
+            let (needed, given) = (needed.join(" or "), given.join(" or "));
+            let message = format!("the file opens with {needed}, not with {given}");
+            return Error::new(ErrorKind::WrongKey, message).caused_by(cause);
         }
         [only] => format!(
             "wrong {}: it opens none of the file's slots",

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::Source;
-use crate::error::is_bad_sector;
 use crate::format::layout::{SECTOR, aligned_pieces, span};
+use crate::sys::is_bad_sector;
 
 /// A sector that cannot be read gives zeros, which no tag accepts.
 pub(super) struct Failing<S> {

@@ -11,7 +11,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use self::recent::Recent;
-use crate::buffer::Buffer;
+use bestiary_base::Cause;
+use bestiary_base::buffer::Buffer;
+
 use crate::format::header::Header;
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, aligned_pieces, span};
 use crate::format::record::{Place, Unlocked, body, declared, prefix, salt_of};
@@ -46,12 +48,14 @@ impl Root {
             Error::damaged(format!(
                 "the root record is damaged, or is not this header's, at byte {at} of the file"
             ))
+            .caused_by(Cause::LostRoot)
             .repairable()
         })?;
         if u64::from_le_bytes(field(body, 0)) != layout.len {
             return Err(Error::damaged(format!(
                 "the root record, at byte {at}, does not agree with the file's size"
-            )));
+            ))
+            .caused_by(Cause::LostRoot));
         }
         Ok(Self { layout, salt, index_salts: body[8..].as_chunks().0.to_vec() })
     }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::failing::Failing;
 use super::{PASS, Reader, Root};
-use crate::buffer::Buffer;
 use crate::format::Salt;
 use crate::format::layout::{
     DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, aligned_pieces, data_offset, push_merged,
@@ -16,6 +15,7 @@ use crate::format::record::{Place, Unlocked, body, declared, salt_of};
 use crate::options::Work;
 use crate::pipeline::{self, threads_for};
 use crate::{Error, ErrorKind, Options, Result, Source};
+use bestiary_base::buffer::Buffer;
 
 /// The state of a file. Ranges are of plaintext bytes, in order.
 #[derive(Debug, Default)]

@@ -5,8 +5,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::BACKGROUND_BATCH;
-use crate::buffer::{Buffer, read_fully};
-use crate::error::Sticky;
 use crate::format::Salt;
 use crate::format::header::Header;
 use crate::format::layout::{DATA, MAX_LEN, PREFIX, RECORD, SEGMENT, TAG, data_offset};
@@ -14,6 +12,8 @@ use crate::format::record::{Place, Unlocked, body, declared, root_body, salt_of}
 use crate::options::Expected;
 use crate::pipeline::{self, Background, threads_for};
 use crate::{Error, Options, Result, VersionId, opaque};
+use bestiary_base::Sticky;
+use bestiary_base::buffer::{Buffer, read_fully};
 
 /// A record in a [`Batch`].
 struct Entry {

@@ -4,14 +4,14 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use super::BACKGROUND_BATCH;
-use crate::buffer::Buffer;
-use crate::error::Sticky;
 use crate::format::layout::{DATA, PREFIX, RECORD, SEGMENT, TAG, check_len};
 use crate::format::record::{Place, Unlocked, root_body, salt_of};
 use crate::format::{Salt, random};
 use crate::options::Work;
 use crate::pipeline::{self, Background, threads_for};
 use crate::{Options, Result, VersionId, opaque};
+use bestiary_base::Sticky;
+use bestiary_base::buffer::Buffer;
 
 /// Consecutive data records, first with plaintext in their bodies and then sealed.
 #[derive(Default)]
@@ -110,8 +110,9 @@ impl<W: Write> Segments<W> {
             run.restart(next);
             next += batch as u64;
             while !ended && run.len < batch * DATA {
-                ended =
-                    run.add(DATA, |room| Ok(crate::buffer::read_fully(&mut input, room)?))? < DATA;
+                ended = run
+                    .add(DATA, |room| Ok(bestiary_base::buffer::read_fully(&mut input, room)?))?
+                    < DATA;
             }
             Ok(run.len > 0)
         };

@@ -17,6 +17,11 @@ fn is_unsupported(error: &io::Error) -> bool {
     Errno::from_io_error(error).is_some_and(|code| codes.contains(&code))
 }
 
+/// Whether this is `EIO`, which is how a disk reports a sector that it cannot read.
+pub(crate) fn is_bad_sector(error: &io::Error) -> bool {
+    Errno::from_io_error(error) == Some(Errno::IO)
+}
+
 /// Makes a file's contents survive a power cut, as far as its file system can.
 pub(crate) fn sync_data(file: &File) -> io::Result<()> {
     sync_by(file, File::sync_data)

@@ -51,7 +51,7 @@ fn a_file_system_without_syncs_can_be_written_and_a_failed_sync_is_an_error() {
     watch_syncs(|_| Err(Errno::NOTSUP.into()));
     let version = create_and_append().unwrap();
     watch_syncs(|_| Err(Errno::IO.into()));
-    assert!(create_and_append().unwrap_err().is_bad_sector());
+    assert!(create_and_append().unwrap_err().as_io().is_some_and(crate::sys::is_bad_sector));
     assert_eq!(Reader::open(&path, &options.clone().expect_version(version)).unwrap().len(), 5);
 }
 

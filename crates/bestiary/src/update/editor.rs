@@ -10,14 +10,14 @@ use super::opening::{Purpose, lock, recovered};
 use super::sectors::Sectors;
 use super::staging::Staging;
 use super::storage::{Directory, Store};
-use crate::buffer::Buffer;
-use crate::error::Sticky;
 use crate::format::layout::{DATA, Layout, PREFIX, RECORD, check_len};
 use crate::format::record::Place;
 use crate::pipeline::{self, threads_for};
 use crate::source::seek;
 use crate::stream::encrypt::Run;
 use crate::{Options, Reader, Result, VersionId, opaque};
+use bestiary_base::Sticky;
+use bestiary_base::buffer::Buffer;
 
 /// The changed records kept in memory: 8 MiB.
 const IN_MEMORY: usize = 128;

@@ -292,7 +292,7 @@ impl Journal {
         let committed = self.is_committed()?;
         let header = &self.file(committed).header;
         let found = match Header::read(&mut Section(target, 0..target.size()?)) {
-            Err(error) if error.is_bad_sector() => None,
+            Err(error) if error.as_io().is_some_and(crate::sys::is_bad_sector) => None,
             read => unless_unsound(read)?,
         };
         if found.as_ref().is_none_or(|found| found.transaction != self.update.id) {

@@ -67,7 +67,14 @@ impl<'a> Site<'a> {
     pub(super) fn clear_away_journal(&self) -> Result<()> {
         let aside = match self.needed_journal() {
             // What cannot be read cannot be judged, and its id may be unknown.
-            Err(error) if error.is_bad_sector() || error.is_denied() => Some(random()?),
+            Err(error)
+                if error.as_io().is_some_and(crate::sys::is_bad_sector)
+                    || error
+                        .as_io()
+                        .is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied) =>
+            {
+                Some(random()?)
+            }
             needed => needed?,
         };
         self.let_go_of_journal(aside)

@@ -91,7 +91,12 @@ impl LocalFile {
         let (store, directory) = lock(path.as_ref(), Purpose::Salvage, options)?;
         match through_journal(&store, &directory, options) {
             Ok(Some(view)) => Ok(Self(Box::new(view))),
-            Err(error) if error.kind() == ErrorKind::Io && !error.is_bad_sector() => Err(error),
+            Err(error)
+                if error.kind() == ErrorKind::Io
+                    && !error.as_io().is_some_and(crate::sys::is_bad_sector) =>
+            {
+                Err(error)
+            }
             _ => Ok(Self(Box::new(store))),
         }
     }
@@ -119,7 +124,7 @@ fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options)
     // No tear makes a newer format or a checksum that holds, so no journal may overwrite either.
     let header = match checked {
         Ok(header) => Ok(header.parse()?),
-        Err(torn) if torn.is_bad_sector() => Err(torn),
+        Err(torn) if torn.as_io().is_some_and(crate::sys::is_bad_sector) => Err(torn),
         Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported) => {
             return Err(error);
         }

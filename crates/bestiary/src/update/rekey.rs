@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::editor::Editor;
+use bestiary_base::Cause;
+
 use crate::format::header::Header;
 use crate::format::layout::aligned_pieces;
 use crate::format::random;
@@ -99,7 +101,8 @@ pub(super) fn successor(
     if after < before && !drop_slots {
         return Err(Error::invalid(format!(
             "the file has {before} slots, and the credentials given would make only {after}"
-        )));
+        ))
+        .caused_by(Cause::FewerSlots));
     }
     let cost = |passphrase: &Credential| {
         if let Some(chosen) = options.cost {

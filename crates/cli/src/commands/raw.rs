@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use bestiary::catalog::{self, Algorithm, Keying, Kind, Padding, Parameters, Standing};
+use bestiary::catalog::{self, Algorithm, Keying, Padding, Parameters};
 use bestiary::internal::read_text_file;
+use bestiary_base::Cause;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use zeroize::Zeroizing;
 
@@ -150,8 +151,8 @@ impl Cipher {
         let Some(path) = &self.key_file else { return hex("--key", self.key.as_deref()) };
         let text =
             credentials::read(path, |path| read_text_file(path, "key")).map_err(|failure| {
-                failure.hint_on(
-                    "not Unicode",
+                failure.hint_for(
+                    Cause::NotText,
                     "a binary key must be turned into hex first, with `xxd -p`",
                 )
             })?;
@@ -189,24 +190,8 @@ impl Cipher {
     }
 }
 
-fn warn_if_broken(algorithm: &Algorithm) {
-    if algorithm.standing() == Standing::Broken {
-        ui::tell("warning", &format!("{} is broken: {}", algorithm.name(), algorithm.caveat()));
-    }
-}
-
-/// Warns before making new ciphertext with a broken cipher, or with parameters that break one.
-fn warn_if_weak(algorithm: &Algorithm, p: &Parameters<'_>) {
-    warn_if_broken(algorithm);
-    let full_rounds = if algorithm.name().starts_with("pi") { 3 } else { 16 };
-    let weaknesses = [
-        (p.rounds.is_some_and(|rounds| rounds < full_rounds), "with fewer rounds, it is for study"),
-        (p.tag_bits.is_some_and(|bits| bits < 64), "a tag of under 64 bits can be guessed"),
-        (algorithm.name() == "phelix" && p.key == Some(&[]), "an empty key keeps nothing secret"),
-    ];
-    for (_, weakness) in weaknesses.iter().filter(|weakness| weakness.0) {
-        ui::tell("warning", &format!("{}: {weakness}", algorithm.name()));
-    }
+fn warn(warnings: Vec<String>) {
+    warnings.iter().for_each(|warning| ui::tell("warning", warning));
 }
 
 impl Streams {
@@ -223,12 +208,12 @@ impl Command {
             Self::Encrypt { streams, smn, cipher } => {
                 let (input, mut output) = streams.open(Content::Ciphertext, &cipher)?;
                 cipher.with(smn.as_deref(), |algorithm, p| {
-                    warn_if_weak(algorithm, &p);
+                    warn(algorithm.warnings_to_encrypt(&p));
                     let progress = Progress::new(input.len(), input.is_terminal());
                     let encrypted = algorithm.encrypt(&p, progress.count(input), &mut output);
                     encrypted.map_err(|error| {
                         Failure::from(error)
-                            .hint_on("partial block", "use --padding pkcs7 or --padding zero")
+                            .hint_for(Cause::PartialBlock, "use --padding pkcs7 or --padding zero")
                     })
                 })?;
                 output.finish()
@@ -239,7 +224,7 @@ impl Command {
             Self::Keystream { length, output, cipher } => {
                 let mut output = output.create(Content::SecretBytes, None, &cipher.key_files())?;
                 cipher.with(None, |algorithm, p| {
-                    warn_if_weak(algorithm, &p);
+                    warn(algorithm.warnings_to_encrypt(&p));
                     Ok(algorithm.keystream(&p, length, &mut output)?)
                 })?;
                 output.finish()
@@ -273,10 +258,7 @@ fn decrypt(
     }
     let smn = cipher.with(None, |algorithm, mut p| {
         p.with_smn = with_smn;
-        // A tag that holds means little under a cipher that allows forgeries.
-        if algorithm.kind() == Kind::Authenticated {
-            warn_if_broken(algorithm);
-        }
+        warn(algorithm.warnings_to_decrypt());
         let progress = Progress::new(input.len(), output.is_terminal());
         Ok(algorithm.decrypt(&p, progress.count(input), &mut output)?)
     })?;

@@ -48,11 +48,9 @@ impl Args {
         let options =
             progress.attach(self.open.apply(self.suite.apply(self.credentials.options_for(given))));
 
-        let hint = "give every credential that should still open it, or use --drop-slots";
         let surprises = self.surprises(&options, &new).about(&name)?;
         signals::shielded(|| bestiary::reencrypt_to(&self.file, &options, &new, self.drop_slots))
-            .about(&name)
-            .map_err(|failure| failure.hint_on("would make only", hint))?;
+            .about(&name)?;
         drop(progress);
         surprises.iter().for_each(|what| ui::tell("warning", &format!("{name}: {what}")));
         Ok(())

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bestiary::{Options, Reader, Report};
+use bestiary_base::Cause;
 
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, DAMAGED, Failure, Outcome};
@@ -39,7 +40,7 @@ pub fn for_each_file(files: &[PathBuf], work: impl Fn(&Path) -> Outcome) -> Outc
     let codes = files.iter().filter_map(|path| {
         let outcome = work(path);
         signals::yield_if_interrupted();
-        outcome.err().map(Failure::report)
+        outcome.err().map(ui::report)
     });
     codes.max().map_or(Ok(()), |code| Err(Failure::already_reported(code)))
 }
@@ -53,7 +54,7 @@ fn verify(path: &Path, options: &Options) -> Outcome {
         return ui::print(format!("{name}: ok, version {version}"));
     };
     let reader = Reader::open(path, &options).about(&name).map_err(|failure| {
-        failure.hint_on("root record", "without its root nothing in the file can be proved; `decrypt --salvage` saves what is left")
+        failure.hint_for(Cause::LostRoot, "without its root nothing in the file can be proved; `decrypt --salvage` saves what is left")
     })?;
     let report = reader.verify().about(&name)?;
     drop(progress);

@@ -2,6 +2,7 @@
 
 mod changes;
 mod damage;
+mod hints;
 mod kit;
 mod locks;
 mod outputs;

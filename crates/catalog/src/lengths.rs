@@ -17,15 +17,15 @@ pub struct Lengths {
 }
 
 impl Lengths {
-    pub(super) const fn between(min: usize, max: usize, usual: usize) -> Option<Self> {
+    pub(crate) const fn between(min: usize, max: usize, usual: usize) -> Option<Self> {
         Some(Self { min, max: Some(max), step: 1, usual })
     }
 
-    pub(super) const fn exactly(len: usize) -> Option<Self> {
+    pub(crate) const fn exactly(len: usize) -> Option<Self> {
         Self::between(len, len, len)
     }
 
-    pub(super) const fn at_least(min: usize, usual: usize) -> Option<Self> {
+    pub(crate) const fn at_least(min: usize, usual: usize) -> Option<Self> {
         Some(Self { min, max: None, step: 1, usual })
     }
 }

@@ -1,6 +1,8 @@
-//! The crate's one error type.
+//! The one error type.
 
 use std::{fmt, io};
+
+use crate::Cause;
 
 /// The result of anything here that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -47,52 +49,75 @@ enum Repr {
 #[derive(Clone, Debug)]
 struct Own {
     kind: ErrorKind,
+    cause: Option<Cause>,
     message: String,
     hint: Option<&'static str>,
     /// The hint with a word on `repair` after it, if that may help.
     repair_hint: Option<String>,
 }
 
-/// Whether this is `EIO`, which is how a disk reports a sector that it cannot read.
-pub(crate) fn is_bad_sector(error: &io::Error) -> bool {
-    error.raw_os_error() == Some(5)
-}
-
+/// For bestiary's own crates. These may change in any version.
+#[doc(hidden)]
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Repr::Own(Own { kind, message: message.into(), hint: None, repair_hint: None }))
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Repr::Own(Own {
+            kind,
+            cause: None,
+            message: message.into(),
+            hint: None,
+            repair_hint: None,
+        }))
     }
 
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
-    pub(crate) fn damaged(message: impl Into<String>) -> Self {
+    pub fn damaged(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Damaged, message)
     }
 
-    pub(crate) fn cut_short(at: u64, place: &str) -> Self {
+    pub fn cut_short(at: u64, place: &str) -> Self {
         Self::damaged(format!("the file is cut short: it ends at byte {at}, {place}"))
             .with_hint("the copy may be incomplete; compare its size with the original")
     }
 
-    pub(crate) fn is_bad_sector(&self) -> bool {
-        matches!(&self.0, Repr::Io(error) if is_bad_sector(error))
+    /// The failure of I/O that this is, if it is one.
+    pub fn as_io(&self) -> Option<&io::Error> {
+        match &self.0 {
+            Repr::Io(error) => Some(error),
+            Repr::Own(_) => None,
+        }
     }
 
-    pub(crate) fn is_denied(&self) -> bool {
-        matches!(&self.0, Repr::Io(error) if error.kind() == io::ErrorKind::PermissionDenied)
+    pub fn caused_by(mut self, cause: Cause) -> Self {
+        if let Repr::Own(own) = &mut self.0 {
+            own.cause = Some(cause);
+        }
+        self
     }
 
-    pub(crate) fn with_hint(mut self, text: &'static str) -> Self {
+    pub fn known_cause(&self) -> Option<Cause> {
+        match &self.0 {
+            Repr::Io(_) => None,
+            Repr::Own(own) => own.cause,
+        }
+    }
+
+    /// Whether the hint says more than that a repair may help.
+    pub fn has_own_hint(&self) -> bool {
+        matches!(self.0, Repr::Own(Own { hint: Some(_), .. }))
+    }
+
+    pub fn with_hint(mut self, text: &'static str) -> Self {
         if let Repr::Own(own) = &mut self.0 {
             own.hint = Some(text);
         }
         self
     }
 
-    /// Says in the hint whether this may be damage that [`repair`](crate::repair) mends.
-    pub(crate) fn repairable_if(mut self, may_be: bool) -> Self {
+    /// Says in the hint whether this may be damage that a repair mends.
+    pub fn repairable_if(mut self, may_be: bool) -> Self {
         if let Repr::Own(own) = &mut self.0 {
             own.repair_hint = may_be.then(|| match own.hint {
                 Some(hint) => {
@@ -104,23 +129,23 @@ impl Error {
         self
     }
 
-    pub(crate) fn repairable(self) -> Self {
+    pub fn repairable(self) -> Self {
         self.repairable_if(true)
     }
 
     /// For damage on which a repair has been tried.
-    pub(crate) fn beyond_repair(self) -> Self {
+    pub fn beyond_repair(self) -> Self {
         self.repairable_if(false)
     }
 
-    /// The failure of some I/O, with what the user must now do. Such errors have no hint.
-    pub(crate) fn with_advice(self, advice: &str) -> Self {
+    /// Adds what the user must now do to the message itself, since an I/O error cannot carry a hint.
+    pub fn with_advice(self, advice: &str) -> Self {
         let message = format!("{self}; {advice}");
         io::Error::new(io::Error::from(self).kind(), message).into()
     }
 
     /// The same error again, for something that has failed and is asked to go on.
-    pub(crate) fn repeat(&self) -> Self {
+    pub fn repeat(&self) -> Self {
         Self(match &self.0 {
             Repr::Io(error) => Repr::Io(error.raw_os_error().map_or_else(
                 || io::Error::new(error.kind(), error.to_string()),
@@ -129,19 +154,15 @@ impl Error {
             Repr::Own(own) => Repr::Own(own.clone()),
         })
     }
+}
 
+impl Error {
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         match self.0 {
             Repr::Io(_) => ErrorKind::Io,
             Repr::Own(Own { kind, .. }) => kind,
         }
-    }
-
-    /// Whether the hint says more than that a repair may help. Not part of the public interface.
-    #[doc(hidden)]
-    pub fn has_own_hint(&self) -> bool {
-        matches!(self.0, Repr::Own(Own { hint: Some(_), .. }))
     }
 
     /// What to try next, where there is something to suggest.
@@ -191,26 +212,29 @@ impl From<Error> for io::Error {
 
 impl From<bestiary_ciphers::Error> for Error {
     fn from(error: bestiary_ciphers::Error) -> Self {
-        use bestiary_ciphers::Error::{Authentication, BadPadding, TooLong};
+        use bestiary_ciphers::Error::{Authentication, BadPadding, PartialBlock, TooLong};
         let kind = match error {
             Authentication | BadPadding => ErrorKind::Damaged,
             TooLong => ErrorKind::Limit,
             _ => ErrorKind::InvalidInput,
         };
-        Self::new(kind, error.to_string())
+        let own = Self::new(kind, error.to_string());
+        if error == PartialBlock { own.caused_by(Cause::PartialBlock) } else { own }
     }
 }
 
 /// Keeps the first failure of a reader or writer, so that nothing goes on after it.
 #[derive(Default)]
-pub(crate) struct Sticky(Option<Error>);
+pub struct Sticky(Option<Error>);
 
 impl Sticky {
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails with the first failure, if there has been one.
+    pub fn check(&self) -> Result<()> {
         self.0.as_ref().map_or(Ok(()), |error| Err(error.repeat()))
     }
 
-    pub(crate) fn note<T>(&mut self, result: Result<T>) -> Result<T> {
+    /// Passes `result` on, and keeps it if it is a failure.
+    pub fn note<T>(&mut self, result: Result<T>) -> Result<T> {
         result.inspect_err(|error| self.0 = Some(error.repeat()))
     }
 }

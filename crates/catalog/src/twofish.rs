@@ -5,12 +5,12 @@ use bestiary_ciphers::digest::{FixedOutput, Update};
 use bestiary_ciphers::modes::{self, BlockCipher};
 use bestiary_ciphers::twofish::{self, ConstantTime, DaviesMeyer, FamilyKey};
 
-use super::keyed::{Aead, Digest, Keyed, Message, Sealer, required, sixteen};
-use super::{Keying, Kind, Parameters, unauthenticated};
-use crate::{Error, Result};
+use crate::keyed::{Aead, Digest, Keyed, Message, Sealer, required, sixteen};
+use crate::{Keying, Kind, Parameters, unauthenticated};
+use bestiary_base::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Mode {
+pub(crate) enum Mode {
     Ecb,
     Cbc,
     Cfb,
@@ -28,7 +28,7 @@ pub(super) enum Mode {
 }
 
 impl Mode {
-    pub(super) const fn kind(self) -> Kind {
+    pub(crate) const fn kind(self) -> Kind {
         match self {
             Self::Gcm | Self::Eax | Self::Ocb | Self::Siv => Kind::Authenticated,
             Self::Cmac | Self::DaviesMeyer => Kind::Digest,
@@ -37,7 +37,7 @@ impl Mode {
     }
 }
 
-pub(super) fn keyed(mode: Mode, key: &[u8], p: &Parameters<'_>) -> Result<Keyed> {
+pub(crate) fn keyed(mode: Mode, key: &[u8], p: &Parameters<'_>) -> Result<Keyed> {
     match p.keying {
         None => with_keying::<ConstantTime>(mode, key, p),
         Some(Keying::Full) => with_keying::<twofish::Full>(mode, key, p),
@@ -113,6 +113,10 @@ macro_rules! parallel {
 parallel!(Gcm: GcmEncryptor, Ocb: OcbEncryptor);
 
 impl<C: BlockCipher + Send + Sync> Aead for modes::Eax<C> {
+    fn is_serial(&self) -> bool {
+        true
+    }
+
     fn sealer<'a>(
         &'a self,
         message: Message<'a>,
@@ -147,6 +151,10 @@ impl<C: BlockCipher> Sealer for modes::EaxEncryptor<'_, C> {
 }
 
 impl<C: BlockCipher + Send + Sync> Aead for modes::Siv<C> {
+    fn is_serial(&self) -> bool {
+        true
+    }
+
     fn is_tag_first(&self) -> bool {
         true
     }

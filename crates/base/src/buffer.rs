@@ -7,19 +7,20 @@ use zeroize::Zeroize;
 
 /// Bytes that are wiped when dropped, and leave no copy behind when they grow.
 #[derive(Default)]
-pub(crate) struct Buffer {
+pub struct Buffer {
     /// As long as the buffer has ever been, so that a drop wipes all that was used and no more.
     bytes: Vec<u8>,
     len: usize,
 }
 
 impl Buffer {
-    pub(crate) fn zeros(len: usize) -> Self {
+    /// A buffer of `len` zeros.
+    pub fn zeros(len: usize) -> Self {
         Self { bytes: vec![0; len], len }
     }
 
     /// Sets the length. Bytes past the old length are left from earlier use, or zero.
-    pub(crate) fn resize(&mut self, len: usize) {
+    pub fn resize(&mut self, len: usize) {
         if len > self.bytes.capacity() {
             let mut larger = Vec::with_capacity(len.max(2 * self.bytes.capacity()));
             larger.extend_from_slice(self);
@@ -32,7 +33,7 @@ impl Buffer {
     }
 
     /// Makes room for `capacity` bytes in all, if the system has it. Unused room is only addresses.
-    pub(crate) fn try_reserve(&mut self, capacity: usize) -> bool {
+    pub fn try_reserve(&mut self, capacity: usize) -> bool {
         let mut larger = Vec::new();
         let reserved = larger.try_reserve_exact(capacity).is_ok();
         if reserved {
@@ -43,18 +44,14 @@ impl Buffer {
     }
 
     /// Grows by `len` bytes, and returns them.
-    pub(crate) fn extend(&mut self, len: usize) -> &mut [u8] {
+    pub fn extend(&mut self, len: usize) -> &mut [u8] {
         let start = self.len;
         self.resize(start + len);
         &mut self[start..]
     }
 
     /// Appends `len` bytes of `input`, or fewer at its end, and returns how many.
-    pub(crate) fn read_from(
-        &mut self,
-        input: &mut (impl Read + ?Sized),
-        len: usize,
-    ) -> io::Result<usize> {
+    pub fn read_from(&mut self, input: &mut (impl Read + ?Sized), len: usize) -> io::Result<usize> {
         let read = read_fully(input, self.extend(len))?;
         self.len -= len - read;
         Ok(read)
@@ -88,7 +85,7 @@ impl Drop for Buffer {
 }
 
 /// Reads until `buffer` is full or `input` ends, and returns how much that was.
-pub(crate) fn read_fully(input: &mut (impl Read + ?Sized), buffer: &mut [u8]) -> io::Result<usize> {
+pub fn read_fully(input: &mut (impl Read + ?Sized), buffer: &mut [u8]) -> io::Result<usize> {
     let mut filled = 0;
     while filled < buffer.len() {
         match input.read(&mut buffer[filled..]) {

@@ -2,7 +2,7 @@
 
 use bestiary_ciphers::cipher::StreamCipher;
 
-use crate::{Error, Result};
+use bestiary_base::{Error, Result};
 
 /// An algorithm after its key set-up.
 pub enum Keyed {
@@ -26,7 +26,7 @@ impl<F: Fn(Option<&[u8]>, bool) -> Result<Box<dyn Transform>> + Send + Sync> Sta
     }
 }
 
-pub(super) fn plain(
+pub(crate) fn plain(
     start: impl Fn(Option<&[u8]>, bool) -> Result<Box<dyn Transform>> + Send + Sync + 'static,
 ) -> Result<Keyed> {
     Ok(Keyed::Plain(Box::new(start)))
@@ -47,7 +47,7 @@ pub trait Transform: Send + Sync {
 }
 
 /// A [`Transform`] from its unit and a closure.
-pub(super) fn transform(
+pub(crate) fn transform(
     unit: usize,
     apply: impl FnMut(&mut [u8]) -> Result<()> + Send + Sync + 'static,
 ) -> Result<Box<dyn Transform>> {
@@ -65,7 +65,7 @@ pub(super) fn transform(
 }
 
 /// A [`Transform`] from a stream cipher.
-pub(super) fn keystream(
+pub(crate) fn keystream(
     cipher: impl StreamCipher + Send + Sync + 'static,
 ) -> Result<Box<dyn Transform>> {
     struct Xor<S>(S);
@@ -138,17 +138,19 @@ pub trait Aead: Send + Sync {
         tag: &[u8],
     ) -> Result<()>;
 
-    /// Where the encrypted SMN, the ciphertext and the tag lie in an output of `len` bytes.
-    fn parts(&self, len: usize, with_smn: bool) -> Result<[std::ops::Range<usize>; 3]> {
-        let (smn, tag) = (if with_smn { self.smn_len() } else { 0 }, self.tag_len());
-        match len.checked_sub(smn + tag) {
-            None => Err(Error::damaged(format!(
-                "the ciphertext has {len} bytes, and even an empty message makes {}",
-                smn + tag
-            ))),
-            Some(_) if self.is_tag_first() => Ok([0..0, tag..len, 0..tag]),
-            Some(_) => Ok([0..smn, smn..len - tag, len - tag..len]),
-        }
+    /// Starts a MAC, if the cipher also serves as one.
+    fn as_mac(&self, _message: Message<'_>) -> Result<Option<Box<dyn Digest>>> {
+        Ok(None)
+    }
+
+    /// Starts a keystream, if the cipher also serves as one.
+    fn as_keystream(&self, _nonce: Option<&[u8]>) -> Result<Option<Box<dyn Transform>>> {
+        Ok(None)
+    }
+
+    /// Whether its blocks must go one after another, which makes it tens of times slower.
+    fn is_serial(&self) -> bool {
+        false
     }
 }
 
@@ -173,16 +175,16 @@ pub trait Digest: Send + Sync {
     fn finish(self: Box<Self>) -> Vec<u8>;
 }
 
-pub(super) fn required(nonce: Option<&[u8]>) -> Result<&[u8]> {
+pub(crate) fn required(nonce: Option<&[u8]>) -> Result<&[u8]> {
     nonce.ok_or_else(|| Error::invalid("this algorithm needs a nonce (an IV)"))
 }
 
-pub(super) fn sixteen<'a>(what: &str, bytes: &'a [u8]) -> Result<&'a [u8; 16]> {
+pub(crate) fn sixteen<'a>(what: &str, bytes: &'a [u8]) -> Result<&'a [u8; 16]> {
     bytes.try_into().map_err(|_| {
         Error::invalid(format!("the {what} length must be 16 bytes, not {}", bytes.len()))
     })
 }
 
-pub(super) fn block_nonce(nonce: Option<&[u8]>) -> Result<&[u8; 16]> {
+pub(crate) fn block_nonce(nonce: Option<&[u8]>) -> Result<&[u8; 16]> {
     sixteen("nonce (IV)", required(nonce)?)
 }

@@ -1,38 +1,28 @@
-//! Every algorithm by name: its sizes, its standing, and the bare cipher over streams.
+//! Every algorithm by name, with its checks and warnings. It knows nothing of files.
 //!
-//! This is what `bestiary list`, `bestiary raw` and the Python package are built on. The output has
-//! no header and is byte for byte what other implementations give.
-//!
-//! ```
-//! use bestiary::catalog::{self, Padding, Parameters};
-//!
-//! let mut parameters = Parameters::default();
-//! parameters.key = Some(b"sixteen byte key");
-//! parameters.nonce = Some(b"sixteen byte iv!");
-//! parameters.padding = Some(Padding::Pkcs7);
-//!
-//! let mut ciphertext = Vec::new();
-//! catalog::find("twofish-cbc")?.encrypt(&parameters, &b"hello"[..], &mut ciphertext)?;
-//! assert_eq!(ciphertext.len(), 16);
-//! # Ok::<(), bestiary::Error>(())
-//! ```
+//! Programs use this as `bestiary::catalog`. Whatever is not there may change in any version.
 
-pub(crate) mod keyed;
+pub mod keyed;
+mod keystreams;
 mod lengths;
-mod others;
+pub mod messages;
+mod phelix;
+mod pi;
 mod streaming;
 mod table;
 mod twofish;
 mod unauthenticated;
+mod warnings;
 
 use std::fmt;
 
 pub use bestiary_ciphers::modes::Padding;
-use bestiary_ciphers::{pi, py, scream};
+use bestiary_ciphers::pi::{Params, Variant, Version};
+use bestiary_ciphers::{py, scream};
 
 pub use self::lengths::Lengths;
 pub use self::streaming::IN_MEMORY_LIMIT;
-use crate::{Error, Result};
+use bestiary_base::{Error, Result};
 
 /// Every algorithm, Twofish first.
 pub fn all() -> &'static [Algorithm] {
@@ -167,7 +157,7 @@ impl fmt::Debug for Parameters<'_> {
 #[derive(Clone, Copy, PartialEq)]
 enum Design {
     Twofish(twofish::Mode),
-    Pi(pi::Variant, pi::Version),
+    Pi(Variant, Version),
     Phelix,
     Py(py::Variant),
     Scream(scream::Variant),
@@ -279,12 +269,10 @@ impl Algorithm {
         let key = p.key.unwrap_or_default();
         match self.design {
             Design::Twofish(mode) => twofish::keyed(mode, key, p),
-            Design::Pi(variant, version) => others::pi(pi::Params::new(variant, version), key, p),
-            Design::Phelix => {
-                others::phelix(key, p).map(|phelix| keyed::Keyed::Aead(Box::new(phelix)))
-            }
-            Design::Py(variant) => others::py(variant, key, p),
-            Design::Scream(variant) => others::scream(variant, key),
+            Design::Pi(variant, version) => pi::keyed(Params::new(variant, version), key, p),
+            Design::Phelix => phelix::keyed(key, p),
+            Design::Py(variant) => keystreams::py(variant, key, p),
+            Design::Scream(variant) => keystreams::scream(variant, key),
         }
     }
 }

@@ -4,10 +4,10 @@ use std::io::{Read, Write};
 
 use zeroize::Zeroizing;
 
-use super::keyed::{Aead, Digest, Keyed, Message, Transform, block_nonce, keystream};
-use super::{Algorithm, Design, Padding, Parameters, others};
-use crate::buffer::Buffer;
-use crate::{Error, ErrorKind, Result};
+use crate::keyed::{Aead, Keyed, Message, Transform};
+use crate::{Algorithm, Padding, Parameters};
+use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, ErrorKind, Result};
 
 /// The longest message that is held in memory, as it must be to decrypt with a tag or to encrypt with
 /// SIV: 1 GiB. Everything else streams.
@@ -159,16 +159,10 @@ impl Algorithm {
                 // Shows a bad nonce before the input is waited for.
                 aead.sealer(message(p), None)?;
                 let mut all = whole(&mut input, aead.tag_len() + aead.smn_len())?;
-                let [c0, data, tag] = aead.parts(all.len(), p.with_smn)?;
-                let tag = all[tag].to_vec();
-                smn = p.with_smn.then(|| Zeroizing::new(all[c0].to_vec()));
-                aead.open(
-                    message(p),
-                    smn.as_mut().map(|smn| &mut smn[..]),
-                    &mut all[data.clone()],
-                    &tag,
-                )?;
-                output.write_all(&all[data])?;
+                let parts = aead.split(&all, p.with_smn)?;
+                let body = &mut all[parts.body.clone()];
+                smn = parts.open(&*aead, message(p), body)?;
+                output.write_all(body)?;
             }
             Keyed::Plain(keyed) => {
                 let mut cipher = keyed.start(p.nonce, true)?;
@@ -194,14 +188,12 @@ impl Algorithm {
         let no_keystream = || self.cannot("has no keystream that is independent of the message");
         let mut cipher = match self.keyed(p)? {
             Keyed::Plain(keyed) => keyed.start(p.nonce, false)?,
-            _ if self.design != Design::Phelix => return Err(no_keystream()),
-            _ if p.aad.is_some() => {
-                return Err(self.cannot("takes no associated data for a keystream"));
-            }
-            _ => keystream(
-                others::phelix(p.key.unwrap_or_default(), p)?.keystream(block_nonce(p.nonce)?),
-            )?,
+            Keyed::Aead(aead) => aead.as_keystream(p.nonce)?.ok_or_else(no_keystream)?,
+            Keyed::Digest(_) => return Err(no_keystream()),
         };
+        if p.aad.is_some() {
+            return Err(self.cannot("takes no associated data for a keystream"));
+        }
         if !cipher.keystream_has(len).ok_or_else(no_keystream)? {
             return Err(bestiary_ciphers::Error::TooLong.into());
         }
@@ -212,15 +204,12 @@ impl Algorithm {
 
     /// The MAC or hash of `input`. Phelix's is its tag, with the ciphertext thrown away.
     pub fn digest(&self, p: &Parameters<'_>, mut input: impl Read) -> Result<Vec<u8>> {
-        let mut digest: Box<dyn Digest> = match self.keyed(p)? {
-            Keyed::Digest(digest) => digest,
-            _ if self.design != Design::Phelix => return Err(self.cannot("is not a MAC or a hash")),
-            _ => Box::new(others::phelix_message(
-                &others::phelix(p.key.unwrap_or_default(), p)?,
-                p.nonce,
-                p.aad.unwrap_or_default(),
-            )?),
+        let digest = match self.keyed(p)? {
+            Keyed::Digest(digest) => Some(digest),
+            Keyed::Aead(aead) => aead.as_mac(message(p))?,
+            Keyed::Plain(_) => None,
         };
+        let mut digest = digest.ok_or_else(|| self.cannot("is not a MAC or a hash"))?;
         let last = all_but_last(&mut input, PIECE, |piece| digest.update(piece))?;
         digest.update(&last).map(|()| digest.finish())
     }

@@ -4,9 +4,9 @@ use bestiary_ciphers::pi::{Variant as Pi, Version};
 use bestiary_ciphers::py::Variant as Py;
 use bestiary_ciphers::scream::Variant as Scream;
 
-use super::Standing::{Broken, Research, Unbroken};
-use super::twofish::Mode;
-use super::{Algorithm, Design, Lengths};
+use crate::Standing::{Broken, Research, Unbroken};
+use crate::twofish::Mode;
+use crate::{Algorithm, Design, Lengths};
 
 const ANY_KEY: Option<Lengths> = Lengths::between(1, 32, 32);
 const TWO_KEYS: Option<Lengths> = Some(Lengths { min: 32, max: Some(64), step: 16, usual: 64 });
@@ -21,7 +21,7 @@ const fn twofish(
     nonce: Option<Lengths>,
     caveat: &'static str,
 ) -> Algorithm {
-    let tag_len = if matches!(mode.kind(), super::Kind::Unauthenticated) { None } else { Some(16) };
+    let tag_len = if matches!(mode.kind(), crate::Kind::Unauthenticated) { None } else { Some(16) };
     Algorithm {
         name,
         design: Design::Twofish(mode),
@@ -79,7 +79,7 @@ const fn scream(name: &'static str, variant: Scream) -> Algorithm {
     }
 }
 
-pub(super) static ALGORITHMS: [Algorithm; 36] = [
+pub(crate) static ALGORITHMS: [Algorithm; 36] = [
     twofish("twofish-gcm", Mode::Gcm, ANY_KEY, Lengths::at_least(1, 12), FRESH_NONCE),
     twofish("twofish-ocb", Mode::Ocb, ANY_KEY, Lengths::between(1, 15, 12), FRESH_NONCE),
     twofish("twofish-eax", Mode::Eax, ANY_KEY, Lengths::at_least(0, 16), FRESH_NONCE),

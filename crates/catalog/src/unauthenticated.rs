@@ -7,10 +7,10 @@ use bestiary_ciphers::modes::{self, BlockCipher};
 use bestiary_ciphers::threads::spread;
 use zeroize::Zeroizing;
 
-use super::Parameters;
-use super::keyed::{Keyed, Transform, block_nonce, keystream, plain, transform};
-use super::twofish::Mode;
-use crate::{Error, Result};
+use crate::Parameters;
+use crate::keyed::{Keyed, Transform, block_nonce, keystream, plain, transform};
+use crate::twofish::Mode;
+use bestiary_base::{Error, Result};
 
 /// IEEE 1619 allows a data unit 2^20 blocks.
 const MAX_SECTOR: usize = 16 << 20;
@@ -78,7 +78,7 @@ impl<C: BlockCipher + Clone + Send + Sync> Transform for Ctr<C> {
 }
 
 /// The modes that are older than Twofish.
-pub(super) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
+pub(crate) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
     mode: Mode,
     cipher: C,
     threads: usize,
@@ -120,7 +120,7 @@ pub(super) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
     })
 }
 
-pub(super) fn xts<C: BlockCipher + Send + Sync + 'static>(
+pub(crate) fn xts<C: BlockCipher + Send + Sync + 'static>(
     xts: modes::Xts<C>,
     &Parameters { sector_size, threads, .. }: &Parameters<'_>,
 ) -> Result<Keyed> {
