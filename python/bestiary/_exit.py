@@ -4,6 +4,9 @@ Their finalisers may never run, or run too late to warn.
 """
 
 import atexit
+import contextlib
+import logging  # Imported now, so that its exit handler runs after ours.
+import os
 import sys
 import weakref
 from typing import TYPE_CHECKING
@@ -12,18 +15,27 @@ if TYPE_CHECKING:
     from ._files import EncryptedFile
 
 _writers: "weakref.WeakSet[EncryptedFile]" = weakref.WeakSet()
+# The children of `multiprocessing` in which `_settle` is due to run.
+_processes: set[int] = set()
 
 
 def watch(file: "EncryptedFile") -> None:
     _writers.add(file)
+    # A process that `multiprocessing` forks ends without running `atexit`.
+    util = sys.modules.get("multiprocessing.util")
+    if util and sys.modules["multiprocessing"].parent_process() and os.getpid() not in _processes:
+        _processes.add(os.getpid())
+        util.Finalize(None, _settle, exitpriority=-100)
 
 
 def _log_streams() -> list[object]:
-    """The binary files under the handlers of every logger."""
-    if (logging := sys.modules.get("logging")) is None:
-        return []
-    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
-    handlers = [handler for logger in loggers for handler in getattr(logger, "handlers", [])]
+    """The binary files under every logging handler, after flushing the handlers."""
+    # `logging.shutdown` goes by this list, which also has the handlers that are on no logger.
+    references = getattr(logging, "_handlerList", [])
+    handlers = [handler for reference in references[::-1] if (handler := reference())]
+    for handler in handlers:
+        with contextlib.suppress(OSError, ValueError):
+            handler.flush()
     return [getattr(getattr(handler, "stream", None), "buffer", None) for handler in handlers]
 
 
@@ -37,9 +49,11 @@ def _settle() -> None:
     logs = _log_streams()
     for file in list(_writers):
         try:
-            if file in logs and file._unsaved and not file._is_inherited:
+            if file in logs and not file._is_inherited:
                 # A file that stays open can still take the records of later exit handlers.
-                file.commit() if file.mode in ("ab", "r+b") else file.close()
+                file._commits_at_flush = True
+                if file._unsaved:
+                    file.commit() if file.mode in ("ab", "r+b") else file.close()
             file._warn_if_unsaved()
         except Exception as error:
             # One file's failure must not cost the others.

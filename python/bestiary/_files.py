@@ -36,6 +36,8 @@ class EncryptedFile(io.BufferedIOBase):
         self._position = 0
         self._mutex = threading.RLock()
         self._unsaved = self._in_write = self._cut_short = self._has_warned = False
+        # Set on a log once the interpreter is exiting, since nothing will commit it later.
+        self._commits_at_flush = False
         self._owner = os.getpid()
         if mode != "rb":
             _exit.watch(self)
@@ -65,6 +67,7 @@ class EncryptedFile(io.BufferedIOBase):
         if self._is_inherited:
             # A forked child leaves the file to its parent.
             self._unsaved = False
+            self._release_in_child()
             super().close()
             return
         with self._lock:
@@ -111,6 +114,9 @@ class EncryptedFile(io.BufferedIOBase):
             self._warn_if_unsaved()
         finally:
             self.discard()
+
+    def _release_in_child(self) -> None:
+        """Closes a forked child's copy of a descriptor, whose lock would outlive the parent."""
 
     def _warn_if_unsaved(self) -> None:
         if self._unsaved and not self._is_inherited and not self._has_warned:
@@ -222,6 +228,8 @@ class Reading(EncryptedFile):
     def _release(self) -> None:
         self._file.close()
 
+    _release_in_child = _release
+
 
 class Editing(Reading):
     """A local file that is changed in place. `undo` is called if it is never committed."""
@@ -270,6 +278,11 @@ class Editing(Reading):
             self._unsaved, self._undo = False, None
 
     _save = commit
+
+    def flush(self) -> None:
+        super().flush()
+        if self._commits_at_flush and self._unsaved and not self._is_inherited:
+            self.commit()
 
     def _release(self) -> None:
         try:

@@ -4,11 +4,11 @@ import contextlib
 import io
 import os
 import threading
+import time
 from typing import IO, Any, Literal, overload
 
 from . import _native
 from ._credentials import Credentials, options
-from ._errors import BestiaryError
 from ._files import Editing, EncryptedFile, EncryptedTextFile, Reading, Streaming, Writing
 from ._types import StrPath, Unpack
 
@@ -45,6 +45,7 @@ def _append(path: str, settings: _native.Options) -> EncryptedFile:
                 if (file := _append_to_new(path, settings)) is not None:
                     return file
         try:
+            _wait_while_empty(path)
             return Editing(_native.Editor(path, settings), "ab", path)
         except FileNotFoundError:
             # Whoever made the file has discarded it, unless this is a link that leads nowhere.
@@ -52,9 +53,26 @@ def _append(path: str, settings: _native.Options) -> EncryptedFile:
                 raise
 
 
+def _wait_while_empty(path: str) -> None:
+    """On a file system such as exFAT, a new file is empty for a moment as it takes its name."""
+    for _ in range(50):
+        if not os.path.isfile(path) or os.path.getsize(path) > 0:
+            return
+        time.sleep(0.01)
+
+
 def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile | None:
     """Makes an empty file to append to, which goes again if nothing is ever committed."""
-    empty = _native.Encryptor.to_path(path, False, settings).finish()
+    data = _native.encrypt(b"", settings)
+    # This fails if the credentials cannot open what they made: recipients alone, say. Once the file
+    # had its name, it could not be removed for that, since someone else might have appended to it.
+    empty = _native.Reader.of_ranges((len(data), lambda at, n: data[at : at + n]), settings).version
+    output = _native.Output(path, False, False)
+    try:
+        output.write(data)
+        output.commit()
+    finally:
+        output.discard()
     where = os.path.abspath(path)
 
     def remove() -> None:
@@ -68,10 +86,6 @@ def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile | None
         editor = _native.Editor(path, settings)
     except FileNotFoundError:
         return None
-    except (BestiaryError, ValueError):
-        # These credentials cannot open what they made: recipients alone, say.
-        remove()
-        raise
     # Another writer may have got in first.
     return Editing(editor, "ab", path, remove if editor.version == empty else None)
 

@@ -90,6 +90,57 @@ logging.error("two")
     assert content() == b"one\ntwo\n"
 
 
+LOGGERS = {
+    "a late exit handler": """
+atexit._clear()
+atexit.register(logging.error, "one")
+atexit.register(bestiary._exit._settle)
+logging.root.addHandler(handler())
+""",
+    "a buffer": "logging.root.addHandler(MemoryHandler(9, 99, handler())); logging.error('one')",
+    "a logger of its own": "log = logging.Logger('x'); log.addHandler(handler()); log.error('one')",
+    "a child": """
+def work():
+    logging.root.addHandler(handler())
+    logging.error("one")
+multiprocessing.get_context("fork").Process(target=work).start()
+""",
+}
+
+
+@pytest.mark.parametrize("logger", LOGGERS)
+def test_a_log_is_kept_however_it_is_set_up(logger):
+    start = """
+import atexit, logging, multiprocessing
+from logging.handlers import MemoryHandler
+handler = lambda: logging.StreamHandler(bestiary.open("x", "a", key=key))
+"""
+    assert run(start + LOGGERS[logger]) == (0, "")
+    assert content() == b"one\n"
+
+
+def test_a_child_that_closes_an_inherited_file_is_not_locked_out_by_its_dead_parent():
+    script = """
+file = bestiary.open("x", "ab", key=key)
+file.commit()
+if os.fork():
+    os._exit(0)
+file.close()
+with bestiary.open("x", "ab", key=key, lock_timeout=60) as file:
+    file.write(b"child")
+"""
+    assert run(script) == (0, "")
+    assert content() == b"child"
+
+
+def test_an_append_that_could_not_open_its_new_file_never_names_it(monkeypatch):
+    monkeypatch.setattr(os, "unlink", None)
+    recipient = "age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p"
+    with pytest.raises(ValueError, match="identity"):
+        bestiary.open("x", "ab", recipients=recipient)
+    assert os.listdir() == []
+
+
 @pytest.mark.parametrize("mode", ["a", "w"])
 def test_any_other_file_that_is_open_at_exit_is_discarded_with_a_warning(mode):
     Path("x").write_bytes(bestiary.encrypt(b"old", key=KEY))

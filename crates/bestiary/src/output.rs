@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use tempfile::TempPath;
 
-use crate::sys::access::{match_access, match_attributes};
+use crate::sys::access::{check_nobody_is_locked_out, match_access, match_attributes};
 use crate::{locked, sys};
 
 /// The unfinished outputs, once [`track_outputs`] has been called. A library's host never calls it, so
@@ -131,6 +131,7 @@ impl Output {
             match_attributes(&file, &target)?;
             if !private {
                 match_access(&file, &target)?;
+                check_nobody_is_locked_out(&file, &target)?;
             }
         }
         paths.iter_mut().for_each(|paths| paths.push(temporary.to_path_buf()));

@@ -74,7 +74,7 @@ impl CredentialArgs {
             && !(self.recipient.is_empty() && self.recipients_file.is_empty())
         {
             return Err(Failure::usage("a recipient is a public key, and opens nothing")
-                .hint("give its identity with -i FILE; to give it a slot, use --new-recipient"));
+                .hint("give its identity with -i FILE; `keys add` and `reencrypt` give it a slot with --new-recipient"));
         }
         let mut all = Vec::<Credential>::new();
         for path in &self.key_file {

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{
+    SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ,
+};
 use signal_hook::low_level::emulate_default_handler;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -27,23 +29,27 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Whether the command was started under `nohup`. Only Linux says so without `unsafe`.
-fn ignores_hangup() -> bool {
+/// Whether the command was started with `signal` ignored, as `nohup` does. Only Linux says so without
+/// `unsafe`.
+fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status
         .lines()
         .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
 pub fn install() -> io::Result<()> {
     bestiary::internal::track_outputs();
     // Caught, the signal for passing a limit on file size becomes an ordinary write error.
     signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-    let fatal = &[SIGHUP, SIGINT, SIGQUIT, SIGTERM][usize::from(ignores_hangup())..];
+    let mut fatal = vec![SIGINT, SIGQUIT, SIGTERM];
+    fatal.extend(
+        [SIGHUP, SIGALRM, SIGUSR1, SIGUSR2].into_iter().filter(|&signal| !is_ignored(signal)),
+    );
     // First, so that whenever the flag is set there is a thread to end the process.
-    let mut signals = signal_hook::iterator::Signals::new(fatal)?;
-    for &signal in fatal {
+    let mut signals = signal_hook::iterator::Signals::new(&fatal)?;
+    for signal in fatal {
         signal_hook::flag::register(signal, INTERRUPTED.clone())?;
     }
     let watch = move || {

@@ -75,6 +75,8 @@ pub struct Open<T> {
     /// For a writer, the process that opened it. A forked child shares its files, and has none of its
     /// threads, so there it is neither used nor dropped.
     owner: Option<u32>,
+    /// Whether it has no threads, so that a child can drop it after all, to let go of its lock.
+    child_may_drop: bool,
 }
 
 fn closed() -> PyErr {
@@ -83,11 +85,21 @@ fn closed() -> PyErr {
 
 impl<T> Open<T> {
     pub fn reader(value: T) -> Self {
-        Self { value: Mutex::new(Some(value)), owner: None }
+        Self { value: Mutex::new(Some(value)), owner: None, child_may_drop: false }
     }
 
     pub fn writer(value: T) -> Self {
-        Self { value: Mutex::new(Some(value)), owner: Some(std::process::id()) }
+        Self {
+            value: Mutex::new(Some(value)),
+            owner: Some(std::process::id()),
+            child_may_drop: false,
+        }
+    }
+
+    pub fn editor(value: T) -> Self {
+        let mut open = Self::writer(value);
+        open.child_may_drop = true;
+        open
     }
 
     fn is_inherited(&self) -> bool {
@@ -111,8 +123,12 @@ impl<T> Open<T> {
         Ok(self.lock()?.take().ok_or_else(closed)?)
     }
 
-    /// Drops it, if it is open and this process's own.
+    /// Drops it, if it is open and that is safe in this process.
     pub fn close(&self) {
+        if self.is_inherited() && self.child_may_drop {
+            // If it is locked, a thread that the child does not have was in the middle of using it.
+            return drop(self.value.try_lock().map(|mut value| value.take()));
+        }
         drop(self.lock().map(|mut value| value.take()));
     }
 }
@@ -330,7 +346,7 @@ impl Editor {
     fn new(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<Self> {
         let (watch, options) = Watch::on(&options.0);
         Ok(Self {
-            editor: Open::writer(about(
+            editor: Open::editor(about(
                 &path,
                 py.detach(|| bestiary::Editor::open(&path, &options)),
             )?),

@@ -45,7 +45,11 @@ impl Reading {
         };
         if let Some(bytes) = search(&fetch(source, 0..size.min(MAX_LEN as u64))?, work)? {
             let damage = Some(Error::damaged("the header is damaged").repairable());
-            return Ok(Self { header: Header::read(&mut &bytes[..])?, damage, is_guess: false });
+            return Ok(Self {
+                header: Header::read(&mut &bytes[..]).map_err(Error::beyond_repair)?,
+                damage,
+                is_guess: false,
+            });
         }
         let damage = damage.beyond_repair();
         match as_found.map(|found| found.with_new_checksum().parse()) {

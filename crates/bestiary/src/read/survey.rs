@@ -57,6 +57,7 @@ impl<S: Source> Reader<S> {
             size: self.root.layout.size(),
             file: &self.file,
             root: Some(&self.root),
+            keeps_unproven: false,
         };
         survey.run(Report::default(), None::<io::Sink>, &self.work)
     }
@@ -67,7 +68,8 @@ impl<S: Source> Reader<S> {
 /// This is for a file that has lost an index or its root. A record that its index shows to be stale
 /// is left out, as is one that a failing disk cannot read. Without the root the length is unknown,
 /// and the output ends with the last good record. A damaged header is searched as in
-/// [`repair`](crate::repair). A version can be pinned only if the header and the root both hold.
+/// [`repair`](crate::repair). A version can be pinned only if the header and the root both hold, and
+/// then the records of a lost index are left out too, since they could be of an older version.
 pub fn salvage(
     source: impl Source,
     output: impl Write + Send,
@@ -97,7 +99,13 @@ pub fn salvage(
         Some(_) if !file.is_proven() => return Err(unchecked("the header's HMAC does not hold")),
         Some(root) => drop(expected.check(file.version(&root.salt))?),
     }
-    let survey = Survey { source: &source, size, file: &file, root: root.as_ref() };
+    let survey = Survey {
+        source: &source,
+        size,
+        file: &file,
+        root: root.as_ref(),
+        keeps_unproven: !expected.is_set(),
+    };
     let mut report = survey.run(report, Some(output), &options.work)?;
     if !file.is_proven() && root.is_none() && report.unproven.is_empty() {
         let or = if file.header.has_context { ", or the context is wrong" } else { "" };
@@ -114,6 +122,8 @@ struct Survey<'a, S> {
     size: u64,
     file: &'a Unlocked,
     root: Option<&'a Root>,
+    /// Whether a record is kept even if no index vouches for its version.
+    keeps_unproven: bool,
 }
 
 /// Some data records of one segment.
@@ -127,7 +137,6 @@ struct Piece {
 }
 
 impl<S: Source> Survey<'_, S> {
-    /// With an `output`, a record is kept even if nothing vouches for its version.
     fn run(
         &self,
         mut report: Report,
@@ -139,7 +148,7 @@ impl<S: Source> Survey<'_, S> {
         let offset = |n| data_offset(self.file.header.len(), n);
         let mut pieces =
             aligned_pieces(0..records, PASS).take_while(|piece| offset(piece.start) < self.size);
-        let (salvaging, mut index, mut of_indexes) = (output.is_some(), None, Report::default());
+        let (mut index, mut of_indexes) = (None, Report::default());
         let plan = |piece: &mut Piece| {
             let Some(records) = pieces.next() else { return Ok(false) };
             if let Some(root) = self.root.filter(|_| records.start.is_multiple_of(SEGMENT)) {
@@ -151,7 +160,7 @@ impl<S: Source> Survey<'_, S> {
         };
         let check = |piece: &mut Piece| {
             piece.good.clear();
-            if salvaging || piece.index.is_some() { self.check(piece) } else { Ok(()) }
+            if self.keeps_unproven || piece.index.is_some() { self.check(piece) } else { Ok(()) }
         };
 
         // Passes on the plaintext that belongs at `at`, after a gap if it is not the next.

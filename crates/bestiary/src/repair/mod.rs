@@ -15,7 +15,7 @@ use crate::source::fetch;
 use crate::update::commit::transaction_id;
 use crate::update::journal::{Journal, Update};
 use crate::update::neighbours::Site;
-use crate::update::opening::{Purpose, lock, recovered, through_journal};
+use crate::update::opening::{Purpose, lock, recover, through_journal};
 use crate::update::storage::{Directory, Store};
 use crate::{Error, ErrorKind, Options, Reader, Report, Result, Source, VersionId};
 
@@ -45,37 +45,41 @@ pub struct Repair {
 pub fn repair(path: impl AsRef<Path>, options: &Options, dry_run: bool) -> Result<Repair> {
     let purpose = if dry_run { Purpose::Salvage } else { Purpose::Repair };
     let (store, directory) = lock(path.as_ref(), purpose, options)?;
-    if !dry_run {
-        return repair_on(&store, &directory, options);
-    }
-    let view = unless_damaged(through_journal(&store, &directory, options))?.flatten();
-    let source: Arc<dyn Source> = view.map_or(store, |view| Arc::new(view));
-    plan(source, options).map(|plan| plan.repair)
+    repair_on(&store, &directory, options, dry_run)
 }
 
 pub(crate) fn repair_on(
     store: &Arc<dyn Store>,
     directory: &dyn Directory,
     options: &Options,
+    dry_run: bool,
 ) -> Result<Repair> {
+    use ErrorKind::{Damaged, Interrupted, NotBestiary, Unsupported};
     // A journal that applies knows more than any search could.
-    unless_damaged(recovered(store, directory, options))?;
-    let plan = plan(store.clone(), options)?;
-    if !plan.repair.mended.is_empty() {
+    let (view, journal_fault) = match through_journal(store, directory, options) {
+        Ok(view) => (view.map(Arc::new), None),
+        Err(error) if error.kind() == Interrupted => (None, Some(error)),
+        Err(error) if matches!(error.kind(), Damaged | NotBestiary | Unsupported) => (None, None),
+        Err(error) => return Err(error),
+    };
+    let recovers = view.is_some();
+    let source: Arc<dyn Source> = match view {
+        Some(view) if dry_run => view,
+        Some(view) => recover(&view, &**store, directory).map(|()| store.clone())?,
+        None => store.clone(),
+    };
+    let mut plan = plan(source, options).map_err(|error| {
+        journal_fault.filter(|_| error.kind() == Interrupted).map_or(error, Error::beyond_repair)
+    })?;
+    if !dry_run && !plan.repair.mended.is_empty() {
         write(&plan, &**store, directory, options)?;
     }
-    Ok(plan.repair)
-}
-
-/// Nothing, if the failure is one that rot can cause.
-fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
-    use ErrorKind::{Damaged, Interrupted, NotBestiary, Unsupported};
-    match result {
-        Err(error) if matches!(error.kind(), Damaged | Interrupted | NotBestiary | Unsupported) => {
-            Ok(None)
-        }
-        result => result.map(Some),
+    if recovers {
+        plan.repair
+            .mended
+            .insert(0, "an interrupted update or a torn header, from the journal".into());
     }
+    Ok(plan.repair)
 }
 
 /// A repair that has been proved, and not yet written.
@@ -149,7 +153,14 @@ fn write(
         old_root_salt: salt_of(&fetch(mended, layout.root_prefix())?),
         new_root_salt: as_found,
     };
-    let site = Site { store, directory, keys: &file.keys, layout, root_salt: as_found };
+    let site = Site {
+        store,
+        directory,
+        keys: &file.keys,
+        layout,
+        root_salt: update.old_root_salt,
+        salt_on_disk: as_found,
+    };
     let proceed = || options.work.report(0, None);
     let journal = site.start_journal(&proceed, |journal| {
         Journal::write(

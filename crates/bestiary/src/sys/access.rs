@@ -40,7 +40,7 @@ fn copy_attribute(file: &File, like: &Path, name: &OsStr) -> io::Result<()> {
     copy().map_err(|error| {
         io::Error::new(
             error.kind(),
-            format!("its extended attribute {name:?} cannot be kept: {error}"),
+            format!("its extended attribute {name:?} cannot be kept: {error}; to do without, remove the old file first"),
         )
     })
 }
@@ -89,4 +89,41 @@ pub(crate) fn match_access(file: &File, like: &Path) -> io::Result<()> {
         }
         result => result,
     }
+}
+
+/// Fails if `file`, which is to replace `like`, could not be given its owner or its group, and they
+/// would be unable to read it for that.
+pub(crate) fn check_nobody_is_locked_out(file: &File, like: &Path) -> io::Result<()> {
+    let (old, new) = (fs::metadata(like)?, file.metadata()?);
+    let has_acl = attribute_names(xattr::list(like))?.iter().any(|name| is_among(name, &ACLS));
+    let whose = match (old.mode() & 0o040 != 0, old.mode() & 0o004 != 0) {
+        (_, true) => return Ok(()),
+        (true, _) if new.gid() != old.gid() => "group",
+        // A file's owner is taken to be in its group. Root needs no permission.
+        (group_reads, _)
+            if new.uid() != old.uid() && old.uid() != 0 && (has_acl || !group_reads) =>
+        {
+            "owner"
+        }
+        _ => return Ok(()),
+    };
+    let message = format!("its {whose} cannot be kept, and would no longer be able to read it");
+    Err(io::Error::new(ErrorKind::PermissionDenied, message))
+}
+
+#[test]
+fn a_file_is_not_replaced_by_one_that_its_owner_or_group_cannot_read() {
+    let [old, new] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+    if fchown(old.as_file(), Some(1234), None).is_err() {
+        return eprintln!("SKIPPED: only root can give a file away");
+    }
+    let verdicts = || {
+        [0o600, 0o660, 0o644].map(|mode| {
+            old.as_file().set_permissions(Permissions::from_mode(mode)).unwrap();
+            check_nobody_is_locked_out(new.as_file(), old.path()).is_ok()
+        })
+    };
+    assert_eq!(verdicts(), [false, true, true]);
+    fchown(old.as_file(), Some(0), Some(1234)).unwrap();
+    assert_eq!(verdicts(), [true, false, true]);
 }

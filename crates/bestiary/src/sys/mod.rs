@@ -71,7 +71,9 @@ pub(crate) fn rename_unless_taken(temporary: TempPath, target: &Path) -> io::Res
 /// For a file system such as exFAT, which has neither hard links nor a rename that refuses to
 /// replace. An empty file holds the name for a moment.
 fn claim_and_rename(temporary: TempPath, target: &Path) -> io::Result<()> {
-    File::create_new(target)?;
+    // The lock makes other programs wait for the real file.
+    let placeholder = File::create_new(target)?;
+    drop(placeholder.try_lock());
     temporary.persist(target).map_err(|failed| {
         drop(fs::remove_file(target));
         failed.error
@@ -81,9 +83,7 @@ fn claim_and_rename(temporary: TempPath, target: &Path) -> io::Result<()> {
 /// The bytes by which files beside `path` can grow, if the file system says.
 pub(crate) fn free_space(path: &Path) -> Option<u64> {
     let space = rustix::fs::statvfs(path).ok().filter(|space| space.f_blocks > 0)?;
-    // Some blocks are kept back for root.
-    let blocks = if rustix::process::geteuid().is_root() { space.f_bfree } else { space.f_bavail };
-    Some(blocks.saturating_mul(space.f_frsize))
+    Some(space.f_bavail.saturating_mul(space.f_frsize))
 }
 
 /// Says so if a file was not found because its name is a URL.

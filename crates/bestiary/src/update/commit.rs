@@ -72,7 +72,7 @@ struct Job {
 impl Editor {
     /// Writes the changes, and `file`'s header if that is new, as one transaction.
     pub(super) fn transact(&mut self, file: Arc<Unlocked>) -> Result<()> {
-        self.check_room(self.len)?;
+        self.check_room(self.len, 0)?;
         let plan = self.plan()?;
         let (old, store) = (self.committed.file.clone(), self.committed.source.store.clone());
         let old_size = self.committed.root.layout.size();

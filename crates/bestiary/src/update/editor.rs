@@ -80,21 +80,30 @@ impl Editor {
         Site::of(&self.committed, &*self.committed.source.store, &*self.directory)
     }
 
-    /// Fails if the disk has no room for the file to hold `len` bytes of plaintext. Finding that out by
-    /// filling the disk would harm other programs. Not part of the public interface.
-    #[doc(hidden)]
-    pub fn check_room(&self, len: u64) -> Result<()> {
+    /// Fails if the disk has no room for the file to hold `len` bytes of plaintext, and for `scratch`
+    /// bytes beside it. Finding that out by filling the disk would harm other programs.
+    pub(super) fn check_room(&self, len: u64, scratch: u64) -> Result<()> {
         let old = self.committed.root.layout;
         let growth = Layout { len: check_len(Some(len))?, ..old }.size().saturating_sub(old.size());
+        let needed = growth.saturating_add(scratch);
         match self.directory.free_space() {
-            Some(free) if growth > free => {
+            Some(free) if needed > free => {
                 let message = format!(
-                    "the file would grow by {growth} bytes, and the disk has space for only {free}"
+                    "the change needs {needed} more bytes, and the disk has space for only {free}"
                 );
                 Err(io::Error::new(io::ErrorKind::StorageFull, message).into())
             }
             _ => Ok(()),
         }
+    }
+
+    /// Fails if the disk has no room to write `len` bytes at the position and commit them. Not part of
+    /// the public interface.
+    #[doc(hidden)]
+    pub fn check_room_to_write(&self, len: u64) -> Result<()> {
+        let journalled = self.len.saturating_sub(self.position).min(len);
+        let staged = len.saturating_sub((IN_MEMORY * DATA) as u64);
+        self.check_room(self.position.saturating_add(len), staged.saturating_add(journalled))
     }
 
     /// The length of the plaintext, with the changes so far.
@@ -117,7 +126,7 @@ impl Editor {
     pub fn set_len(&mut self, len: u64) -> Result<()> {
         self.failure.check()?;
         if len > self.len {
-            self.check_room(len)?;
+            self.check_room(len, 0)?;
         }
         if len < self.len {
             let (last, within) = (len / DATA as u64, (len % DATA as u64) as usize);
@@ -255,7 +264,7 @@ impl Editor {
         }
         let new_len = check_len(self.position.checked_add(bytes.len() as u64))?;
         if self.position > self.len {
-            self.check_room(new_len)?;
+            self.check_room(new_len, 0)?;
         }
         let (n, within) = (self.position / DATA as u64, (self.position % DATA as u64) as usize);
         let len = bytes.len().min(DATA - within);

@@ -14,6 +14,7 @@ use crate::format::layout::{Layout, SECTOR, aligned_pieces, push_merged, span};
 use crate::format::record::{Unlocked, salt_of};
 use crate::format::{Salt, field};
 use crate::source::{Section, fetch};
+use crate::sys::is_bad_sector;
 use crate::{Error, Options, Result, Source};
 
 pub(crate) const MAGIC: [u8; 8] = *b"\x89BSJ\r\n\x1a\n";
@@ -77,6 +78,13 @@ fn mark_for(keys: &Keys, mac: &[u8]) -> [u8; 32] {
     keys.commit_mac().chain_update(mac).finalize().into_bytes().into()
 }
 
+/// Whether `target` has a root with this salt where a file of `size` bytes would have it.
+fn has_root(target: &dyn Store, header: &Header, size: u64, salt: Salt) -> io::Result<bool> {
+    let Ok(layout) = Layout::of_size(header.len(), size) else { return Ok(false) };
+    let prefix = layout.root_prefix();
+    Ok(prefix.end <= target.size()? && salt_of(&fetch(target, prefix)?) == salt)
+}
+
 /// The start of a journal, read before there is a key to check it with.
 pub(crate) struct Unverified {
     store: Arc<dyn Store>,
@@ -110,13 +118,9 @@ impl Unverified {
     /// Whether `target` has this update's old root or its new one. Under a torn header, that is what
     /// tells this journal's file from a later version of it, or from something else altogether.
     pub(crate) fn has_either_root(&self, target: &dyn Store) -> Result<bool> {
-        let has = |size: u64, salt: Salt| -> Result<bool> {
-            let Ok(layout) = Layout::of_size(self.headers[0].len(), size) else { return Ok(false) };
-            let prefix = layout.root_prefix();
-            Ok(prefix.end <= target.size()? && salt_of(&fetch(target, prefix)?) == salt)
-        };
         let Update { old_size, new_size, old_root_salt, new_root_salt, .. } = self.update;
-        Ok(has(old_size, old_root_salt)? || has(new_size, new_root_salt)?)
+        Ok(has_root(target, &self.headers[0], old_size, old_root_salt)?
+            || has_root(target, &self.headers[0], new_size, new_root_salt)?)
     }
 
     /// The keys, from either header.
@@ -253,6 +257,29 @@ impl Journal {
         self.store.sync()
     }
 
+    /// Whether the update's records reached `target`. A commit mark says that they reached some file,
+    /// but a backup may have been copied over that one since, and finishing the update would cut it.
+    ///
+    /// The new root is the proof. Only the cut can take that away, and the header then has the whole id,
+    /// which `has_id` says. The cut may spoil the last sector, but cannot bring back its old bytes.
+    pub(crate) fn was_written_to(&self, target: &dyn Store, has_id: bool) -> io::Result<bool> {
+        let Update { new_size, new_root_salt, .. } = self.update;
+        let last = self.last_sector().bytes;
+        let judge = || {
+            if has_root(target, &self.files[1].header, new_size, new_root_salt)? {
+                return Ok(true);
+            }
+            let covers = |old: &&Extent| old.bytes.start <= last.start && last.end <= old.bytes.end;
+            let Some(old) = self.extents.iter().find(covers).filter(|_| has_id) else {
+                return Ok(false);
+            };
+            let kept_at = old.kept_at + last.start - old.bytes.start;
+            let old_bytes = fetch(&*self.store, kept_at..kept_at + last.end - last.start)?;
+            Ok(fetch(target, last.clone())? != old_bytes)
+        };
+        judge().or_else(|error| if is_bad_sector(&error) { Ok(has_id) } else { Err(error) })
+    }
+
     /// What recovery writes into the file: the old bytes, or after a commit any copy of the last sector.
     fn extents_to_restore(&self, committed: bool) -> io::Result<Vec<Extent>> {
         if !committed {
@@ -292,7 +319,7 @@ impl Journal {
         let committed = self.is_committed()?;
         let header = &self.file(committed).header;
         let found = match Header::read(&mut Section(target, 0..target.size()?)) {
-            Err(error) if error.as_io().is_some_and(crate::sys::is_bad_sector) => None,
+            Err(error) if error.as_io().is_some_and(is_bad_sector) => None,
             read => unless_unsound(read)?,
         };
         if found.as_ref().is_none_or(|found| found.transaction != self.update.id) {
@@ -338,7 +365,7 @@ pub(crate) fn set_id(target: &dyn Store, id: &TransactionId) -> io::Result<()> {
 pub(crate) struct View {
     pub(crate) journal: Journal,
     target: Arc<dyn Store>,
-    committed: bool,
+    pub(crate) committed: bool,
     extents: Vec<Extent>,
 }
 

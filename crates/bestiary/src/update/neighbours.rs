@@ -20,6 +20,8 @@ pub(crate) struct Site<'a> {
     pub(crate) keys: &'a Arc<Keys>,
     pub(crate) layout: Layout,
     pub(crate) root_salt: Salt,
+    /// The same, unless that is the damage that a repair is about to mend.
+    pub(crate) salt_on_disk: Salt,
 }
 
 impl<'a> Site<'a> {
@@ -29,14 +31,21 @@ impl<'a> Site<'a> {
         directory: &'a dyn Directory,
     ) -> Self {
         let (keys, root) = (&reader.file.keys, &reader.root);
-        Self { store, directory, keys, layout: root.layout, root_salt: root.salt }
+        Self {
+            store,
+            directory,
+            keys,
+            layout: root.layout,
+            root_salt: root.salt,
+            salt_on_disk: root.salt,
+        }
     }
 
     /// Fails if the file has been moved, replaced or copied over since it was opened.
     pub(super) fn check_undisturbed(&self) -> Result<()> {
         self.directory.check_name()?;
         if self.store.size()? == self.layout.size()
-            && salt_of(&fetch(self.store, self.layout.root_prefix())?) == self.root_salt
+            && salt_of(&fetch(self.store, self.layout.root_prefix())?) == self.salt_on_disk
         {
             return Ok(());
         }

@@ -117,7 +117,14 @@ enum Found {
 }
 
 /// Opens the header, or the journal's copy of it. Nothing is written.
-fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options) -> Result<Found> {
+///
+/// If the user `suspects_rot`, a strange version or one wrong byte of the id counts as a torn header.
+fn examine(
+    store: &Arc<dyn Store>,
+    directory: &dyn Directory,
+    options: &Options,
+    suspects_rot: bool,
+) -> Result<Found> {
     let size = store.size()?;
     let checked = Unchecked::read(&mut Section(&**store, 0..size))
         .and_then(|header| header.check().map(|()| header));
@@ -125,9 +132,8 @@ fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options)
     let header = match checked {
         Ok(header) => Ok(header.parse()?),
         Err(torn) if torn.as_io().is_some_and(crate::sys::is_bad_sector) => Err(torn),
-        Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported) => {
-            return Err(error);
-        }
+        Err(error) if error.kind() == ErrorKind::Io => return Err(error),
+        Err(error) if error.kind() == ErrorKind::Unsupported && !suspects_rot => return Err(error),
         Err(torn) => Err(torn),
     };
     let id = header.as_ref().ok().map(|header| header.transaction);
@@ -135,7 +141,16 @@ fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options)
         Ok(header) => return Ok(Found::Finished(Unlocked::open(header, options)?.into())),
         Err(trouble) => trouble,
     };
-    let Some(journal) = directory.journal()? else { return Err(trouble) };
+    let journal = match directory.journal() {
+        // The header may be mended without it.
+        Err(error)
+            if suspects_rot && id.is_none() && error.kind() == io::ErrorKind::PermissionDenied =>
+        {
+            None
+        }
+        journal => journal?,
+    };
+    let Some(journal) = journal else { return Err(trouble) };
     let unusable = |why: &str| match id {
         Some(_) => Error::new(
             ErrorKind::Interrupted,
@@ -147,12 +162,14 @@ fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options)
 
     let start = Unverified::read(journal)?.ok_or_else(|| unusable("is damaged"))?;
     // An id that was being set or cleared may be partly zeros. A whole id has none.
-    if id.is_some_and(|id| {
-        id.iter().zip(start.update.id).any(|(&found, byte)| found != 0 && found != byte)
-    }) {
+    let pairs = id.iter().flatten().zip(start.update.id);
+    if pairs.filter(|&(&found, byte)| found != 0 && found != byte).count()
+        > usize::from(suspects_rot)
+    {
         return Err(unusable("belongs to another update"));
     }
-    if id != Some(start.update.id) && !start.has_either_root(&**store)? {
+    let has_id = id == Some(start.update.id);
+    if !has_id && !start.has_either_root(&**store)? {
         return Err(unusable("does not fit it"));
     }
     let keys = start.unlock(options)?;
@@ -161,6 +178,7 @@ fn examine(store: &Arc<dyn Store>, directory: &dyn Directory, options: &Options)
     // In a change of keys, the header that the file is left with decides who may open it.
     view.file().header.unlock(options)?;
     let fits = size >= view.size()?
+        && (!view.committed || view.journal.was_written_to(&**store, has_id)?)
         && unless_unsound(Reader::unlocked(&view, view.file().clone(), &options.work))?
             .is_some_and(|reader| reader.root.salt == view.root_salt());
     if fits { Ok(Found::Interrupted(view.into())) } else { Err(unusable("does not fit it")) }
@@ -172,24 +190,29 @@ pub(crate) fn recovered(
     directory: &dyn Directory,
     options: &Options,
 ) -> Result<Arc<Unlocked>> {
-    match examine(store, directory, options)? {
+    match examine(store, directory, options, false)? {
         Found::Finished(file) => Ok(file),
         Found::Interrupted(view) => {
-            view.journal.recover(&**store)?;
-            // The journal is stale now, and harmless if it stays.
-            drop(directory.remove_journal());
-            Ok(view.file().clone())
+            recover(&view, &**store, directory).map(|()| view.file().clone())
         }
     }
 }
 
-/// The file as recovery would leave it, if it needs recovering.
+/// Makes the file what `view` shows.
+pub(crate) fn recover(view: &View, store: &dyn Store, directory: &dyn Directory) -> Result<()> {
+    view.journal.recover(store)?;
+    // The journal is stale now, and harmless if it stays.
+    drop(directory.remove_journal());
+    Ok(())
+}
+
+/// For a salvage or a repair: the file as recovery would leave it, if it needs recovering.
 pub(crate) fn through_journal(
     store: &Arc<dyn Store>,
     directory: &dyn Directory,
     options: &Options,
 ) -> Result<Option<View>> {
-    Ok(match examine(store, directory, options)? {
+    Ok(match examine(store, directory, options, true)? {
         Found::Finished(_) => None,
         Found::Interrupted(view) => Some(*view),
     })
@@ -202,7 +225,7 @@ pub(super) fn read_only(
     options: &Options,
 ) -> Result<(Reader, bool)> {
     let (file, source, interrupted): (_, Box<dyn Source>, _) =
-        match examine(&store, directory, options)? {
+        match examine(&store, directory, options, false)? {
             Found::Finished(file) => (file, Box::new(store), false),
             Found::Interrupted(view) => (view.file().clone(), view, true),
         };

@@ -112,9 +112,8 @@ pub(super) fn successor(
         for (slot, cost) in old.header.slots.iter().filter_map(|slot| Some((slot, slot.cost()?))) {
             match slot.open(passphrase, &old.header.file_id, options) {
                 Ok(Some(_)) => own.push(cost),
-                // A slot that is too costly to try may be this passphrase's, unless it is to be dropped.
-                Err(error) if error.kind() == ErrorKind::Limit && drop_slots => {}
                 Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
+                // A slot that is too costly to try may be this passphrase's.
                 _ => others.push(cost),
             }
         }

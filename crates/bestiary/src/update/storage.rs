@@ -187,10 +187,11 @@ pub(super) fn journal_of(path: &Path) -> PathBuf {
 }
 
 /// For a journal that is in the way, as another user's is in a folder such as `/tmp`.
-fn stuck(advice: &str) -> impl Fn(io::Error) -> io::Error {
+fn stuck(journal: &Path, advice: &str) -> impl Fn(io::Error) -> io::Error {
     move |error| {
-        let message =
-            format!("a leftover journal is in the way, and cannot be moved: {error}; {advice}");
+        let message = format!(
+            "the leftover journal {journal:?} is in the way, and cannot be moved: {error}; {advice}"
+        );
         io::Error::new(error.kind(), message)
     }
 }
@@ -224,14 +225,16 @@ impl Directory for Local {
             return Ok(());
         }
         fs::remove_file(&self.journal).map_err(stuck(
-            "the file does not need it, so have its owner or the folder's remove NAME.bestiary-journal",
+            &self.journal,
+            "the file does not need it, so ask its owner to remove it",
         ))
     }
 
     fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()> {
         let aside = self.journal.with_file_name(hex::encode(id) + JOURNAL_SUFFIX);
         fs::rename(&self.journal, aside).map_err(stuck(
-            "another file may need it, so have its owner or the folder's rename NAME.bestiary-journal",
+            &self.journal,
+            "another file may need it, so ask its owner to rename it",
         ))
     }
 

@@ -90,10 +90,10 @@ fn reencrypting_lowers_no_passphrase_s_cost() {
 
     let options = Options::new().credential(weak.clone());
     let limited = options.clone().max_argon2_passes(3).credential(strong.clone());
-    assert_eq!(
-        bestiary::reencrypt(&file.path, &limited, false).unwrap_err().kind(),
-        ErrorKind::Limit
-    );
+    for drop_slots in [false, true] {
+        let refusal = bestiary::reencrypt(&file.path, &limited, drop_slots).unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::Limit);
+    }
     bestiary::reencrypt_to(&file.path, &options, &[weak, strong, new], false).unwrap();
     assert_eq!(costs(), [(64 << 10, 3, 1), (65 << 10, 4, 2), (65 << 10, 4, 1)]);
     bestiary::reencrypt(&file.path, &options.argon2_cost(8, 1, 1), true).unwrap();

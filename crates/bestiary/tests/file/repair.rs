@@ -174,3 +174,15 @@ fn a_salvage_searches_the_header_too_and_pins_only_a_proven_one() {
     assert_eq!(salvaged(&beyond_search, &options()).unwrap(), (false, b"rotten".to_vec()));
     assert_eq!(salvaged(&beyond_search, &pinned).unwrap_err().kind(), ErrorKind::WrongVersion);
 }
+
+#[test]
+fn a_pinned_salvage_leaves_out_records_whose_index_is_lost() {
+    let sound = encrypted(b"rotten", &options());
+    let pinned = options().expect_version(Reader::new(&sound, &options()).unwrap().version());
+    let without_index = changed(&sound, sound.len() - 62, 1);
+    for (options, expected) in [(options(), *b"rotten"), (pinned, [0; 6])] {
+        let mut plaintext = Vec::new();
+        bestiary::salvage(&without_index[..], &mut plaintext, &options).unwrap();
+        assert_eq!(plaintext, expected);
+    }
+}

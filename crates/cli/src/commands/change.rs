@@ -132,7 +132,14 @@ impl Target {
         }
         File::options().write(true).open(&self.file)?;
         Reader::open(&self.file, options)?;
-        Ok(self.file.canonicalize()?.with_file_name(""))
+        let folder = self.file.canonicalize()?.with_file_name("");
+        tempfile::tempfile_in(&folder).map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot create a journal beside the file: {}", error.kind()),
+            )
+        })?;
+        Ok(folder)
     }
 }
 
@@ -141,7 +148,7 @@ fn copy_in(mut input: impl Read, len: u64, editor: &mut Editor, to: SeekFrom) ->
     const PIECE: u64 = 1 << 20;
     let mut position = editor.seek(to)?;
     if len > 0 {
-        editor.check_room(position.saturating_add(len))?;
+        editor.check_room_to_write(len)?;
     }
     let mut piece = Zeroizing::new(Vec::with_capacity(2 * PIECE as usize));
     loop {

@@ -51,7 +51,12 @@ impl Args {
             .metadata()
             .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
         {
-            ui::tell("warning", "other users can read the key's file; with -o, only you could");
+            let why = if output.file.is_atomic() {
+                "its file system has no permissions"
+            } else {
+                "with -o, only you could"
+            };
+            ui::tell("warning", &format!("other users can read the key's file; {why}"));
         }
         output.finish()?;
         identity.inspect(|identity| ui::tell("public key", &identity.recipient().to_string()));

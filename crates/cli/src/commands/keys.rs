@@ -127,7 +127,11 @@ impl Command {
                 Ok(())
             }
             Self::Remove { slot, .. } => {
-                let opened = header_of(path, &options).about(&name)?.slots_opened_by(&options);
+                // The library refuses anything but a regular file, and reading a FIFO would hang.
+                let header =
+                    path.is_file().then(|| header_of(path, &options)).transpose().about(&name)?;
+                let opened =
+                    header.map_or_else(Vec::new, |header| header.slots_opened_by(&options));
                 signals::shielded(|| bestiary::remove_slot(path, &options, *slot)).about(&name)?;
                 if opened.contains(slot) {
                     let left = if opened.len() == 1 { ", and they open no other" } else { "" };

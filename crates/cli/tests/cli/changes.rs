@@ -69,7 +69,7 @@ fn a_stale_journal_is_cleared_by_whoever_may() {
 
     // Not even root can remove a folder as if it were a file.
     folder.shell("rm c.bestiary-journal; mkdir c.bestiary-journal").ok();
-    folder.run("truncate -k k --size 1 c").says(1, "have its owner or the folder's remove");
+    folder.run("truncate -k k --size 1 c").says(1, "ask its owner to remove it");
 }
 
 #[test]
@@ -100,6 +100,7 @@ fn a_credential_is_rotated_in_one_step() {
         .run("keys remove -k k --slot 0 c")
         .says(0, "slot 0 was opened by the credentials given, and they open no other");
     assert_eq!(folder.run("decrypt -k k2 c").ok(), b"secret");
+    folder.shell("mkfifo fifo; bestiary keys remove -k k --slot 0 fifo").says(2, "regular file");
 }
 
 /// Starts an update far too long to finish, and waits until it has changed the file.

@@ -62,7 +62,11 @@ fn a_dry_run_reads_through_a_journal_and_leaves_it() {
     names.into_iter().for_each(|name| folder.write(name, sample(name)));
     let foreseen = folder.run("repair -k key --dry-run v1-header-torn.bst").text();
     assert!(names.into_iter().all(|name| folder.read(name) == sample(name)));
-    assert_eq!(folder.run("repair -k key v1-header-torn.bst").text(), foreseen);
+    assert_eq!(
+        folder.run("repair -k key v1-header-torn.bst").text(),
+        foreseen.replace("would mend", "mended").replace("would be ", "")
+    );
+    assert!(foreseen.contains("from the journal"));
 }
 
 #[test]

@@ -86,7 +86,8 @@ fn a_passphrase_comes_from_the_terminal_while_data_comes_on_standard_input() {
 #[test]
 fn a_signal_at_the_prompt_restores_the_echo() {
     let folder = Folder::new();
-    for fatal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT] {
+    for fatal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::ALARM, Signal::USR1]
+    {
         let session = Session::start(&folder, "encrypt -p -o c").answer("Passphrase: ", b"half");
         signal(&session.child, fatal);
         assert_eq!(session.finish(b"").code, None);

@@ -4,6 +4,7 @@ use super::crashes::{committing, file, keys, look, recover};
 use super::disk::Fault;
 use super::*;
 use crate::ErrorKind;
+use crate::repair::repair_on;
 
 /// The file and the journal that a kill leaves at each step at which there is a journal.
 fn kills(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> Vec<Disk> {
@@ -181,4 +182,52 @@ fn a_last_sector_that_the_cut_tore_comes_back_only_from_a_sound_copy() {
             ErrorKind::Interrupted
         );
     }
+}
+
+#[test]
+fn a_committed_cut_is_not_applied_to_a_backup_of_the_file() {
+    let (old, options) = (file(3 * DATA), options(1));
+    for len in [5000, DATA as u64] {
+        let cut = committing(|editor| editor.set_len(len));
+        let states = Vec::from_iter(kills(&old, &cut).iter().map(parts));
+        let (hot, marked) = states.iter().rfind(|(file, _)| !file[40..56].contains(&0)).unwrap();
+        // A copy that was taken when only the id had been written.
+        let early = [&hot[..4096], &old[4096..]].concat();
+        for backup in [rotted(&old), early] {
+            let disk = Disk::with_journal(&backup, marked);
+            assert!(edit(&disk, &options).is_err() && disk.file_bytes() == backup);
+            repair_on(&disk.file(), &disk, &options, false).unwrap();
+            assert!(disk.file_bytes() == old);
+        }
+    }
+}
+
+#[test]
+fn a_repair_uses_the_journal_whichever_byte_of_the_header_has_rotted() {
+    let (old, options) = (file(9), options(1));
+    let (hot, journal) = interrupted(&old, committing(|editor| write_at(editor, 0, b"new")));
+    for at in [0, 8, 9, 16, 40, 55, 100] {
+        let mut rotted = hot.clone();
+        rotted[at] ^= 2;
+        let disk = Disk::with_journal(&rotted, &journal);
+        let repair = repair_on(&disk.file(), &disk, &options, false).unwrap();
+        assert!(disk.file_bytes() == old && repair.mended[0].contains("from the journal"), "{at}");
+    }
+    let mut half_written = hot;
+    half_written[4096 + 25] ^= 1;
+    let disk = Disk::with_journal(&half_written, &journal[..100]);
+    let error = repair_on(&disk.file(), &disk, &options, false).unwrap_err();
+    assert!(
+        error.to_string().contains("the journal beside it is damaged") && error.hint().is_none()
+    );
+}
+
+#[test]
+fn mending_the_root_s_salt_removes_a_stale_journal() {
+    let (mut new, journal) = outlived(&file(2), committing(|editor| write_at(editor, 0, b"new")));
+    let salt_at = new.len() - 50;
+    new[salt_at] ^= 1;
+    let disk = Disk::with_journal(&new, &journal);
+    assert_eq!(repair_on(&disk.file(), &disk, &options(1), false).unwrap().mended.len(), 1);
+    assert!(disk.journal_bytes().is_none() && disk.state().journals_set_aside == 0);
 }

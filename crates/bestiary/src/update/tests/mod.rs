@@ -148,6 +148,8 @@ fn growth_past_the_free_space_is_refused_before_anything_is_written() {
         |result: Result<()>| result.unwrap_err().to_string().contains("has space for only");
     assert!(is_refused(editor.set_len(3 * DATA as u64)));
     assert!(is_refused(write_at(&mut editor, 3 * DATA, b"x")));
+    editor.rewind().unwrap();
+    assert!(is_refused(editor.check_room_to_write(3 * DATA as u64)));
     editor.set_len(2 * DATA as u64).unwrap();
     write_at(&mut editor, 2 * DATA, &pattern(DATA)).unwrap();
     assert!(is_refused(editor.commit().map(drop)));
