@@ -221,7 +221,8 @@ impl Algorithm {
     }
 
     /// Whether no branch or address depends on its key or data, unless table keying is asked for.
-    /// That is checked for every back end of x86-64, and on no other architecture.
+    /// That is checked for every back end of x86-64, except for GCM's hash on a CPU without AVX and
+    /// PCLMULQDQ. It is not checked on any other architecture.
     pub fn is_constant_time(&self) -> bool {
         !matches!(self.design, Design::Py(_) | Design::Scream(_))
     }

@@ -88,27 +88,36 @@ fn debug_shows_no_key() {
 fn a_drop_wipes_what_depends_on_the_key() {
     use std::os::unix::fs::FileExt;
 
-    fn check<T>(make: impl Fn(&[u8; 32]) -> T) {
-        let memory = std::fs::File::open("/proc/self/mem").unwrap();
-        let [[a, wiped_a], [b, wiped_b]] = keys().map(|key| {
-            let mut home = vec![make(&key)];
-            let look = |home: &Vec<T>| {
-                let mut bytes = vec![0; size_of::<T>()];
-                memory
-                    .read_exact_at(&mut bytes, std::hint::black_box(home.as_ptr()) as u64)
-                    .unwrap();
-                bytes
-            };
-            let before = look(&home);
+    /// Not inlined, so that each value is built at one place on a clean stack.
+    #[inline(never)]
+    fn build<T>(home: &mut Vec<T>, make: &dyn Fn(&[u8; 32]) -> T, key: &[u8; 32]) {
+        home.push(make(key));
+    }
+
+    #[inline(never)]
+    fn clean_the_stack() {
+        std::hint::black_box(&mut [0u8; 1 << 16]);
+    }
+
+    /// Which bytes of a value depend on the key, before its drop and after.
+    fn differences<T>(make: &dyn Fn(&[u8; 32]) -> T) -> [Vec<bool>; 2] {
+        let (memory, mut home) = (std::fs::File::open("/proc/self/mem").unwrap(), Vec::new());
+        home.reserve(1);
+        let mut views = [(); 2].map(|()| [(); 2].map(|()| vec![0; size_of::<T>()]));
+        for (key, [before, after]) in keys().iter().zip(&mut views) {
+            clean_the_stack();
+            build(&mut home, make, key);
+            memory.read_exact_at(before, std::hint::black_box(home.as_ptr()) as u64).unwrap();
             home.clear();
-            [before, look(&home)]
-        });
+            memory.read_exact_at(after, std::hint::black_box(home.as_ptr()) as u64).unwrap();
+        }
+        [0, 1].map(|i| views[0][i].iter().zip(&views[1][i]).map(|(a, b)| a != b).collect())
+    }
+
+    fn check<T>(make: impl Fn(&[u8; 32]) -> T) {
         // Padding between fields holds stray bytes of the stack, but in shorter runs than a secret.
-        let longest_difference = |a: &[u8], b: &[u8]| {
-            let differs = Vec::from_iter(a.iter().zip(b).map(|(x, y)| x != y));
-            differs.split(|&differs| !differs).map(<[_]>::len).max().unwrap_or(0)
-        };
-        let (before, after) = (longest_difference(&a, &b), longest_difference(&wiped_a, &wiped_b));
+        let [before, after] = differences(&make)
+            .map(|differs| differs.split(|&differs| !differs).map(<[_]>::len).max().unwrap_or(0));
         assert!(
             before > 8 && after <= 8,
             "{}: a run of {before} bytes depended on the key, and one of {after} still does",
@@ -116,4 +125,9 @@ fn a_drop_wipes_what_depends_on_the_key() {
         );
     }
     every_type!(check);
+    check(|iv| py::TPy::new_from_slices(&[1; 32], iv).unwrap());
+
+    // Twofish is built in the frame that its key schedule uses, so it has no padding at all.
+    let [_, after] = differences(&|key| Twofish::new(key.into()));
+    assert!(!after.contains(&true));
 }

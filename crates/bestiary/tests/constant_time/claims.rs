@@ -51,6 +51,14 @@ fn exercise(algorithm: &Algorithm, lengths: &[usize], change: impl Fn(&mut Param
         if algorithm.encrypt(&p, &data[..], &mut sealed).is_ok() {
             p.with_smn = p.smn.take().is_some();
             algorithm.decrypt(&p, &sealed[..], black_box(Vec::new())).unwrap();
+            if algorithm.kind() == Kind::Authenticated {
+                // The secret decides which byte is the first wrong one, so an early exit would show.
+                let mut forged =
+                    Vec::from_iter(sealed.iter().zip(secret(sealed.len())).map(|(a, b)| a ^ b));
+                let last = sealed.len() - 1;
+                forged[last] = sealed[last] ^ 1;
+                algorithm.decrypt(&p, &forged[..], black_box(Vec::new())).unwrap_err();
+            }
             sealed.iter_mut().for_each(|byte| *byte ^= 1);
             let refused = algorithm.decrypt(&p, &sealed[..], black_box(Vec::new())).is_err();
             assert!(refused || algorithm.kind() != Kind::Authenticated);

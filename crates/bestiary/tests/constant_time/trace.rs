@@ -8,7 +8,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use bestiary_testkit::pattern;
-use iced_x86::{Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, OpAccess, Register};
+use iced_x86::{
+    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfo, InstructionInfoFactory,
+    Mnemonic, OpAccess, OpKind, Register,
+};
 use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::sys::personality::{self, Persona};
 use nix::sys::ptrace;
@@ -26,9 +29,11 @@ const SECRETS: [&str; 3] = ["mixed", "zeros", "allff"];
 
 /// Returns whether every verdict was the expected one.
 pub fn check(backend: &str) -> bool {
+    assert!(std::env::var_os("BESTIARY_BACKEND").is_none(), "each check chooses its own back end");
     if bestiary_ciphers::backend() != backend {
         println!("{backend}: SKIPPED, as this CPU lacks it");
-        return true;
+        return !std::env::var("BESTIARY_EXPECT_BACKENDS")
+            .is_ok_and(|names| names.contains(backend));
     }
     // The children inherit both settings. They get the same addresses, and share a core with this
     // process, which makes each stop several times cheaper.
@@ -68,8 +73,13 @@ fn first_difference(claim: usize, instructions: &mut usize) -> Option<String> {
     loop {
         let start = tracees[0].position()?;
         let stretch = stretches.entry(start).or_insert_with(|| Stretch::at(&tracees[0], start));
-        for &register in &stretch.addressing {
-            if differ(tracees.each_mut().map(|tracee| tracee.value(register))) {
+        for &(register, mask) in &stretch.addressing {
+            let value = |tracee: &mut Tracee| {
+                let mut bytes = tracee.value(register);
+                bytes.iter_mut().zip(mask.to_le_bytes()).for_each(|(byte, mask)| *byte &= mask);
+                bytes
+            };
+            if differ(tracees.each_mut().map(value)) {
                 return Some(format!("an address after {start:#x}"));
             }
         }
@@ -96,7 +106,8 @@ fn differ<T: PartialEq>(values: [T; SECRETS.len()]) -> bool {
 struct Stretch {
     instructions: usize,
     /// The registers that decide which bytes it touches: bases, indices, masks and repeat counts.
-    addressing: BTreeSet<Register>,
+    /// Each comes with those of its low 64 bits that count.
+    addressing: BTreeSet<(Register, u64)>,
     /// The address after straight code.
     end: Option<u64>,
 }
@@ -111,15 +122,11 @@ impl Stretch {
             let instruction = Decoder::with_ip(64, &bytes, address, DecoderOptions::NONE).decode();
             assert!(!instruction.is_invalid(), "cannot decode {bytes:x?}");
             let info = factory.info(&instruction);
-            let count =
-                if instruction.is_string_instruction() { Register::RCX } else { Register::None };
-            let addressing: BTreeSet<_> = (info.used_memory().iter())
-                .flat_map(|access| [access.base(), access.index(), instruction.op_mask(), count])
-                .filter(|&register| register != Register::None)
-                .map(Register::full_register)
-                .collect();
+            let addressing = addressing(&instruction, info);
             let branches = instruction.flow_control() != FlowControl::Next;
-            if stretch.instructions > 0 && (branches || !addressing.is_disjoint(&written)) {
+            if stretch.instructions > 0
+                && (branches || addressing.iter().any(|(register, _)| written.contains(register)))
+            {
                 return stretch;
             }
             stretch.instructions += 1;
@@ -137,4 +144,41 @@ impl Stretch {
             written.extend(changed.map(|used| used.register().full_register()));
         }
     }
+}
+
+/// The registers that decide which bytes one instruction touches, as in [`Stretch::addressing`].
+fn addressing(instruction: &Instruction, info: &InstructionInfo) -> BTreeSet<(Register, u64)> {
+    use Mnemonic::{Bt, Btc, Btr, Bts, Lea, Nop, Vmaskmovpd, Vmaskmovps, Vpmaskmovd, Vpmaskmovq};
+    let mut whole =
+        Vec::from_iter(info.used_memory().iter().flat_map(|at| [at.base(), at.index()]));
+    let mut mask = None;
+    if instruction.is_string_instruction() {
+        assert_eq!(
+            instruction.rflags_modified(),
+            0,
+            "cannot follow a search or a comparison of strings"
+        );
+        whole.push(Register::RCX);
+    }
+    if instruction.op_kinds().any(|kind| kind == OpKind::Memory)
+        && !matches!(instruction.mnemonic(), Lea | Nop)
+    {
+        // A prefetch has an address, though it does not count as using memory.
+        whole.extend([instruction.memory_base(), instruction.memory_index()]);
+        // In these, the second operand is a bit's offset or a mask.
+        if matches!(
+            instruction.mnemonic(),
+            Bt | Btc | Btr | Bts | Vmaskmovpd | Vmaskmovps | Vpmaskmovd | Vpmaskmovq
+        ) {
+            whole.push(instruction.op1_register());
+        }
+        // A mask has a bit for each element, and the compiler may leave anything above those.
+        let size = instruction.memory_size();
+        let bits = if size.is_packed() && !size.is_broadcast() { size.element_count() } else { 64 };
+        mask = Some((instruction.op_mask(), u64::MAX >> (64 - bits)));
+    }
+    (whole.into_iter().map(|register| (register, u64::MAX)).chain(mask))
+        .filter(|&(register, _)| register != Register::None && !register.is_ip())
+        .map(|(register, bits)| (register.full_register(), bits))
+        .collect()
 }

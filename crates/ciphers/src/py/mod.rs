@@ -87,7 +87,7 @@ impl Key {
         let mut copy = [0; 64];
         copy[..iv.len()].copy_from_slice(iv);
         let (arrays, key_len) = (Arrays::new(&self.y), self.key_len);
-        let steps = Steps { variant, arrays, key_len, iv: copy, iv_len: iv.len() };
+        let steps = Steps { variant, arrays, key_len, iv: copy.into(), iv_len: iv.len() };
         Ok(Stream(Keystream::new(steps, limit)))
     }
 }
@@ -99,7 +99,7 @@ struct Steps {
     variant: Variant,
     arrays: Arrays,
     key_len: usize,
-    iv: [u8; 64],
+    iv: Zeroizing<[u8; 64]>,
     /// Zero once the IV has been taken in.
     iv_len: usize,
 }

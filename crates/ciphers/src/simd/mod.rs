@@ -9,7 +9,7 @@
 
 mod backend;
 mod lanes;
-#[cfg(all(target_arch = "aarch64", vectors))]
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", vectors))]
 #[allow(unsafe_code)]
 mod neon;
 #[cfg(vectors)]

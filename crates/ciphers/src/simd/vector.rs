@@ -8,6 +8,14 @@ pub(crate) struct Tables(pub(super) [[u8; 16]; 64]);
 impl Tables {
     pub(crate) const ZERO: Self = Self([[0; 16]; 64]);
 
+    /// How many zero bytes take `used` bytes of other fields up to the alignment of these tables.
+    ///
+    /// Padding would do that too, but it keeps whatever lay on the stack where the value was built,
+    /// such as scraps of the key schedule, and no drop wipes it.
+    pub(crate) const fn fill_len(used: usize) -> usize {
+        if cfg!(vectors) { used.next_multiple_of(align_of::<Self>()) - used } else { 0 }
+    }
+
     /// Table `j`, for a back end that keeps the tables as they are given.
     #[inline(always)]
     pub(super) fn plain(&self, j: usize) -> &[[u8; 16]; 16] {

@@ -16,6 +16,7 @@ pub struct ConstantTime {
     s: List,
     /// The S-boxes, divided by x²: a kilobyte that targets without vectors do without.
     tables: [Tables; cfg!(vectors) as usize],
+    _fill: [u8; Tables::fill_len(size_of::<Backend>() + size_of::<List>())],
 }
 opaque!(ConstantTime);
 
@@ -36,7 +37,8 @@ impl ConstantTime {
 
 impl Sboxes for ConstantTime {
     fn new(s: List) -> Self {
-        let mut sboxes = Self { backend: Backend::current(), s, tables: [Tables::ZERO; _] };
+        let mut sboxes =
+            Self { backend: Backend::current(), s, tables: [Tables::ZERO; _], _fill: [0; _] };
         sboxes.backend.run(Fill(&mut sboxes));
         sboxes
     }

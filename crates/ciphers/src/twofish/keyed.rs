@@ -9,7 +9,7 @@ use super::schedule::{Key, List};
 use super::{Block, ConstantTime, swar};
 use crate::Error;
 use crate::secret::{opaque, xor};
-use crate::simd::Backend;
+use crate::simd::{Backend, Tables};
 
 /// A way of keeping the key-dependent S-boxes (§5.1). It changes speed, memory and timing leaks,
 /// never the output.
@@ -46,6 +46,7 @@ pub struct Keyed<K, const MAX_ROUNDS: usize = 16> {
     whitening: Zeroizing<[u32; 8]>,
     round_keys: Zeroizing<[[u32; 2]; MAX_ROUNDS]>,
     rounds: usize,
+    _fill: [u8; Tables::fill_len(32 + size_of::<usize>())],
 }
 
 impl<K: Keying, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
@@ -82,7 +83,7 @@ impl<K: Keying, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
             xor(key.bytes(), &*family.t1);
             key.bytes().as_chunks_mut().0.iter_mut().for_each(|group| *group = swar::q0(*group));
         }
-        Ok(Self { sboxes: K::new(key.sbox_key()), whitening, round_keys, rounds })
+        Ok(Self { sboxes: K::new(key.sbox_key()), whitening, round_keys, rounds, _fill: [0; _] })
     }
 
     #[inline(always)]

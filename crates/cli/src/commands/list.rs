@@ -18,7 +18,8 @@ pub struct Args {
 const NOTES: &str = "
 Sizes are in bytes. Nothing here has been audited. Constant time is checked on x86-64 alone: with
 Valgrind for portable, ssse3 and avx2, and for avx512 by comparing traces of addresses under different
-secrets. It is not checked for neon. Twofish with --keying is not constant time.";
+secrets. It is not checked for neon, nor for GCM's hash on a CPU without AVX and PCLMULQDQ. Twofish with
+--keying is not constant time.";
 
 impl Args {
     pub fn run(self) -> Outcome {
@@ -62,6 +63,16 @@ fn to_json(a: &Algorithm) -> serde_json::Value {
         "caveat": a.caveat(),
         "backend": a.backend(),
         "constant_time": a.is_constant_time(),
-        "constant_time_checked": a.is_constant_time() && cfg!(target_arch = "x86_64"),
+        "constant_time_checked": is_checked(a),
     })
+}
+
+/// Whether the code that runs on this CPU is code that the constant-time checks cover.
+fn is_checked(a: &Algorithm) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    let is_covered = a.name() != "twofish-gcm"
+        || (is_x86_feature_detected!("avx") && is_x86_feature_detected!("pclmulqdq"));
+    #[cfg(not(target_arch = "x86_64"))]
+    let is_covered = false;
+    a.is_constant_time() && is_covered
 }
