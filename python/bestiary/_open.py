@@ -67,7 +67,7 @@ def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile | None
     # This fails if the credentials cannot open what they made: recipients alone, say. Once the file
     # had its name, it could not be removed for that, since someone else might have appended to it.
     empty = _native.Reader.of_ranges((len(data), lambda at, n: data[at : at + n]), settings).version
-    output = _native.Output(path, False, False)
+    output = _native.AtomicFile(path, False, False)
     try:
         output.write(data)
         output.commit()

@@ -77,7 +77,7 @@ def upload(
     fs: AbstractFileSystem, path: str, overwrite: bool, private: bool = False, **options: Any
 ) -> Upload:
     if is_local(fs):
-        return _native.Output(path, private, overwrite)
+        return _native.AtomicFile(path, private, overwrite)
     if not overwrite:
         refuse_existing(fs, path)
     return _Remote(fs, path, **options)

@@ -16,14 +16,12 @@ import fsspec
 
 from . import _native, _parts
 from ._credentials import Credentials, is_same_file, options
-from ._errors import AuthenticationError
 from ._remote import fresh_info, is_local, unwrapped
 from ._types import Unpack
 
 __all__ = ["decrypt", "encrypt", "verify"]
 
 SEGMENT = _native.SEGMENT_LEN
-RECORD = 65536
 # S3's limit, less room for the header, the root and the records' own bytes.
 MAX_PART = 5 * 2**30 - 4 * SEGMENT
 
@@ -139,20 +137,9 @@ def _decrypt_part(index: int, job: _Job, target: _parts.Target) -> Any:
     return target.put(index, job.open().read_at(span.start, len(span)))
 
 
-def _damage(index: int, job: _Job) -> list[int]:
-    """Where the records that cannot be read start."""
-    reader, span = job.open(), job.span(index)
-
-    def fails(offset: int, length: int) -> bool:
-        try:
-            reader.read_at(offset, length)
-        except AuthenticationError:
-            return True
-        return False
-
-    segments = [start for start in span[::SEGMENT] if fails(start, SEGMENT)]
-    records = (at for start in segments for at in range(start, span.stop)[:SEGMENT:RECORD])
-    return [at for at in records if fails(at, RECORD)]
+def _gaps(index: int, job: _Job) -> list[tuple[int, int]]:
+    span = job.span(index)
+    return job.open().gaps(span.start, span.stop)
 
 
 def _run(
@@ -189,7 +176,11 @@ def _opened(
     source = _Source(url, storage_options)
     reader = _native.Reader.of_ranges((source.size, source.read), settings)
     return _Job(
-        source, reader.share(), reader.size, _part_size(reader.size, part_size), reader.version
+        source,
+        _native.SharedFile.of(reader),
+        reader.size,
+        _part_size(reader.size, part_size),
+        reader.version,
     )
 
 
@@ -261,13 +252,6 @@ def verify(
     """
     client = client or distributed.get_client()
     job = _opened(url, storage_options, part_size, options(credentials))
-    gaps: list[list[int]] = []
-    for starts in _run(client, _damage, range(job.parts), job):
-        for start in starts:
-            if not gaps or gaps[-1][1] != start:
-                gaps.append([start, start])
-            gaps[-1][1] = min(start + RECORD, job.size)
-    if gaps:
-        ranges = ", ".join(f"{start} to {end - 1}" for start, end in gaps)
-        raise AuthenticationError(f"the plaintext is damaged in bytes {ranges}")
+    found = _run(client, _gaps, range(job.parts), job)
+    _native.check_gaps([gap for gaps in found for gap in gaps])
     return str(job.version)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import os
+import sys
 from typing import Any, cast
 
 import fsspec
@@ -27,7 +28,8 @@ __all__ = ["BestiaryFileSystem"]
 # this lets them share one.
 _passphrase = functools.lru_cache(maxsize=16)(_native.Passphrase)
 # One may be locked by a thread that the child does not have.
-os.register_at_fork(after_in_child=_passphrase.cache_clear)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_passphrase.cache_clear)
 
 
 def _take_credentials(arguments: dict[str, Any]) -> Credentials:
@@ -168,7 +170,7 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
             callback.set_size(file.seek(0, io.SEEK_END))
             file.seek(0)
             os.makedirs(os.path.dirname(lpath), exist_ok=True)
-            output = _native.Output(lpath, True, True)
+            output = _native.AtomicFile(lpath, True, True)
             try:
                 while piece := file.read(8 << 20):
                     callback.relative_update(output.write(piece))

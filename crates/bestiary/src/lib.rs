@@ -34,28 +34,35 @@
 //! ```
 //!
 //! `docs/format.md` fixes every byte, and says what a file does and does not protect. The `age`
-//! feature adds age recipients and identities. This crate needs a Unix-like system.
+//! feature adds age recipients and identities.
 
-#[cfg(not(unix))]
-compile_error!("bestiary needs a Unix-like system; bestiary-ciphers runs anywhere");
+#[cfg(not(any(unix, windows)))]
+compile_error!("bestiary needs a Unix-like system or Windows; bestiary-ciphers runs anywhere");
 
 pub mod catalog;
 mod credential;
 mod format;
+mod local;
 mod options;
-mod output;
-mod parts;
-mod pipeline;
 mod read;
 mod repair;
 mod source;
+mod store;
 mod stream;
-mod sys;
 mod update;
+mod work;
+
+// What the command and the Python package share. These may change in any version.
+#[doc(hidden)]
+pub mod parts;
+#[doc(hidden)]
+pub mod sys;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use bestiary_base::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use credential::text as secret_text;
 pub use credential::{Credential, Key, Passphrase};
 #[cfg(feature = "age")]
 pub use credential::{Identity, Recipient};
@@ -67,22 +74,11 @@ pub use read::Reader;
 pub use read::inspect::{Info, inspect};
 pub use read::survey::{Report, salvage};
 pub use repair::{Repair, repair};
-pub use source::Source;
+pub use source::{LocalFile, Source};
 pub use stream::decrypt::{Decryptor, decrypt};
 pub use stream::encrypt::{Encryptor, encrypt};
 pub use update::editor::Editor;
-pub use update::opening::LocalFile;
 pub use update::rekey::{add_slots, reencrypt, reencrypt_to, remove_slot};
-
-/// What the command line and the Python package share. Not part of the public interface: it may
-/// change in any version.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::credential::text::{check_file_name, read_file as read_text_file};
-    pub use crate::output::{Output, abandon_outputs, is_same_file, track_outputs};
-    pub use crate::parts::{SEGMENT_LEN, SharedFile};
-    pub use crate::sys::noting_url;
-}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]

@@ -1,90 +1,37 @@
 //! What a caller brings to a file.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::format::slot::Cost;
+use crate::credential::{Cost, Keyring};
+use crate::format::header::Header;
+use crate::format::record::Unlocked;
+use crate::format::slot::Stretching;
+use crate::work::{Wait, Work};
 use crate::{Credential, Error, ErrorKind, Result, Suite, VersionId};
-
-type Progress = dyn Fn(u64, Option<u64>) -> io::Result<()> + Send + Sync;
-type Poll = dyn Fn() -> io::Result<()> + Send + Sync;
 
 /// Credentials and settings for creating or opening files. One value serves any number of them.
 #[derive(Clone)]
 pub struct Options {
-    pub(crate) credentials: Vec<Credential>,
-    pub(crate) context: Option<String>,
+    pub(crate) keyring: Keyring,
     pub(crate) suite: Option<Suite>,
     /// Only if the caller chose one.
     pub(crate) cost: Option<Cost>,
-    pub(crate) most_memory_kib: u32,
-    pub(crate) most_passes: u32,
     pub(crate) lock_timeout: Duration,
     version: Option<VersionId>,
     pub(crate) work: Work,
 }
 
-/// How long jobs are run.
-#[derive(Clone)]
-pub(crate) struct Work {
-    pub(crate) threads: usize,
-    progress: Option<Arc<Progress>>,
-    poll: Option<Arc<Poll>>,
-}
-
-impl Work {
-    pub(crate) fn report(&self, done: u64, total: Option<u64>) -> Result<()> {
-        self.progress.as_ref().map_or(Ok(()), |progress| Ok(progress(done, total)?))
-    }
-
-    /// The same threads, with no reports.
-    pub(crate) fn quietly(&self) -> Self {
-        Self { progress: None, ..self.clone() }
-    }
-
-    /// Lets the caller end a wait.
-    pub(crate) fn poll(&self) -> Result<()> {
-        self.poll.as_ref().map_or(Ok(()), |poll| Ok(poll()?))
-    }
-
-    /// Runs a job that cannot be stopped. If the caller may want to give up on it, it runs on another
-    /// thread, which is then left to finish unseen.
-    pub(crate) fn wait_for<T: Send + 'static>(
-        &self,
-        job: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        if self.poll.is_none() {
-            return job();
-        }
-        let (done, outcome) = mpsc::channel();
-        std::thread::Builder::new().spawn(move || drop(done.send(job())))?;
-        loop {
-            match outcome.recv_timeout(Duration::from_millis(20)) {
-                Ok(outcome) => return outcome,
-                Err(RecvTimeoutError::Timeout) => self.poll()?,
-                Err(RecvTimeoutError::Disconnected) => panic!("a worker thread panicked"),
-            }
-        }
-    }
-}
-
-static CORES: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-
 impl Default for Options {
     fn default() -> Self {
         Self {
-            credentials: Vec::new(),
-            context: None,
+            keyring: Keyring::default(),
             suite: None,
             cost: None,
-            most_memory_kib: 1 << 20,
-            most_passes: 16,
             lock_timeout: Duration::from_secs(5),
             version: None,
-            work: Work { threads: *CORES, progress: None, poll: None },
+            work: Work::default(),
         }
     }
 }
@@ -97,14 +44,14 @@ impl Options {
 
     /// Adds a credential. A new file gets a slot for each, and any one of them opens it.
     pub fn credential(mut self, credential: impl Into<Credential>) -> Self {
-        self.credentials.push(credential.into());
+        self.keyring.credentials.push(credential.into());
         self
     }
 
     /// Binds the file to a string, such as its name, that must be given again to open it. Files under
     /// one credential then cannot be swapped. The string is compared exactly, and is not stored.
     pub fn context(mut self, context: impl Into<String>) -> Self {
-        self.context = Some(context.into());
+        self.keyring.context = Some(context.into());
         self
     }
 
@@ -136,13 +83,13 @@ impl Options {
 
     /// The most memory that a passphrase slot may ask for. The default is 1 GiB.
     pub fn max_argon2_memory(mut self, memory_kib: u32) -> Self {
-        self.most_memory_kib = memory_kib;
+        self.keyring.most_memory_kib = memory_kib;
         self
     }
 
     /// The most passes that a passphrase slot may ask for. The default is 16.
     pub fn max_argon2_passes(mut self, passes: u32) -> Self {
-        self.most_passes = passes;
+        self.keyring.most_passes = passes;
         self
     }
 
@@ -172,12 +119,25 @@ impl Options {
         mut self,
         poll: impl Fn() -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.work.poll = Some(Arc::new(poll));
+        self.keyring.wait = Wait(Some(Arc::new(poll)));
         self
     }
 
     pub(crate) fn new_cost(&self) -> Cost {
         self.cost.unwrap_or(Cost { memory_kib: 64 << 10, passes: 3, lanes: 4 })
+    }
+
+    /// The header and keys of a new file.
+    pub(crate) fn new_file(&self) -> Result<Unlocked> {
+        let Keyring { credentials, context, wait, .. } = &self.keyring;
+        let stretching = Stretching { cost: &|_| self.keyring.allow(self.new_cost()), wait };
+        let (header, keys) = Header::create(
+            self.suite.unwrap_or_default(),
+            context.as_deref(),
+            credentials,
+            &stretching,
+        )?;
+        Unlocked::new(header, keys.into())
     }
 
     pub(crate) fn expected_version(&self) -> Expected {
@@ -209,7 +169,7 @@ impl Expected {
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options")
-            .field("credentials", &self.credentials)
+            .field("credentials", &self.keyring.credentials)
             .field("suite", &self.suite)
             .finish_non_exhaustive()
     }

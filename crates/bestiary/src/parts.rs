@@ -1,20 +1,35 @@
 //! One file made or read by many processes, each with some of its segments.
 
 use std::io::{Read, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
+use crate::credential::Secret;
 use crate::format::header::Header;
-use crate::format::keys::{Keys, Secret};
-use crate::format::layout::{DATA, Layout, SEGMENT, check_len};
-use crate::format::record::{Place, Unlocked, root_body};
+use crate::format::keys::Keys;
+use crate::format::layout::{DATA, Layout, SEGMENT, check_len, push_merged};
+use crate::format::place::Place;
+use crate::format::record::{Unlocked, root_body};
 use crate::format::{field, random};
 use crate::stream::encrypt::Segments;
 use crate::{Error, Options, Reader, Result, Slot, Source, VersionId, opaque};
 
 /// The plaintext in a full segment.
 pub const SEGMENT_LEN: u64 = SEGMENT * DATA as u64;
+
+/// The verdict on a file, from the gaps that its workers found, in order.
+pub fn check_gaps(gaps: impl IntoIterator<Item = Range<u64>>) -> Result<()> {
+    let mut merged = Vec::new();
+    gaps.into_iter().for_each(|gap| push_merged(&mut merged, gap));
+    let ranges =
+        Vec::from_iter(merged.iter().map(|gap| format!("{} to {}", gap.start, gap.end - 1)));
+    if ranges.is_empty() {
+        return Ok(());
+    }
+    Err(Error::damaged(format!("the plaintext is damaged in bytes {}", ranges.join(", "))))
+}
 
 /// A file's header and its file key, in a form that can be sent to a worker.
 pub struct SharedFile(Arc<Unlocked>);
@@ -23,7 +38,7 @@ opaque!(SharedFile);
 impl SharedFile {
     /// Starts a new file.
     pub fn create(options: &Options) -> Result<Self> {
-        Unlocked::create(options).map(|file| Self(file.into()))
+        options.new_file().map(|file| Self(file.into()))
     }
 
     /// Shares a file that is open.
@@ -57,7 +72,7 @@ impl SharedFile {
 
     /// As [`Reader::slots_opened_by`], for a caller that has let go of the reader and so of its lock.
     pub fn slots_opened_by(&self, options: &Options) -> Vec<usize> {
-        self.0.slots_opened_by(options)
+        self.0.slots_opened_by(&options.keyring)
     }
 
     /// The bytes that go before the first segment.

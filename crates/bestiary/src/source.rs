@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+
+use crate::{opaque, sys};
 
 /// Where an encrypted file is kept: a local file, memory, an object store.
 ///
@@ -19,16 +20,17 @@ pub trait Source: Send + Sync {
 
 impl Source for File {
     fn size(&self) -> io::Result<u64> {
-        let metadata = self.metadata()?;
-        if metadata.is_dir() {
-            return Err(io::ErrorKind::IsADirectory.into());
+        let status = sys::Status::of(self)?;
+        match status.kind {
+            sys::Kind::File => Ok(status.len),
+            sys::Kind::Folder => Err(io::ErrorKind::IsADirectory.into()),
+            // A disk tells its size only to a seek, which also refuses a pipe.
+            _ => (&mut &*self).seek(SeekFrom::End(0)),
         }
-        // A block device tells its size only to a seek, which also refuses a pipe.
-        if metadata.is_file() { Ok(metadata.len()) } else { (&mut &*self).seek(SeekFrom::End(0)) }
     }
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.read_exact_at(buffer, offset)
+        sys::read_exact_at(self, buffer, offset)
     }
 }
 
@@ -61,6 +63,20 @@ macro_rules! forward {
 }
 forward!([] Vec<u8>, [S: Source + ?Sized] &S, [S: Source + ?Sized] Box<S>, [S: Source + ?Sized] Arc<S>);
 
+/// A local file under a shared lock: the [`Source`] of [`Reader::open`](crate::Reader::open).
+pub struct LocalFile(pub(crate) Box<dyn Source>);
+opaque!(LocalFile);
+
+impl Source for LocalFile {
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.0.read_range(offset, buffer)
+    }
+}
+
 /// Reads a range of a source from front to back.
 pub(crate) struct Section<'a, S: ?Sized>(pub(crate) &'a S, pub(crate) Range<u64>);
 
@@ -77,7 +93,7 @@ impl<S: Source + ?Sized> Read for Section<'_, S> {
 
 /// Reads a small range.
 pub(crate) fn fetch(source: &(impl Source + ?Sized), range: Range<u64>) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; crate::format::layout::span(&range)];
+    let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];
     source.read_range(range.start, &mut bytes).map(|()| bytes)
 }
 

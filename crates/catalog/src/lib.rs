@@ -6,6 +6,7 @@ pub mod keyed;
 mod keystreams;
 mod lengths;
 pub mod messages;
+mod mode;
 mod phelix;
 mod pi;
 mod streaming;
@@ -156,7 +157,7 @@ impl fmt::Debug for Parameters<'_> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Design {
-    Twofish(twofish::Mode),
+    Twofish(mode::Mode),
     Pi(Variant, Version),
     Phelix,
     Py(py::Variant),
@@ -238,7 +239,7 @@ impl Algorithm {
 
     /// Refuses a parameter that the algorithm does not have.
     fn admit(&self, p: &Parameters<'_>) -> Result<()> {
-        use twofish::Mode::{Cbc, Ecb, Xts};
+        use mode::Mode::{Cbc, Ecb, Xts};
         let twofish = matches!(self.design, Design::Twofish(_)) && self.key.is_some();
         let pi = matches!(self.design, Design::Pi(..));
         let parameters = [

@@ -5,7 +5,7 @@ use bestiary_ciphers::py::Variant as Py;
 use bestiary_ciphers::scream::Variant as Scream;
 
 use crate::Standing::{Broken, Research, Unbroken};
-use crate::twofish::Mode;
+use crate::mode::Mode;
 use crate::{Algorithm, Design, Lengths};
 
 const ANY_KEY: Option<Lengths> = Lengths::between(1, 32, 32);

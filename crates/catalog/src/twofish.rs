@@ -6,36 +6,9 @@ use bestiary_ciphers::modes::{self, BlockCipher};
 use bestiary_ciphers::twofish::{self, ConstantTime, DaviesMeyer, FamilyKey};
 
 use crate::keyed::{Aead, Digest, Keyed, Message, Sealer, required, sixteen};
-use crate::{Keying, Kind, Parameters, unauthenticated};
+use crate::mode::Mode;
+use crate::{Keying, Parameters, unauthenticated};
 use bestiary_base::{Error, Result};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mode {
-    Ecb,
-    Cbc,
-    Cfb,
-    Cfb8,
-    Ofb,
-    Ofb8,
-    Ctr,
-    Xts,
-    Gcm,
-    Eax,
-    Ocb,
-    Siv,
-    Cmac,
-    DaviesMeyer,
-}
-
-impl Mode {
-    pub(crate) const fn kind(self) -> Kind {
-        match self {
-            Self::Gcm | Self::Eax | Self::Ocb | Self::Siv => Kind::Authenticated,
-            Self::Cmac | Self::DaviesMeyer => Kind::Digest,
-            _ => Kind::Unauthenticated,
-        }
-    }
-}
 
 pub(crate) fn keyed(mode: Mode, key: &[u8], p: &Parameters<'_>) -> Result<Keyed> {
     match p.keying {

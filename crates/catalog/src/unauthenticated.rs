@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use crate::Parameters;
 use crate::keyed::{Keyed, Transform, block_nonce, keystream, plain, transform};
-use crate::twofish::Mode;
+use crate::mode::Mode;
 use bestiary_base::{Error, Result};
 
 /// IEEE 1619 allows a data unit 2^20 blocks.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use bestiary::internal::check_file_name;
+use bestiary::secret_text::check_file_name;
 use bestiary::{Credential, Identity, Key, Options, Passphrase, Recipient, VersionId};
 use zeroize::Zeroizing;
 

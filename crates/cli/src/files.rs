@@ -1,12 +1,10 @@
 //! Inputs and outputs, and the guards that keep a slip from costing a file.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Seek, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use bestiary::internal::{self, is_same_file};
+use bestiary::sys::{self, AtomicFile, Kind, Status};
 
 use crate::failure::{Failure, Outcome, while_trying};
 use crate::{signals, ui};
@@ -16,37 +14,42 @@ fn named(path: Option<&Path>) -> Option<&Path> {
     path.filter(|path| path.as_os_str() != "-")
 }
 
-fn duplicate(stream: impl AsFd) -> io::Result<File> {
-    stream.as_fd().try_clone_to_owned().map(File::from)
+fn leads_to(path: &Path, file: &Status) -> bool {
+    Status::at(path).is_ok_and(|found| found.is_same_file(file))
 }
 
 /// A file or standard input, whose errors say which.
 pub struct Input {
     pub name: String,
-    path: PathBuf,
+    path: Option<PathBuf>,
     file: File,
-    metadata: Metadata,
+    status: Status,
 }
 
 impl Input {
     pub fn open(path: Option<&Path>) -> Outcome<Self> {
         let name = named(path).map_or("standard input".into(), ui::name);
         let open = || {
-            let by_name = |path| File::open(path).map_err(internal::noting_url(path));
-            let file = named(path).map_or_else(|| duplicate(io::stdin()), by_name)?;
-            let metadata = file.metadata()?;
-            if metadata.is_dir() {
+            let by_name = |path| File::open(path).map_err(sys::noting_url(path));
+            let file = named(path).map_or_else(sys::standard_input, by_name)?;
+            let status = Status::of(&file)?;
+            if status.kind == Kind::Folder {
                 Err(io::ErrorKind::IsADirectory.into())
             } else {
-                Ok((file, metadata))
+                Ok((file, status))
             }
         };
-        let (file, metadata) = open().map_err(while_trying(format!("cannot open {name}")))?;
-        Ok(Self { name, path: named(path).unwrap_or("/dev/stdin".as_ref()).into(), file, metadata })
+        let (file, status) = open().map_err(while_trying(format!("cannot open {name}")))?;
+        Ok(Self {
+            name,
+            path: named(path).or(sys::STANDARD_INPUT_PATH.map(Path::new)).map(PathBuf::from),
+            file,
+            status,
+        })
     }
 
     pub fn len(&self) -> Option<u64> {
-        self.metadata.is_file().then_some(self.metadata.len())
+        (self.status.kind == Kind::File).then_some(self.status.len)
     }
 
     /// What is left to read, if this is a file.
@@ -60,22 +63,24 @@ impl Input {
 
     /// The file, if it can seek and nothing has been read from it.
     pub fn seekable(&self) -> Option<&File> {
-        let can_seek = self.metadata.is_file() || self.metadata.file_type().is_block_device();
+        let can_seek = matches!(self.status.kind, Kind::File | Kind::Disk);
         (can_seek && (&self.file).stream_position().is_ok_and(|at| at == 0)).then_some(&self.file)
     }
 
     /// Its real name, by which it can be locked and its journal found.
     pub fn real_path(&self) -> Option<PathBuf> {
-        fs::canonicalize(&self.path).ok().filter(|path| self.seekable().is_some() && self.is(path))
+        fs::canonicalize(self.path.as_ref()?)
+            .ok()
+            .filter(|path| self.seekable().is_some() && self.is(path))
     }
 
     pub fn is(&self, path: &Path) -> bool {
-        fs::metadata(path).is_ok_and(|other| is_same_file(&self.metadata, &other))
+        leads_to(path, &self.status)
     }
 
     /// Refuses a pipe that is also to be read for a credential, which would swallow the data.
     pub fn apart_from(self, credential_files: &[&Path]) -> Outcome<Self> {
-        if !self.metadata.is_file() && credential_files.iter().any(|path| self.is(path)) {
+        if self.status.kind != Kind::File && credential_files.iter().any(|path| self.is(path)) {
             return Err(Failure::usage(format!(
                 "{} cannot bring both the data and a credential",
                 self.name
@@ -122,30 +127,25 @@ impl OutputArgs {
         input: Option<&Input>,
         credential_files: &[&Path],
     ) -> Outcome<Output> {
-        let stdout = duplicate(io::stdout()).and_then(|file| Ok((file.metadata()?, file)));
-        let is_stdout =
-            |found: &Metadata| stdout.as_ref().is_ok_and(|(stdout, _)| is_same_file(found, stdout));
+        let stdout = sys::standard_output().and_then(|file| Ok((Status::of(&file)?, file)));
+        let is_stdout = |path| stdout.as_ref().is_ok_and(|(stdout, _)| leads_to(path, stdout));
         // `-o /dev/stdout` means the stream, not a file to put in place of whatever it is redirected to.
-        let path = named(self.output.as_deref()).filter(|path| {
-            !(path.starts_with("/dev") && fs::metadata(path).is_ok_and(|found| is_stdout(&found)))
-        });
+        let path = named(self.output.as_deref())
+            .filter(|path| !(path.starts_with("/dev") && is_stdout(*path)));
         let name = path.map_or("standard output".into(), ui::name);
 
         let existing = path.map_or_else(
             || stdout.as_ref().ok().map(|stdout| stdout.0.clone()),
-            |path| fs::metadata(path).ok(),
+            |path| Status::at(path).ok(),
         );
-        if let Some(existing) = existing
-            .filter(|found| !found.file_type().is_char_device() && !found.file_type().is_socket())
+        if let Some(existing) =
+            existing.filter(|found| !matches!(found.kind, Kind::Device | Kind::Socket))
         {
-            if input.is_some_and(|input| is_same_file(&input.metadata, &existing)) {
+            if input.is_some_and(|input| input.status.is_same_file(&existing)) {
                 return Err(Failure::usage(format!("{name} is the input too"))
                     .hint("write to another name"));
             }
-            if credential_files
-                .iter()
-                .any(|path| fs::metadata(path).is_ok_and(|found| is_same_file(&found, &existing)))
-            {
+            if credential_files.iter().any(|path| leads_to(path, &existing)) {
                 return Err(Failure::usage(format!(
                     "{name} is the key file or another credential, and is never overwritten"
                 )));
@@ -153,10 +153,8 @@ impl OutputArgs {
         }
 
         let created = match path {
-            Some(path) => {
-                internal::Output::create(path, content != Content::Ciphertext, self.force)
-            }
-            None => stdout.map(|(_, file)| internal::Output::direct(file)),
+            Some(path) => AtomicFile::create(path, content != Content::Ciphertext, self.force),
+            None => stdout.map(|(_, file)| AtomicFile::direct(file)),
         };
         let output = Output { file: created.map_err(|error| write_failure(&name, error))?, name };
         if content != Content::Secret && output.is_terminal() {
@@ -177,7 +175,7 @@ fn write_failure(name: &str, error: io::Error) -> Failure {
 /// A file or standard output, whose errors say which.
 pub struct Output {
     name: String,
-    pub file: internal::Output,
+    pub file: AtomicFile,
 }
 
 impl Output {

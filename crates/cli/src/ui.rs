@@ -75,8 +75,8 @@ pub fn range(range: &std::ops::Range<u64>) -> String {
 
 #[test]
 fn names_are_escaped() {
-    use std::os::unix::ffi::OsStrExt;
     assert_eq!(name("cafe\u{301} 'π' \\"), "cafe\u{301} 'π' \\");
     assert_eq!(name("a\n\x1b[2J\u{9b}\u{202e}"), r"a\n\u{1b}[2J\u{9b}\u{202e}");
-    assert_eq!(name(OsStr::from_bytes(b"a\xffb")), r"a\xffb");
+    #[cfg(unix)]
+    assert_eq!(name(<OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"a\xffb")), r"a\xffb");
 }

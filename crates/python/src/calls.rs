@@ -83,10 +83,13 @@ impl From<io::Error> for Raised {
             });
         };
         let text = error.to_string();
-        Self(PyOSError::new_err((
-            number,
-            text.split(" (os error").next().unwrap_or_default().to_owned(),
-        )))
+        let text = text.split(" (os error").next().unwrap_or_default().to_owned();
+        // Windows has numbers of its own, from which Python works out `errno` and the subclass.
+        Self(if cfg!(windows) {
+            PyOSError::new_err((0, text, None::<()>, number))
+        } else {
+            PyOSError::new_err((number, text))
+        })
     }
 }
 

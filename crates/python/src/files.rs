@@ -2,144 +2,24 @@
 //!
 //! Every lock here is taken without the GIL, since its holder may need the GIL for a callback.
 
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
-use bestiary::internal::Output;
-use bestiary::{LocalFile, Source};
-use pyo3::exceptions::PyValueError;
+use bestiary::LocalFile;
+use bestiary::parts::SharedFile;
+use bestiary::sys::AtomicFile;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use zeroize::Zeroizing;
 
-use crate::calls::{Bytes, Outcome, Signals, Watch, about, locked};
+use crate::callbacks::{Callback, Ranges};
+use crate::calls::{Bytes, Outcome, Signals, Watch, about};
+use crate::open::Open;
 use crate::options::Options;
 
 /// The most that is done between two looks for Ctrl-C.
 const PIECE: usize = 32 << 20;
-
-/// A Python function. Its exceptions travel inside `io::Error`s, of a kind that nothing retries.
-struct Callback(Py<PyAny>);
-
-impl Read for Callback {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let bytes = Python::attach(|py| self.0.call1(py, (buffer.len(),))?.extract::<Bytes>(py))
-            .map_err(io::Error::other)?;
-        if bytes.len() > buffer.len() {
-            return Err(io::Error::other("the file returned more than was asked for"));
-        }
-        (&bytes[..]).read(buffer)
-    }
-}
-
-impl Write for Callback {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Python::attach(|py| self.0.call1(py, (PyBytes::new(py, bytes),)).map(|_| bytes.len()))
-            .map_err(io::Error::other)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// A size, and a Python function from an offset and a length to bytes.
-#[derive(FromPyObject)]
-pub struct Ranges(u64, Py<PyAny>);
-
-impl Source for Ranges {
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.0)
-    }
-
-    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let bytes =
-            Python::attach(|py| self.1.call1(py, (offset, buffer.len()))?.extract::<Bytes>(py))
-                .map_err(io::Error::other)?;
-        if bytes.len() != buffer.len() {
-            return Err(io::Error::other(format!(
-                "{} bytes were asked for and {} came: the file may have changed",
-                buffer.len(),
-                bytes.len()
-            )));
-        }
-        buffer.copy_from_slice(&bytes);
-        Ok(())
-    }
-}
-
-/// Something that is open until it is taken.
-pub struct Open<T> {
-    value: Mutex<Option<T>>,
-    /// For a writer, the process that opened it. A forked child shares its files, and has none of its
-    /// threads, so there it is neither used nor dropped.
-    owner: Option<u32>,
-    /// Whether it has no threads, so that a child can drop it after all, to let go of its lock.
-    child_may_drop: bool,
-}
-
-fn closed() -> PyErr {
-    PyValueError::new_err("I/O operation on closed file")
-}
-
-impl<T> Open<T> {
-    pub fn reader(value: T) -> Self {
-        Self { value: Mutex::new(Some(value)), owner: None, child_may_drop: false }
-    }
-
-    pub fn writer(value: T) -> Self {
-        Self {
-            value: Mutex::new(Some(value)),
-            owner: Some(std::process::id()),
-            child_may_drop: false,
-        }
-    }
-
-    pub fn editor(value: T) -> Self {
-        let mut open = Self::writer(value);
-        open.child_may_drop = true;
-        open
-    }
-
-    fn is_inherited(&self) -> bool {
-        self.owner.is_some_and(|owner| owner != std::process::id())
-    }
-
-    fn lock(&self) -> io::Result<MutexGuard<'_, Option<T>>> {
-        if self.is_inherited() {
-            return Err(io::Error::other(
-                "a forked process must open the file itself to change it",
-            ));
-        }
-        Ok(locked(&self.value))
-    }
-
-    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> Outcome<R>) -> Outcome<R> {
-        work(self.lock()?.as_mut().ok_or_else(closed)?)
-    }
-
-    pub fn take(&self) -> Outcome<T> {
-        Ok(self.lock()?.take().ok_or_else(closed)?)
-    }
-
-    /// Drops it, if it is open and that is safe in this process.
-    pub fn close(&self) {
-        if self.is_inherited() && self.child_may_drop {
-            // If it is locked, a thread that the child does not have was in the middle of using it.
-            return drop(self.value.try_lock().map(|mut value| value.take()));
-        }
-        drop(self.lock().map(|mut value| value.take()));
-    }
-}
-
-impl<T> Drop for Open<T> {
-    fn drop(&mut self) {
-        if self.is_inherited() {
-            std::mem::forget(std::mem::take(&mut self.value));
-        }
-    }
-}
 
 /// The plaintext's length and the version id, unverified, unless the file is damaged or in mid-update.
 #[pyfunction]
@@ -179,6 +59,10 @@ impl From<AnyReader> for Reader {
 }
 
 impl Reader {
+    pub fn shared(&self) -> Outcome<SharedFile> {
+        Ok(either!(&*self.get()?, reader => SharedFile::of(reader)))
+    }
+
     /// The lock is held only for this, so that threads can read at once.
     fn get(&self) -> Outcome<Arc<AnyReader>> {
         self.reader.with(|reader| Ok(reader.clone()))
@@ -236,8 +120,11 @@ impl Reader {
         })
     }
 
-    fn share(&self) -> Outcome<crate::parts::SharedFile> {
-        Ok(either!(&*self.get()?, reader => bestiary::internal::SharedFile::of(reader)).into())
+    /// The damaged ranges in some whole segments, each as its start and its end.
+    fn gaps(&self, py: Python<'_>, start: u64, end: u64) -> Outcome<Vec<(u64, u64)>> {
+        let any = self.get()?;
+        let report = py.detach(|| either!(&*any, reader => reader.verify_segments(start..end)))?;
+        Ok(report.gaps.into_iter().map(|gap| (gap.start, gap.end)).collect())
     }
 
     fn close(&self) {
@@ -271,7 +158,7 @@ impl Decryptor {
 }
 
 /// The output's name, if it is a local file, goes beside the writer that fills it.
-type Writing = (bestiary::Encryptor<Box<dyn Write + Send>>, Option<(Output, PathBuf)>);
+type Writing = (bestiary::Encryptor<Box<dyn Write + Send>>, Option<(AtomicFile, PathBuf)>);
 
 #[pyclass(frozen, module = "bestiary._native")]
 pub struct Encryptor(Open<Writing>);
@@ -280,7 +167,7 @@ impl Encryptor {
     fn start(
         py: Python<'_>,
         sink: impl Write + Send + 'static,
-        output: Option<(Output, PathBuf)>,
+        output: Option<(AtomicFile, PathBuf)>,
         options: &Options,
     ) -> Outcome<Self> {
         Ok(Self(Open::writer((
@@ -294,7 +181,7 @@ impl Encryptor {
 impl Encryptor {
     #[staticmethod]
     fn to_path(py: Python<'_>, path: PathBuf, overwrite: bool, options: &Options) -> Outcome<Self> {
-        let output = about(&path, py.detach(|| Output::create(&path, false, overwrite)))?;
+        let output = about(&path, py.detach(|| AtomicFile::create(&path, false, overwrite)))?;
         Self::start(py, output.file().try_clone()?, Some((output, path)), options)
     }
 

@@ -1,11 +1,13 @@
 //! `bestiary._native`: thin bindings, under the Python package that gives them their public shape.
 //! `_native.pyi` has their types.
 
+mod atomic;
+mod callbacks;
 mod calls;
 mod ciphers;
 mod files;
+mod open;
 mod options;
-mod output;
 mod parts;
 mod whole;
 
@@ -19,11 +21,11 @@ mod _native {
 
     #[pymodule_export]
     use super::{
+        atomic::AtomicFile,
         ciphers::{Cipher, Transform, algorithms, pkcs7_suffix, pkcs7_unpadded_len},
         files::{Decryptor, Editor, Encryptor, Reader, inspect},
         options::{Options, Passphrase},
-        output::Output,
-        parts::SharedFile,
+        parts::{SharedFile, check_gaps},
         whole::{decrypt, decrypt_file, encrypt, encrypt_file},
     };
 
@@ -31,7 +33,7 @@ mod _native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_export]
-    const SEGMENT_LEN: u64 = bestiary::internal::SEGMENT_LEN;
+    const SEGMENT_LEN: u64 = bestiary::parts::SEGMENT_LEN;
 
     /// The libraries work out some facts about the machine at their first use, under a lock. A child
     /// that was forked at that moment would wait for it for ever, so it is done now, with the GIL held.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use bestiary::internal::check_file_name;
+use bestiary::secret_text::check_file_name;
 use bestiary::{Identity, Key, Recipient};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

@@ -1,28 +1,23 @@
 //! One file made or read by many workers.
 
-use bestiary::internal;
+use bestiary::parts;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
+use crate::callbacks::Ranges;
 use crate::calls::{Bytes, Outcome};
-use crate::files::{AnyReader, Ranges, Reader};
+use crate::files::{AnyReader, Reader};
 use crate::options::Options;
 
 /// A file's header and its file key. A pickle of it holds that key.
 #[pyclass(frozen, module = "bestiary._native")]
-pub struct SharedFile(internal::SharedFile);
-
-impl From<internal::SharedFile> for SharedFile {
-    fn from(file: internal::SharedFile) -> Self {
-        Self(file)
-    }
-}
+pub struct SharedFile(parts::SharedFile);
 
 #[pymethods]
 impl SharedFile {
     #[new]
     fn import(exported: Bytes) -> Outcome<Self> {
-        Ok(Self(internal::SharedFile::import(&exported)?))
+        Ok(Self(parts::SharedFile::import(&exported)?))
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Bound<'py, PyBytes>,)) {
@@ -31,7 +26,12 @@ impl SharedFile {
 
     #[staticmethod]
     fn create(py: Python<'_>, options: &Options) -> Outcome<Self> {
-        Ok(Self(py.detach(|| internal::SharedFile::create(&options.0))?))
+        Ok(Self(py.detach(|| parts::SharedFile::create(&options.0))?))
+    }
+
+    #[staticmethod]
+    fn of(reader: &Reader) -> Outcome<Self> {
+        reader.shared().map(Self)
     }
 
     #[getter]
@@ -60,4 +60,10 @@ impl SharedFile {
     fn open(&self, py: Python<'_>, source: Ranges, options: &Options) -> Outcome<Reader> {
         Ok(AnyReader::Ranges(py.detach(|| self.0.open(source, &options.0))?).into())
     }
+}
+
+/// Raises an error that names the damaged ranges, if there are any.
+#[pyfunction]
+pub fn check_gaps(gaps: Vec<(u64, u64)>) -> Outcome<()> {
+    Ok(parts::check_gaps(gaps.into_iter().map(|(start, end)| start..end))?)
 }

@@ -1,11 +1,12 @@
 //! Whole messages and whole files.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use bestiary::Reader;
-use bestiary::internal::{Output, SharedFile, is_same_file, noting_url};
+use bestiary::parts::SharedFile;
+use bestiary::sys::{AtomicFile, Kind, Status, noting_url};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -70,15 +71,15 @@ impl Job {
         work: fn(&Path, File, &bestiary::Options) -> bestiary::Result<bestiary::VersionId>,
     ) -> Outcome<String> {
         let Self { source, target, private, overwrite } = self;
-        let metadata = about(&source, fs::metadata(&source).map_err(noting_url(&source)))?;
-        if fs::metadata(&target)
-            .is_ok_and(|found| found.is_file() && is_same_file(&found, &metadata))
+        let status = about(&source, Status::at(&source).map_err(noting_url(&source)))?;
+        if Status::at(&target)
+            .is_ok_and(|found| found.kind == Kind::File && found.is_same_file(&status))
         {
             return Err(PyValueError::new_err("the target is the source too").into());
         }
-        let output = about(&target, py.detach(|| Output::create(&target, private, overwrite)))?;
+        let output = about(&target, py.detach(|| AtomicFile::create(&target, private, overwrite)))?;
         let ((watch, options), handle) = (Watch::on(&options.0), output.file().try_clone()?);
-        let known = (metadata.is_file() && !private).then_some(metadata.len());
+        let known = (status.kind == Kind::File && !private).then_some(status.len);
         let report = |(done, total): (u64, Option<u64>)| {
             progress.iter().try_for_each(|call| call.call1((done, total.or(known))).map(drop))
         };

@@ -86,3 +86,6 @@ impl Vector {
         assert_eq!(actual, expected, "{} ({})", self.place, self.alg());
     }
 }
+
+/// The number of the error with which this system reports a sector that it cannot read.
+pub const BAD_SECTOR: i32 = if cfg!(windows) { 23 } else { 5 };

@@ -12,8 +12,7 @@ use age::secrecy::ExposeSecret;
 use age::{pq, x25519};
 use zeroize::Zeroizing;
 
-use super::text;
-use crate::format::keys::Secret;
+use super::{Secret, text};
 use crate::{Error, Result, opaque};
 
 #[derive(Clone)]

@@ -5,17 +5,16 @@ use std::io::Read;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::keys::{Keys, context_hash, random_secret};
+use super::keys::{Keys, context_hash};
 use super::layout::SECTOR;
 use super::slot::{self, Slot, Stretching};
-use super::{bytes_apart, field, random, sniff};
+use super::{MAGIC, bytes_apart, field, random, sniff};
 use bestiary_base::Cause;
 use bestiary_base::buffer::read_fully;
 
-use crate::{Credential, Error, ErrorKind, Options, Result, Suite};
+use crate::credential::{Keyring, random_secret};
+use crate::{Credential, Error, ErrorKind, Result, Suite};
 
-/// A high bit, CR LF, Ctrl-Z and LF: a transfer in text mode changes one of them.
-pub(crate) const MAGIC: [u8; 8] = *b"\x89BST\r\n\x1a\n";
 pub(crate) const FORMAT_VERSION: u16 = 1;
 
 /// Names the journal of an update in progress. It is zero in a finished file.
@@ -227,6 +226,13 @@ impl Header {
         &self.bytes
     }
 
+    /// The header as stored during the update that has this id.
+    pub(crate) fn bytes_with_id(&self, id: &TransactionId) -> Vec<u8> {
+        let mut bytes = self.bytes.clone();
+        bytes[TRANSACTION_AT..SLOTS_AT].copy_from_slice(id);
+        bytes
+    }
+
     pub(crate) fn len(&self) -> u64 {
         self.bytes.len() as u64
     }
@@ -241,13 +247,13 @@ impl Header {
     }
 
     /// Finds the file's keys, and checks the header with them.
-    pub(crate) fn unlock(&self, options: &Options) -> Result<Keys> {
-        let keys = self.unlock_unverified(options)?;
+    pub(crate) fn unlock(&self, keyring: &Keyring) -> Result<Keys> {
+        let keys = self.unlock_unverified(keyring)?;
         self.verify(&keys).map(|()| keys)
     }
 
-    pub(super) fn unlock_unverified(&self, options: &Options) -> Result<Keys> {
-        match (self.has_context, options.context.is_some()) {
+    pub(super) fn unlock_unverified(&self, keyring: &Keyring) -> Result<Keys> {
+        match (self.has_context, keyring.context.is_some()) {
             (true, false) => {
                 Err(Error::new(ErrorKind::WrongKey, "the file has a context, and none was given")
                     .caused_by(Cause::MissingContext))
@@ -256,12 +262,12 @@ impl Header {
                 Err(Error::new(ErrorKind::WrongKey, "a context was given, and the file has none"))
             }
             _ => {
-                let file_key = slot::open(&self.slots, &self.file_id, options)?;
+                let file_key = slot::open(&self.slots, &self.file_id, keyring)?;
                 Ok(Keys::new(
                     file_key,
                     &self.file_id,
                     self.suite,
-                    context_hash(options.context.as_deref()),
+                    context_hash(keyring.context.as_deref()),
                 ))
             }
         }

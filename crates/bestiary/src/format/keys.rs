@@ -6,18 +6,11 @@ use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use super::Salt;
-use super::record::Place;
+use super::place::Place;
 use super::suite::{MATERIAL, Suite};
-use crate::Result;
+use crate::credential::Secret;
 
-pub(crate) type Secret = Zeroizing<[u8; 32]>;
 pub(crate) type HmacSha256 = hmac::Hmac<Sha256>;
-
-pub(crate) fn random_secret() -> Result<Secret> {
-    let mut secret = Secret::default();
-    getrandom::fill(&mut *secret).map_err(std::io::Error::from)?;
-    Ok(secret)
-}
 
 pub(super) fn hmac(key: &[u8]) -> HmacSha256 {
     HmacSha256::new_from_slice(key).expect("HMAC takes a key of any length")

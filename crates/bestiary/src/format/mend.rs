@@ -5,15 +5,15 @@ use std::sync::OnceLock;
 use sha2::Digest;
 
 use super::header::{
-    FORMAT_VERSION, Header, MAGIC, MAX_LEN, SLOTS_AT, TRAILER, TRANSACTION_AT, Unchecked,
-    checksum_hasher,
+    FORMAT_VERSION, Header, MAX_LEN, SLOTS_AT, TRAILER, TRANSACTION_AT, Unchecked, checksum_hasher,
 };
 use super::layout::SECTOR;
 use super::record::Unlocked;
-use super::{bytes_apart, field};
-use crate::options::Work;
+use super::{MAGIC, bytes_apart, field};
+use crate::credential::Keyring;
 use crate::source::{Section, fetch};
-use crate::{Error, ErrorKind, Options, Result, Source, pipeline};
+use crate::work::{Work, pipeline};
+use crate::{Error, ErrorKind, Result, Source};
 
 /// The longest header in which every change of one byte is tried. The work grows with the square of
 /// the length, and is about a minute here.
@@ -22,7 +22,7 @@ const ANY_BYTE: usize = 32 << 10;
 const ANY_BIT: usize = 128 << 10;
 
 /// The best reading of a header that may be damaged.
-pub(crate) struct Reading {
+pub(crate) struct MendedHeader {
     pub(crate) header: Header,
     /// What was wrong with it as found.
     pub(crate) damage: Option<Error>,
@@ -30,7 +30,7 @@ pub(crate) struct Reading {
     is_guess: bool,
 }
 
-impl Reading {
+impl MendedHeader {
     pub(crate) fn of(source: &(impl Source + ?Sized), work: &Work) -> Result<Self> {
         let size = source.size()?;
         let (as_found, damage) = match Unchecked::read(&mut Section(source, 0..size)) {
@@ -59,13 +59,13 @@ impl Reading {
     }
 
     /// Opens the header, which fails unless its HMAC holds.
-    pub(crate) fn unlock(&self, options: &Options) -> Result<Unlocked> {
-        Unlocked::open(self.header.clone(), options).map_err(|error| self.blame(error))
+    pub(crate) fn unlock(&self, keyring: &Keyring) -> Result<Unlocked> {
+        Unlocked::open(self.header.clone(), keyring).map_err(|error| self.blame(error))
     }
 
     /// Opens a header that is still damaged, if one of its slots is not.
-    pub(crate) fn unlock_unproven(&self, options: &Options) -> Result<Unlocked> {
-        Unlocked::unproven(self.header.clone(), options).map_err(|error| self.blame(error))
+    pub(crate) fn unlock_unproven(&self, keyring: &Keyring) -> Result<Unlocked> {
+        Unlocked::unproven(self.header.clone(), keyring).map_err(|error| self.blame(error))
     }
 
     pub(crate) fn is_guess(&self) -> bool {

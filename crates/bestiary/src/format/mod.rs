@@ -1,9 +1,11 @@
-//! The bytes of a file, as `docs/format.md` fixes them. Nothing here does any I/O of its own.
+//! The bytes of a file, as `docs/format.md` fixes them. Nothing here opens a file.
 
 pub(crate) mod header;
+pub(crate) mod journal;
 pub(crate) mod keys;
 pub(crate) mod layout;
 pub(crate) mod mend;
+pub(crate) mod place;
 pub(crate) mod record;
 pub(crate) mod slot;
 mod sniff;
@@ -14,7 +16,11 @@ use std::fmt;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
+
+/// A high bit, CR LF, Ctrl-Z and LF: a transfer in text mode changes one of them.
+const MAGIC: [u8; 8] = *b"\x89BST\r\n\x1a\n";
+const JOURNAL_MAGIC: [u8; 8] = *b"\x89BSJ\r\n\x1a\n";
 
 /// Sixteen random bytes that name one write of one record, or salt one slot.
 pub(crate) type Salt = [u8; 16];
@@ -33,6 +39,14 @@ pub(crate) fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
 /// In how many places two strings of one length differ. It takes constant time, since one may be a tag.
 pub(crate) fn bytes_apart(a: &[u8], b: &[u8]) -> usize {
     a.iter().zip(b).map(|(a, b)| usize::from(a.ct_ne(b).unwrap_u8())).sum()
+}
+
+/// Turns a failure into `None` if the bytes are to blame. A failure to read them stays an error.
+pub(crate) fn unless_unsound<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::Io => Err(error),
+        result => Ok(result.ok()),
+    }
 }
 
 /// Names one version of one file. Every commit and every change of keys makes a new one.

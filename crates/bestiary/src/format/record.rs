@@ -1,65 +1,16 @@
 //! Records: data, indexes and the root.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::header::Header;
 use super::keys::Keys;
-use super::layout::{DATA, OVERHEAD, PREFIX, RECORD, SEGMENT, TAG};
-use super::slot::Stretching;
+use super::layout::{OVERHEAD, PREFIX, RECORD, TAG};
+use super::place::Place;
 use super::suite::Item;
 use super::{Salt, VersionId, field, random};
-use crate::{Error, Options, Result};
-
-/// Which record of a file.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Place {
-    /// Numbered from 0 through the whole file.
-    Data(u64),
-    /// Numbered by segment.
-    Index(u64),
-    Root,
-}
-
-impl Place {
-    pub(crate) fn kind(self) -> u8 {
-        match self {
-            Self::Data(_) => 1,
-            Self::Index(_) => 2,
-            Self::Root => 3,
-        }
-    }
-
-    pub(super) fn position(self) -> u64 {
-        match self {
-            Self::Data(n) | Self::Index(n) => n,
-            Self::Root => 0,
-        }
-    }
-
-    /// The record at this place, which starts at byte `at`, has a tag that does not hold.
-    pub(crate) fn damaged(self, at: u64) -> Error {
-        Error::damaged(format!("{self} is damaged, at byte {at} of the file"))
-    }
-
-    /// The record at this place is sound, but not the one that the record above it lists.
-    pub(crate) fn stale(self, at: u64) -> Error {
-        Error::damaged(format!("{self} does not belong to this version of the file, at byte {at}"))
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Data(n) => write!(f, "data record {n} (plaintext from byte {})", n * DATA as u64),
-            Self::Index(n) => {
-                write!(f, "index {n} (for plaintext from byte {})", n * SEGMENT * DATA as u64)
-            }
-            Self::Root => f.write_str("the root record"),
-        }
-    }
-}
+use crate::Result;
+use crate::credential::Keyring;
 
 /// The kind and the length that a record declares.
 pub(crate) fn declared(record: &[u8]) -> (u8, usize) {
@@ -95,23 +46,15 @@ impl Unlocked {
         header.verify(&keys).map(|()| Self { header, keys, is_proven: true })
     }
 
-    pub(crate) fn create(options: &Options) -> Result<Self> {
-        let stretching =
-            Stretching { cost: &|_| options.new_cost().check(options), work: &options.work };
-        let (suite, context) = (options.suite.unwrap_or_default(), options.context.as_deref());
-        let (header, keys) = Header::create(suite, context, &options.credentials, &stretching)?;
-        Self::new(header, keys.into())
-    }
-
-    pub(crate) fn open(header: Header, options: &Options) -> Result<Self> {
-        let keys = header.unlock_unverified(options)?;
+    pub(crate) fn open(header: Header, keyring: &Keyring) -> Result<Self> {
+        let keys = header.unlock_unverified(keyring)?;
         Self::new(header, keys.into())
     }
 
     /// For a salvage, where a damaged header will do if a slot still opens: a record's tag fails under
     /// any wrong field.
-    pub(super) fn unproven(header: Header, options: &Options) -> Result<Self> {
-        let keys = Arc::new(header.unlock_unverified(options)?);
+    pub(super) fn unproven(header: Header, keyring: &Keyring) -> Result<Self> {
+        let keys = Arc::new(header.unlock_unverified(keyring)?);
         Ok(Self { is_proven: header.verify(&keys).is_ok(), header, keys })
     }
 
@@ -125,13 +68,13 @@ impl Unlocked {
         VersionId::new(&self.header.mac(), root_salt)
     }
 
-    /// The numbers of the slots that the credentials in `options` open.
-    pub(crate) fn slots_opened_by(&self, options: &Options) -> Vec<usize> {
+    /// The numbers of the slots that the credentials in `keyring` open.
+    pub(crate) fn slots_opened_by(&self, keyring: &Keyring) -> Vec<usize> {
         let Header { slots, file_id, .. } = &self.header;
         let opens = |i: usize, credential| {
-            matches!(slots[i].open(credential, file_id, options), Ok(Some(_)))
+            matches!(slots[i].open(credential, file_id, keyring), Ok(Some(_)))
         };
-        (0..slots.len()).filter(|&i| options.credentials.iter().any(|c| opens(i, c))).collect()
+        (0..slots.len()).filter(|&i| keyring.credentials.iter().any(|c| opens(i, c))).collect()
     }
 
     /// The associated data is the kind and length that the record should have.

@@ -7,12 +7,13 @@ use hmac::Mac;
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
-use super::keys::{HmacSha256, Keys, Secret, hmac};
+use super::keys::{HmacSha256, Keys, hmac};
 use super::{Salt, field, random};
 use bestiary_base::Cause;
 
-use crate::options::Work;
-use crate::{Credential, Error, ErrorKind, Options, Result};
+use crate::credential::{Cost, Keyring, Secret};
+use crate::work::Wait;
+use crate::{Credential, Error, ErrorKind, Result};
 
 const MAX_SLOTS: usize = 64;
 /// Each may cost a whole Argon2id to try.
@@ -55,50 +56,10 @@ impl fmt::Display for SlotKind {
 const KINDS: [SlotKind; 4] =
     [SlotKind::Key, SlotKind::Passphrase, SlotKind::AgeX25519, SlotKind::AgePostQuantum];
 
-/// Argon2id's parameters.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Cost {
-    pub(crate) memory_kib: u32,
-    pub(crate) passes: u32,
-    pub(crate) lanes: u32,
-}
-
-impl Cost {
-    pub(crate) fn params(self) -> Option<argon2::Params> {
-        let params =
-            || argon2::Params::new(self.memory_kib, self.passes, self.lanes, Some(32)).ok();
-        (1..=255).contains(&self.lanes).then(params)?
-    }
-
-    /// This cost, raised to be no lower than `other` in memory or in passes. Lanes do not change the work.
-    pub(crate) fn at_least(self, other: Self) -> Self {
-        Self {
-            memory_kib: self.memory_kib.max(other.memory_kib),
-            passes: self.passes.max(other.passes),
-            lanes: other.lanes,
-        }
-    }
-
-    pub(crate) fn check(self, options: &Options) -> Result<Self> {
-        let (asked, most) = if self.memory_kib > options.most_memory_kib {
-            (format!("{} KiB of memory", self.memory_kib), options.most_memory_kib)
-        } else if self.passes > options.most_passes {
-            (format!("{} passes", self.passes), options.most_passes)
-        } else {
-            return Ok(self);
-        };
-        Err(Error::new(
-            ErrorKind::Limit,
-            format!("the passphrase slot asks for {asked} of Argon2id, and the limit is {most}"),
-        )
-        .caused_by(Cause::CostlyPassphrase))
-    }
-}
-
 /// How the passphrases of new slots are stretched.
 pub(crate) struct Stretching<'a> {
     pub(crate) cost: &'a dyn Fn(&Credential) -> Result<Cost>,
-    pub(crate) work: &'a Work,
+    pub(crate) wait: &'a Wait,
 }
 
 /// One slot of a header.
@@ -165,7 +126,7 @@ impl Slot {
                 let cost = (stretching.cost)(credential)?;
                 (
                     [cost.memory_kib, cost.passes, cost.lanes].map(u32::to_le_bytes).concat(),
-                    passphrase.stretch(cost, &salt, stretching.work)?,
+                    passphrase.stretch(cost, &salt, stretching.wait)?,
                 )
             }
             #[cfg(feature = "age")]
@@ -188,7 +149,7 @@ impl Slot {
         &self,
         credential: &Credential,
         file_id: &[u8; 16],
-        options: &Options,
+        keyring: &Keyring,
     ) -> Result<Option<Secret>> {
         let unwrap = |kek: &dyn Fn(&Salt) -> Result<Secret>| {
             let at = self.body.len() - WRAPPED;
@@ -200,7 +161,7 @@ impl Slot {
         match (credential, self.kind(), self.cost()) {
             (Credential::Key(key), SlotKind::Key, _) => unwrap(&|_| Ok((*key.0).clone())),
             (Credential::Passphrase(passphrase), _, Some(cost)) => {
-                unwrap(&|salt| passphrase.stretch(cost.check(options)?, salt, &options.work))
+                unwrap(&|salt| passphrase.stretch(keyring.allow(cost)?, salt, &keyring.wait))
             }
             #[cfg(feature = "age")]
             (Credential::Identity(identity), SlotKind::AgeX25519 | SlotKind::AgePostQuantum, _) => {
@@ -306,13 +267,13 @@ pub(crate) fn add(
 }
 
 /// The file key, from the first slot that a credential opens. Passphrases are slow, so they go last.
-pub(super) fn open(slots: &[Slot], file_id: &[u8; 16], options: &Options) -> Result<Secret> {
+pub(super) fn open(slots: &[Slot], file_id: &[u8; 16], keyring: &Keyring) -> Result<Secret> {
     let (slow, quick): (Vec<&Slot>, Vec<&Slot>) =
         slots.iter().partition(|slot| slot.cost().is_some());
     let mut untried = None;
     for slot in quick.into_iter().chain(slow) {
-        for credential in &options.credentials {
-            match slot.open(credential, file_id, options) {
+        for credential in &keyring.credentials {
+            match slot.open(credential, file_id, keyring) {
                 Ok(Some(file_key)) => return Ok(file_key),
                 Ok(None) => {}
                 Err(error) if error.kind() == ErrorKind::Io => return Err(error),
@@ -320,7 +281,7 @@ pub(super) fn open(slots: &[Slot], file_id: &[u8; 16], options: &Options) -> Res
             }
         }
     }
-    Err(untried.unwrap_or_else(|| refusal(slots, &options.credentials)))
+    Err(untried.unwrap_or_else(|| refusal(slots, &keyring.credentials)))
 }
 
 /// Says why nothing opened: a wrong credential, or the wrong kind of one.

@@ -1,7 +1,6 @@
 //! Recognises what people bring by mistake.
 
-use super::header::MAGIC;
-use crate::update::journal;
+use super::{JOURNAL_MAGIC, MAGIC};
 use crate::{Error, ErrorKind};
 
 /// Explains the first bytes of something that does not start with the magic.
@@ -24,7 +23,7 @@ pub(super) fn explain(start: &[u8]) -> Error {
         ("it is an age file", Some("open it with `age --decrypt`"))
     } else if starts(&[b"-----BEGIN PGP"]) || is_openpgp_packet(start) {
         ("it looks like an OpenPGP message", Some("open it with `gpg --decrypt`"))
-    } else if starts(&[&journal::MAGIC]) {
+    } else if starts(&[&JOURNAL_MAGIC]) {
         ("it is the journal of one", Some("keep it beside its file, and open that"))
     } else if starts(&[b"\x03\xd9\xa2\x9a", b"LUKS\xba\xbe", b"PWS3"]) {
         (

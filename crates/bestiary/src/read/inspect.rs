@@ -2,7 +2,8 @@
 
 use crate::format::header::{FORMAT_VERSION, Header};
 use crate::format::layout::{Layout, OVERHEAD, span};
-use crate::format::record::{Place, declared, salt_of};
+use crate::format::place::Place;
+use crate::format::record::{declared, salt_of};
 use crate::source::{Section, fetch};
 use crate::{Result, Slot, Source, Suite, VersionId};
 

@@ -2,31 +2,34 @@
 
 mod failing;
 pub(crate) mod inspect;
-mod recent;
 pub(crate) mod survey;
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::num::NonZeroUsize;
 use std::ops::{Bound, Range, RangeBounds};
-use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use self::recent::Recent;
 use bestiary_base::Cause;
 use bestiary_base::buffer::Buffer;
+use lru::LruCache;
 
 use crate::format::header::Header;
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, aligned_pieces, span};
-use crate::format::record::{Place, Unlocked, body, declared, prefix, salt_of};
+use crate::format::place::Place;
+use crate::format::record::{Unlocked, body, declared, prefix, salt_of};
 use crate::format::{Salt, field};
-use crate::options::Work;
-use crate::pipeline::{self, threads_for};
 use crate::source::{Section, fetch, seek};
-use crate::{Error, LocalFile, Options, Result, Slot, Source, Suite, VersionId, opaque};
+use crate::work::Work;
+use crate::work::pipeline::{self, threads_for};
+use crate::{Error, LocalFile, Options, Result, Slot, Source, Suite, VersionId, locked, opaque};
 
 /// The most records in one request of `read_at`: 4 MiB, since a request may be a round trip.
 const REQUEST: u64 = 64;
 /// The records in one request of a pass over a file, which is few enough to stay in cache.
 const PASS: u64 = 8;
+
+const CACHED_INDEXES: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const CACHED_RECORDS: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
 /// A verified root.
 pub(crate) struct Root {
@@ -103,30 +106,22 @@ pub struct Reader<S = LocalFile> {
     pub(crate) file: Arc<Unlocked>,
     pub(crate) root: Root,
     pub(crate) work: Work,
-    indexes: Recent<Arc<[Salt]>>,
+    indexes: Mutex<LruCache<u64, Arc<[Salt]>>>,
     /// Records of which only a part was asked for, so that small reads cipher each record once.
-    records: Recent<Arc<Buffer>>,
+    records: Mutex<LruCache<u64, Arc<Buffer>>>,
     position: u64,
 }
 opaque!(Reader<S>);
-
-impl Reader {
-    /// Opens a local file under a shared lock, which lasts until the reader is dropped.
-    ///
-    /// If an update was interrupted, this undoes or completes it. Where it cannot write, it reads
-    /// through the journal instead.
-    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        crate::update::opening::open_to_read(path.as_ref(), options)
-    }
-}
 
 impl<S: Source> Reader<S> {
     /// Opens the file that `source` holds, in two requests as a rule. No lock is taken and no journal
     /// is looked for.
     pub fn new(source: S, options: &Options) -> Result<Self> {
         let size = source.size()?;
-        let file =
-            Unlocked::open(Header::read(&mut Section(&source, 0..size))?.finished()?, options)?;
+        let file = Unlocked::open(
+            Header::read(&mut Section(&source, 0..size))?.finished()?,
+            &options.keyring,
+        )?;
         let root = Root::read(&source, size, &file)?;
         Self::from_parts(source, file.into(), root, options.work.clone()).expecting(options)
     }
@@ -143,8 +138,8 @@ impl<S: Source> Reader<S> {
             file,
             root,
             work,
-            indexes: Recent::new(256),
-            records: Recent::new(8),
+            indexes: LruCache::sparse(CACHED_INDEXES).into(),
+            records: LruCache::sparse(CACHED_RECORDS).into(),
             position: 0,
         }
     }
@@ -156,8 +151,8 @@ impl<S: Source> Reader<S> {
     /// Moves on to the version that a commit has just written.
     pub(crate) fn advance(&mut self, file: Arc<Unlocked>, root: Root) {
         (self.file, self.root) = (file, root);
-        self.indexes.clear();
-        self.records.clear();
+        locked(&self.indexes).clear();
+        locked(&self.records).clear();
     }
 
     /// The length of the plaintext.
@@ -187,7 +182,7 @@ impl<S: Source> Reader<S> {
 
     /// The numbers of the slots that the credentials in `options` open.
     pub fn slots_opened_by(&self, options: &Options) -> Vec<usize> {
-        self.file.slots_opened_by(options)
+        self.file.slots_opened_by(&options.keyring)
     }
 
     /// Fills `buffer` from `offset` on, and returns how much that was: less only at the end of the
@@ -225,12 +220,12 @@ impl<S: Source> Reader<S> {
     }
 
     pub(crate) fn index(&self, segment: u64) -> Result<Arc<[Salt]>> {
-        if let Some(salts) = self.indexes.get(segment) {
-            return Ok(salts);
+        if let Some(salts) = locked(&self.indexes).get(&segment) {
+            return Ok(salts.clone());
         }
         self.root
             .index(&self.source, &self.file, segment)
-            .inspect(|salts| self.indexes.put(segment, salts.clone()))
+            .inspect(|salts| drop(locked(&self.indexes).put(segment, salts.clone())))
     }
 
     /// Writes `range` to `output`, fetching up to `count` records at a time.
@@ -251,7 +246,8 @@ impl<S: Source> Reader<S> {
                 ..(range.end.min(held.end) - held.start) as usize
         };
         let mut records = range.start / DATA as u64..range.end.div_ceil(DATA as u64);
-        if let Some(plaintext) = self.records.get(records.start) {
+        let cached = locked(&self.records).get(&records.start).cloned();
+        if let Some(plaintext) = cached {
             output.write_all(&plaintext[wanted(records.start)])?;
             records.start += 1;
         }
@@ -280,7 +276,7 @@ impl<S: Source> Reader<S> {
             for n in span.records.clone() {
                 let (plaintext, wanted) = (self.plaintext(span, n)?, wanted(n));
                 if wanted.len() < plaintext.len() {
-                    self.records.put(n, Arc::new(plaintext.into()));
+                    locked(&self.records).put(n, Arc::new(plaintext.into()));
                 }
                 output.write_all(&plaintext[wanted])?;
             }

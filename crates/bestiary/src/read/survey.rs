@@ -5,15 +5,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::failing::Failing;
-use super::{PASS, Reader, Root};
+use super::{PASS, REQUEST, Reader, Root};
 use crate::format::Salt;
 use crate::format::layout::{
     DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, aligned_pieces, data_offset, push_merged,
 };
-use crate::format::mend::Reading;
-use crate::format::record::{Place, Unlocked, body, declared, salt_of};
-use crate::options::Work;
-use crate::pipeline::{self, threads_for};
+use crate::format::mend::MendedHeader;
+use crate::format::place::Place;
+use crate::format::record::{Unlocked, body, declared, salt_of};
+use crate::work::Work;
+use crate::work::pipeline::{self, threads_for};
 use crate::{Error, ErrorKind, Options, Result, Source};
 use bestiary_base::buffer::Buffer;
 
@@ -52,12 +53,26 @@ impl Report {
 impl<S: Source> Reader<S> {
     /// Checks every record, on all cores, and names what is damaged.
     pub fn verify(&self) -> Result<Report> {
+        self.survey(0..MAX_LEN, PASS)
+    }
+
+    /// The same for some whole segments of the plaintext, in requests large enough for an object store.
+    /// Not part of the public interface.
+    #[doc(hidden)]
+    pub fn verify_segments(&self, plaintext: Range<u64>) -> Result<Report> {
+        assert!(plaintext.start.is_multiple_of(SEGMENT * DATA as u64), "a segment starts there");
+        self.survey(plaintext, REQUEST)
+    }
+
+    fn survey(&self, plaintext: Range<u64>, per_request: u64) -> Result<Report> {
         let survey = Survey {
             source: &self.source,
             size: self.root.layout.size(),
             file: &self.file,
             root: Some(&self.root),
             keeps_unproven: false,
+            plaintext,
+            per_request,
         };
         survey.run(Report::default(), None::<io::Sink>, &self.work)
     }
@@ -77,11 +92,11 @@ pub fn salvage(
 ) -> Result<Report> {
     let source = Failing::new(source);
     let (size, mut report) = (source.size()?, Report::default());
-    let reading = Reading::of(&source, &options.work)?;
+    let reading = MendedHeader::of(&source, &options.work)?;
     let file = if reading.is_guess() {
-        reading.unlock_unproven(options)
+        reading.unlock_unproven(&options.keyring)
     } else {
-        reading.unlock(options)
+        reading.unlock(&options.keyring)
     }?;
     report.faults.extend(reading.damage);
     report.note(file.header.clone().finished())?;
@@ -104,6 +119,8 @@ pub fn salvage(
         size,
         file: &file,
         root: root.as_ref(),
+        plaintext: 0..MAX_LEN,
+        per_request: PASS,
         keeps_unproven: !expected.is_set(),
     };
     let mut report = survey.run(report, Some(output), &options.work)?;
@@ -124,6 +141,10 @@ struct Survey<'a, S> {
     root: Option<&'a Root>,
     /// Whether a record is kept even if no index vouches for its version.
     keeps_unproven: bool,
+    /// The part to go through, if the file has that much.
+    plaintext: Range<u64>,
+    /// How many records are fetched at a time.
+    per_request: u64,
 }
 
 /// Some data records of one segment.
@@ -144,10 +165,12 @@ impl<S: Source> Survey<'_, S> {
         work: &Work,
     ) -> Result<Report> {
         report.len = self.root.map(|root| root.layout.len);
-        let records = report.len.unwrap_or(MAX_LEN).div_ceil(DATA as u64);
+        let end = report.len.unwrap_or(MAX_LEN).min(self.plaintext.end);
+        let start = self.plaintext.start.min(end);
+        let records = start.div_ceil(DATA as u64)..end.div_ceil(DATA as u64);
         let offset = |n| data_offset(self.file.header.len(), n);
-        let mut pieces =
-            aligned_pieces(0..records, PASS).take_while(|piece| offset(piece.start) < self.size);
+        let mut pieces = aligned_pieces(records, self.per_request)
+            .take_while(|piece| offset(piece.start) < self.size);
         let (mut index, mut of_indexes) = (None, Report::default());
         let plan = |piece: &mut Piece| {
             let Some(records) = pieces.next() else { return Ok(false) };
@@ -164,7 +187,7 @@ impl<S: Source> Survey<'_, S> {
         };
 
         // Passes on the plaintext that belongs at `at`, after a gap if it is not the next.
-        let (Report { len, gaps, unproven, .. }, mut done) = (&mut report, 0);
+        let (Report { len, gaps, unproven, .. }, mut done) = (&mut report, start);
         let mut keep = |at: u64, plaintext: &[u8]| -> Result<()> {
             push_merged(gaps, done..at);
             if let Some(output) = &mut output {
@@ -184,8 +207,13 @@ impl<S: Source> Survey<'_, S> {
             }
             work.report((piece.records.end * DATA as u64).min(len.unwrap_or(u64::MAX)), *len)
         };
-        pipeline::run(threads_for(work.threads, PASS as usize * RECORD), plan, check, release)?;
-        len.map_or(Ok(()), |len| keep(len, &[]))?;
+        pipeline::run(
+            threads_for(work.threads, self.per_request as usize * RECORD),
+            plan,
+            check,
+            release,
+        )?;
+        len.map_or(Ok(()), |_| keep(end, &[]))?;
         output.as_mut().map_or(Ok(()), Write::flush)?;
         report.faults.append(&mut of_indexes.faults);
         Ok(report)

@@ -8,15 +8,16 @@ use std::sync::Arc;
 
 use self::patched::Patched;
 use self::records::Mender;
+use crate::format::journal::{Journal, Update, transaction_id};
 use crate::format::layout::Layout;
-use crate::format::mend::Reading;
+use crate::format::mend::MendedHeader;
 use crate::format::record::{Unlocked, salt_of};
+use crate::local::directory::Directory;
+use crate::local::opening::{Intent, lock};
+use crate::local::recovery::{recover, settle, through_journal};
+use crate::local::site::Site;
 use crate::source::fetch;
-use crate::update::commit::transaction_id;
-use crate::update::journal::{Journal, Update};
-use crate::update::neighbours::Site;
-use crate::update::opening::{Purpose, lock, recover, through_journal};
-use crate::update::storage::{Directory, Store};
+use crate::store::Store;
 use crate::{Error, ErrorKind, Options, Reader, Report, Result, Source, VersionId};
 
 /// What [`repair`] did.
@@ -43,8 +44,8 @@ pub struct Repair {
 ///
 /// With `dry_run`, the answer is the same and nothing is written.
 pub fn repair(path: impl AsRef<Path>, options: &Options, dry_run: bool) -> Result<Repair> {
-    let purpose = if dry_run { Purpose::Salvage } else { Purpose::Repair };
-    let (store, directory) = lock(path.as_ref(), purpose, options)?;
+    let intent = if dry_run { Intent::Salvage } else { Intent::Repair };
+    let (store, directory) = lock(path.as_ref(), intent, options)?;
     repair_on(&store, &directory, options, dry_run)
 }
 
@@ -65,25 +66,26 @@ pub(crate) fn repair_on(
     let recovers = view.is_some();
     let source: Arc<dyn Source> = match view {
         Some(view) if dry_run => view,
-        Some(view) => recover(&view, &**store, directory).map(|()| store.clone())?,
+        Some(view) => settle(&view, &**store, directory).map(|()| store.clone())?,
         None => store.clone(),
     };
-    let mut plan = plan(source, options).map_err(|error| {
+    let mut proved = prove(source, options).map_err(|error| {
         journal_fault.filter(|_| error.kind() == Interrupted).map_or(error, Error::beyond_repair)
     })?;
-    if !dry_run && !plan.repair.mended.is_empty() {
-        write(&plan, &**store, directory, options)?;
+    if !dry_run && !proved.repair.mended.is_empty() {
+        write(&proved, &**store, directory, options)?;
     }
     if recovers {
-        plan.repair
+        proved
+            .repair
             .mended
             .insert(0, "an interrupted update or a torn header, from the journal".into());
     }
-    Ok(plan.repair)
+    Ok(proved.repair)
 }
 
 /// A repair that has been proved, and not yet written.
-struct Plan {
+struct Proved {
     repair: Repair,
     /// The file under its mended header.
     file: Arc<Unlocked>,
@@ -91,9 +93,9 @@ struct Plan {
     mended: Patched,
 }
 
-fn plan(source: Arc<dyn Source>, options: &Options) -> Result<Plan> {
-    let reading = Reading::of(&*source, &options.work)?;
-    let file = Arc::new(reading.unlock(options)?);
+fn prove(source: Arc<dyn Source>, options: &Options) -> Result<Proved> {
+    let reading = MendedHeader::of(&*source, &options.work)?;
+    let file = Arc::new(reading.unlock(&options.keyring)?);
     let layout = Layout::of_size(file.header.len(), source.size()?)?;
     let mut mender = Mender::new(Patched::over(source), &file, layout, &options.work);
     if reading.damage.is_some() {
@@ -114,7 +116,7 @@ fn plan(source: Arc<dyn Source>, options: &Options) -> Result<Plan> {
         (outcome, _) => outcome?,
     };
     let Mender { source: mended, mended: what, .. } = mender;
-    Ok(Plan { repair: Repair { version, mended: what, report }, file, layout, mended })
+    Ok(Proved { repair: Repair { version, mended: what, report }, file, layout, mended })
 }
 
 /// Works from the root down, since each record's salt is proved by the record above it.
@@ -138,13 +140,14 @@ fn mend_records(
 /// A torn write could spoil a whole sector around a mended byte. So the mended sectors go into a
 /// journal first, as the "old" bytes of an update that is then undone, by us or by whoever comes next.
 fn write(
-    plan: &Plan,
+    proved: &Proved,
     store: &dyn Store,
     directory: &dyn Directory,
     options: &Options,
 ) -> Result<()> {
-    let &Plan { ref file, layout, ref mended, .. } = plan;
-    // Under a torn header, a journal knows its file by either salt. The root's may be the damage.
+    let &Proved { ref file, layout, ref mended, .. } = proved;
+    // If the header tears, recovery knows this file by finding the journal's old or new root salt in it.
+    // The salt may itself be the damage, so the journal gets both the proved one and the one on disk.
     let (size, as_found) = (layout.size(), salt_of(&fetch(store, layout.root_prefix())?));
     let update = Update {
         id: transaction_id()?,
@@ -172,7 +175,7 @@ fn write(
             &proceed,
         )
     })?;
-    journal.recover(store).map_err(|error| {
+    recover(&journal, store).map_err(|error| {
         error.with_advice("keep the journal beside the file, and run the repair again")
     })?;
     // The journal is stale now, and harmless if it stays.

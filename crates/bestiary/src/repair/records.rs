@@ -6,13 +6,15 @@ use zeroize::Zeroizing;
 
 use super::patched::Patched;
 use crate::format::layout::{DATA, Layout, OVERHEAD, PREFIX, SEGMENT, TAG, span};
-use crate::format::record::{Place, Unlocked, prefix, root_body, salt_of};
+use crate::format::place::Place;
+use crate::format::record::{Unlocked, prefix, root_body, salt_of};
 use crate::format::{Salt, bytes_apart};
-use crate::options::Work;
 use crate::read::Root;
 use crate::source::fetch;
+use crate::work::Work;
 use crate::{Error, ErrorKind, Result};
 
+/// Finds and proves the mends for one file.
 pub(super) struct Mender<'a> {
     pub(super) source: Patched,
     /// What has been patched, in words.

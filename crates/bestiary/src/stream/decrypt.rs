@@ -8,9 +8,10 @@ use super::BACKGROUND_BATCH;
 use crate::format::Salt;
 use crate::format::header::Header;
 use crate::format::layout::{DATA, MAX_LEN, PREFIX, RECORD, SEGMENT, TAG, data_offset};
-use crate::format::record::{Place, Unlocked, body, declared, root_body, salt_of};
+use crate::format::place::Place;
+use crate::format::record::{Unlocked, body, declared, root_body, salt_of};
 use crate::options::Expected;
-use crate::pipeline::{self, Background, threads_for};
+use crate::work::pipeline::{self, Background, threads_for};
 use crate::{Error, Options, Result, VersionId, opaque};
 use bestiary_base::Sticky;
 use bestiary_base::buffer::{Buffer, read_fully};
@@ -173,7 +174,7 @@ impl Checker {
 }
 
 fn start<R: Read>(mut input: R, options: &Options) -> Result<(Framer<R>, Checker)> {
-    let file = Arc::new(Unlocked::open(Header::read(&mut input)?.finished()?, options)?);
+    let file = Arc::new(Unlocked::open(Header::read(&mut input)?.finished()?, &options.keyring)?);
     let at = file.header.len();
     Ok((
         Framer { input, at, records: 0, indexes: 0, unlisted: 0, data_ended: false, ended: false },

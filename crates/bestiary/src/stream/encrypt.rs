@@ -5,24 +5,25 @@ use std::sync::Arc;
 
 use super::BACKGROUND_BATCH;
 use crate::format::layout::{DATA, PREFIX, RECORD, SEGMENT, TAG, check_len};
-use crate::format::record::{Place, Unlocked, root_body, salt_of};
+use crate::format::place::Place;
+use crate::format::record::{Unlocked, root_body, salt_of};
 use crate::format::{Salt, random};
-use crate::options::Work;
-use crate::pipeline::{self, Background, threads_for};
+use crate::work::Work;
+use crate::work::pipeline::{self, Background, threads_for};
 use crate::{Options, Result, VersionId, opaque};
 use bestiary_base::Sticky;
 use bestiary_base::buffer::Buffer;
 
 /// Consecutive data records, first with plaintext in their bodies and then sealed.
 #[derive(Default)]
-pub(crate) struct Run {
+pub(crate) struct RecordRun {
     pub(crate) first: u64,
     pub(crate) records: Buffer,
     /// The plaintext that has been put in.
     len: usize,
 }
 
-impl Run {
+impl RecordRun {
     pub(crate) fn restart(&mut self, first: u64) {
         (self.first, self.len) = (first, 0);
         self.records.resize(0);
@@ -72,7 +73,7 @@ impl<W: Write> Segments<W> {
     }
 
     /// `run` does not cross the end of a segment.
-    fn write(&mut self, run: &Run) -> Result<()> {
+    fn write(&mut self, run: &RecordRun) -> Result<()> {
         self.len = check_len(self.len.checked_add(run.len as u64))?;
         self.output.write_all(&run.records)?;
         self.salts.extend(run.records.chunks(RECORD).map(salt_of));
@@ -106,7 +107,7 @@ impl<W: Write> Segments<W> {
         let (file, mut next, mut ended) = (self.file.clone(), self.len / DATA as u64, false);
         // Several records to a system call, but few enough to stay in the second-level cache.
         let batch = file.header.suite.batch().max(4);
-        let read = |run: &mut Run| {
+        let read = |run: &mut RecordRun| {
             run.restart(next);
             next += batch as u64;
             while !ended && run.len < batch * DATA {
@@ -116,7 +117,8 @@ impl<W: Write> Segments<W> {
             }
             Ok(run.len > 0)
         };
-        let write = |run: &mut Run| self.write(run).and_then(|()| work.report(self.len, total));
+        let write =
+            |run: &mut RecordRun| self.write(run).and_then(|()| work.report(self.len, total));
         pipeline::run(
             threads_for(work.threads, batch * RECORD),
             read,
@@ -148,7 +150,7 @@ pub fn encrypt(
     output: impl Write + Send,
     options: &Options,
 ) -> Result<VersionId> {
-    encrypt_as(Unlocked::create(options)?.into(), input, None, output, &options.work)
+    encrypt_as(options.new_file()?.into(), input, None, output, &options.work)
 }
 
 pub(crate) fn encrypt_as(
@@ -170,9 +172,9 @@ pub(crate) fn encrypt_as(
 /// `flush` passes on what has been ciphered; up to 1 MiB waits for more or for `finish`.
 pub struct Encryptor<W> {
     segments: Segments<W>,
-    filling: Run,
-    sealing: Background<Result<Run>>,
-    spare: Option<Run>,
+    filling: RecordRun,
+    sealing: Background<Result<RecordRun>>,
+    spare: Option<RecordRun>,
     failure: Sticky,
 }
 opaque!(Encryptor<W>);
@@ -181,8 +183,8 @@ impl<W: Write> Encryptor<W> {
     /// Writes the header of a new file.
     pub fn new(output: W, options: &Options) -> Result<Self> {
         Ok(Self {
-            segments: Segments::start(Unlocked::create(options)?.into(), output)?,
-            filling: Run::default(),
+            segments: Segments::start(options.new_file()?.into(), output)?,
+            filling: RecordRun::default(),
             sealing: Background::new(threads_for(options.work.threads, BACKGROUND_BATCH * RECORD)),
             spare: None,
             failure: Sticky::default(),

@@ -1,25 +1,44 @@
-//! What differs from one file system to the next.
+//! All that differs between Unix and Windows, and between one file system and the next.
+//!
+//! The front ends use what is `pub` here. It may change in any version.
 
-pub(crate) mod access;
-#[cfg(test)]
-pub(crate) mod testing;
+mod atomic;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod os;
+mod status;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use rustix::io::Errno;
-use tempfile::TempPath;
+pub use self::atomic::{AtomicFile, abandon_atomic_files, track_atomic_files};
+pub use self::os::{STANDARD_INPUT_PATH, others_can_read, standard_input, standard_output};
+pub(crate) use self::os::{
+    close_for_replacement, create_new, free_space, is_bad_sector, match_access, read_exact_at,
+    try_lock, unlock, write_all_at,
+};
+pub use self::status::{Kind, Status};
 
-/// Whether the file system has no such operation. The two names are one number on Linux alone.
-fn is_unsupported(error: &io::Error) -> bool {
-    let codes = [Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOSYS, Errno::INVAL];
-    Errno::from_io_error(error).is_some_and(|code| codes.contains(&code))
+pub(crate) fn directory_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
 }
 
-/// Whether this is `EIO`, which is how a disk reports a sector that it cannot read.
-pub(crate) fn is_bad_sector(error: &io::Error) -> bool {
-    Errno::from_io_error(error) == Some(Errno::IO)
+impl Status {
+    /// Of something that is open.
+    pub fn of(file: &File) -> io::Result<Self> {
+        os::status_of(file)
+    }
+
+    /// Of what a name leads to, through any symbolic link.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        os::status_at(path, true)
+    }
+
+    /// Of the name itself, even if it is a symbolic link.
+    pub(crate) fn of_name(path: &Path) -> io::Result<Self> {
+        os::status_at(path, false)
+    }
 }
 
 /// Makes a file's contents survive a power cut, as far as its file system can.
@@ -33,13 +52,11 @@ pub(crate) fn sync_all(file: &File) -> io::Result<()> {
 }
 
 fn sync_by(file: &File, best: fn(&File) -> io::Result<()>) -> io::Result<()> {
-    // On macOS the best way asks the drive to empty its cache, which a network share may refuse.
-    let plain = |file: &File| Ok(rustix::fs::fsync(file)?);
-    for sync in [best, plain] {
-        #[cfg(test)]
-        let sync = |file| testing::on_sync(file).and_then(|()| sync(file));
+    for sync in [best, os::plain_sync] {
+        #[cfg(all(test, unix))]
+        let sync = |file| os::testing::on_sync(file).and_then(|()| sync(file));
         match sync(file) {
-            Err(error) if is_unsupported(&error) => {}
+            Err(error) if os::is_unsupported(&error) => {}
             result => return result,
         }
     }
@@ -49,41 +66,10 @@ fn sync_by(file: &File, best: fn(&File) -> io::Result<()>) -> io::Result<()> {
 /// Makes the renames and deletions in a directory last. A directory may be writable without being
 /// readable, and then this does nothing.
 pub(crate) fn sync_directory(directory: &Path) -> io::Result<()> {
-    match File::open(directory).and_then(|directory| sync_all(&directory)) {
+    match os::open_to_sync(directory).and_then(|directory| sync_all(&directory)) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
         result => result,
     }
-}
-
-/// Renames a temporary file, and fails with `AlreadyExists` if the name is taken.
-pub(crate) fn rename_unless_taken(temporary: TempPath, target: &Path) -> io::Result<()> {
-    match temporary.persist_noclobber(target) {
-        Err(failed)
-            if is_unsupported(&failed.error)
-                || failed.error.kind() == ErrorKind::PermissionDenied =>
-        {
-            claim_and_rename(failed.path, target)
-        }
-        result => result.map_err(|failed| failed.error),
-    }
-}
-
-/// For a file system such as exFAT, which has neither hard links nor a rename that refuses to
-/// replace. An empty file holds the name for a moment.
-fn claim_and_rename(temporary: TempPath, target: &Path) -> io::Result<()> {
-    // The lock makes other programs wait for the real file.
-    let placeholder = File::create_new(target)?;
-    drop(placeholder.try_lock());
-    temporary.persist(target).map_err(|failed| {
-        drop(fs::remove_file(target));
-        failed.error
-    })
-}
-
-/// The bytes by which files beside `path` can grow, if the file system says.
-pub(crate) fn free_space(path: &Path) -> Option<u64> {
-    let space = rustix::fs::statvfs(path).ok().filter(|space| space.f_blocks > 0)?;
-    Some(space.f_bavail.saturating_mul(space.f_frsize))
 }
 
 /// Says so if a file was not found because its name is a URL.

@@ -1,13 +1,14 @@
-//! Changing a file in place, and opening one whose last change may have been cut short.
+//! Changing a file in place.
+//!
+//! An [`Editor`](crate::Editor) is a `Committed` file and the changes that are `Pending` on it. A
+//! `Transaction` writes the second into the first.
 
-pub(crate) mod commit;
+mod committed;
 pub(crate) mod editor;
-pub(crate) mod journal;
-pub(crate) mod neighbours;
-pub(crate) mod opening;
+mod pending;
 pub(crate) mod rekey;
 mod sectors;
 mod staging;
-pub(crate) mod storage;
 #[cfg(test)]
 mod tests;
+mod transaction;

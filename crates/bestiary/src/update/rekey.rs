@@ -4,14 +4,20 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::editor::Editor;
+use super::committed::Committed;
+use super::pending::Pending;
+use super::sectors::Sectors;
+use super::transaction::transact;
+use crate::credential::Cost;
+use crate::local::site::Site;
 use bestiary_base::Cause;
 
 use crate::format::header::Header;
 use crate::format::layout::aligned_pieces;
+use crate::format::place::Place;
 use crate::format::random;
-use crate::format::record::{Place, Unlocked, root_body};
-use crate::format::slot::{self, Cost, Stretching};
+use crate::format::record::{Unlocked, root_body};
+use crate::format::slot::{self, Stretching};
 use crate::source::fetch;
 use crate::stream::encrypt::encrypt_as;
 use crate::{Credential, Error, ErrorKind, Options, Reader, Result, Slot, SlotKind, VersionId};
@@ -25,9 +31,9 @@ pub fn add_slots(
     options: &Options,
     new: &[Credential],
 ) -> Result<VersionId> {
-    let (editor, slots) =
+    let (base, slots) =
         prepared(path.as_ref(), options, |file| with_more_slots(file, options, new))?;
-    editor.set_slots(slots)
+    set_slots(base, slots)
 }
 
 /// Removes slot `number`, counted from 0, unless it is the last that could open the file. Later slots
@@ -36,7 +42,7 @@ pub fn add_slots(
 /// **This revokes nobody who has seen the file key**, which anyone who ever opened the file, or who
 /// kept a copy and a credential for it, may have. Only [`reencrypt`] does.
 pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> Result<VersionId> {
-    Editor::open(path, options)?.remove_slot(number)
+    without_slot(Committed::open(path.as_ref(), options)?, number)
 }
 
 /// Replaces the file, atomically, by one with a new file key.
@@ -46,7 +52,7 @@ pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> 
 /// file keep the old one. Unless `options` names an Argon2id cost, no passphrase gets a lower one than
 /// it had.
 pub fn reencrypt(path: impl AsRef<Path>, options: &Options, drop_slots: bool) -> Result<VersionId> {
-    reencrypt_to(path, options, &options.credentials, drop_slots)
+    reencrypt_to(path, options, &options.keyring.credentials, drop_slots)
 }
 
 /// Like [`reencrypt`], but the slots are for `new`, and the credentials in `options` only open the old
@@ -57,9 +63,9 @@ pub fn reencrypt_to(
     new: &[Credential],
     drop_slots: bool,
 ) -> Result<VersionId> {
-    let (editor, file) =
+    let (base, file) =
         prepared(path.as_ref(), options, |old| successor(old, options, new, drop_slots))?;
-    editor.reencrypt(file)
+    encrypt_again(base, file)
 }
 
 /// Opens a file, with something that `prepare` has made from its header. New slots may take Argon2id,
@@ -68,13 +74,13 @@ fn prepared<T>(
     path: &Path,
     options: &Options,
     prepare: impl Fn(&Unlocked) -> Result<T>,
-) -> Result<(Editor, T)> {
+) -> Result<(Committed, T)> {
     loop {
-        let seen = Editor::open(path, options)?.committed.file.clone();
+        let seen = Committed::open(path, options)?.reader.file.clone();
         let made = prepare(&seen)?;
-        let editor = Editor::open(path, options)?;
-        if editor.committed.file.header.mac() == seen.header.mac() {
-            return Ok((editor, made));
+        let base = Committed::open(path, options)?;
+        if base.reader.file.header.mac() == seen.header.mac() {
+            return Ok((base, made));
         }
     }
 }
@@ -85,8 +91,10 @@ pub(super) fn with_more_slots(
     new: &[Credential],
 ) -> Result<Vec<Slot>> {
     let Unlocked { header, keys, .. } = file;
-    let stretching =
-        Stretching { cost: &|_| options.new_cost().check(options), work: &options.work };
+    let stretching = Stretching {
+        cost: &|_| options.keyring.allow(options.new_cost()),
+        wait: &options.keyring.wait,
+    };
     slot::add(header.slots.clone(), new, keys, &header.file_id, &stretching)
 }
 
@@ -106,11 +114,11 @@ pub(super) fn successor(
     }
     let cost = |passphrase: &Credential| {
         if let Some(chosen) = options.cost {
-            return chosen.check(options);
+            return options.keyring.allow(chosen);
         }
         let (mut own, mut others) = (Vec::new(), Vec::new());
         for (slot, cost) in old.header.slots.iter().filter_map(|slot| Some((slot, slot.cost()?))) {
-            match slot.open(passphrase, &old.header.file_id, options) {
+            match slot.open(passphrase, &old.header.file_id, &options.keyring) {
                 Ok(Some(_)) => own.push(cost),
                 Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
                 // A slot that is too costly to try may be this passphrase's.
@@ -118,79 +126,87 @@ pub(super) fn successor(
             }
         }
         let had = if own.is_empty() { others } else { own };
-        had.into_iter().fold(options.new_cost(), Cost::at_least).check(options)
+        options.keyring.allow(had.into_iter().fold(options.new_cost(), Cost::at_least))
     };
     let suite = options.suite.unwrap_or(old.header.suite);
-    let stretching = Stretching { cost: &cost, work: &options.work };
-    let (header, keys) = Header::create(suite, options.context.as_deref(), new, &stretching)?;
+    let stretching = Stretching { cost: &cost, wait: &options.keyring.wait };
+    let (header, keys) =
+        Header::create(suite, options.keyring.context.as_deref(), new, &stretching)?;
     Unlocked::new(header, keys.into())
 }
 
-impl Editor {
-    pub(super) fn remove_slot(self, number: usize) -> Result<VersionId> {
-        let mut slots = self.committed.slots().to_vec();
-        if number >= slots.len() {
-            return Err(Error::invalid(format!(
-                "there is no slot {number}: the last is slot {}",
-                slots.len() - 1
-            )));
-        }
-        slots.remove(number);
-        if slots.iter().all(|slot| slot.kind() == SlotKind::Unknown) {
-            return Err(Error::invalid(
-                "this is the last slot, and without it nothing could open the file",
-            ));
-        }
-        self.set_slots(slots)
+pub(super) fn without_slot(base: Committed, number: usize) -> Result<VersionId> {
+    let mut slots = base.reader.slots().to_vec();
+    if number >= slots.len() {
+        return Err(Error::invalid(format!(
+            "there is no slot {number}: the last is slot {}",
+            slots.len() - 1
+        )));
     }
-
-    fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
-        self.committed.work.report(0, None)?;
-        // A stale journal holds old slots, and would look like another file's afterwards.
-        let site = self.site();
-        site.clear_away_journal()?;
-        self.directory.replace(&mut |output| fill(output).and_then(|()| site.check_undisturbed()))
+    slots.remove(number);
+    if slots.iter().all(|slot| slot.kind() == SlotKind::Unknown) {
+        return Err(Error::invalid(
+            "this is the last slot, and without it nothing could open the file",
+        ));
     }
+    set_slots(base, slots)
+}
 
-    pub(super) fn set_slots(mut self, slots: Vec<Slot>) -> Result<VersionId> {
-        let old = self.committed.file.clone();
-        let file =
-            Arc::new(Unlocked::new(old.header.with_slots(slots, &old.keys)?, old.keys.clone())?);
-        if file.header.len() == old.header.len() {
-            return self.transact(file).map(|()| self.version());
-        }
-        if self.directory.links()? > 1 {
-            let message = "the header must grow, which takes a copy of the file, and its other hard links would keep the old one";
-            return Err(Error::new(ErrorKind::Limit, message)
-                .with_hint("remove the other links first, and make them again afterwards"));
-        }
+/// Lets `fill` write a new file from the old one, and puts that in its place.
+fn replace(
+    base: Committed,
+    fill: impl FnOnce(&Reader<Sectors>, &mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    base.reader.work.report(0, None)?;
+    // A stale journal holds the old slots. Beside the new file it would look like another's, and be kept.
+    base.site().clear_away_journal()?;
+    let Committed { reader, directory } = base;
+    let store = reader.source.store.clone();
+    let directory = &*directory;
+    directory.replace(
+        store,
+        Box::new(move |output| {
+            fill(&reader, output)?;
+            Site::of(&reader, &*reader.source.store, directory).check_undisturbed()
+        }),
+    )
+}
+
+pub(super) fn set_slots(mut base: Committed, slots: Vec<Slot>) -> Result<VersionId> {
+    let old = base.reader.file.clone();
+    let file = Arc::new(Unlocked::new(old.header.with_slots(slots, &old.keys)?, old.keys.clone())?);
+    if file.header.len() == old.header.len() {
+        let mut nothing = Pending::none(&base);
+        return transact(&mut base, &mut nothing, file).map(|()| base.reader.version());
+    }
+    if base.directory.links()? > 1 {
+        let message = "the header must grow, which takes a copy of the file, and its other hard links would keep the old one";
+        return Err(Error::new(ErrorKind::Limit, message)
+            .with_hint("remove the other links first, and make them again afterwards"));
+    }
+    let salt = random()?;
+    replace(base, |Reader { source, root, work, .. }, output| {
+        output.write_all(file.header.bytes())?;
         // No record depends on the header's length, so they can all just move.
-        let Reader { source, root, work, .. } = &self.committed;
-        let (salt, records) = (random()?, old.header.len()..root.layout.root().start);
-        self.replace(&mut |output| {
-            output.write_all(file.header.bytes())?;
-            for piece in aligned_pieces(records.clone(), 1 << 20) {
-                output.write_all(&fetch(&*source.store, piece.clone())?)?;
-                work.report(piece.end, Some(records.end))?;
-            }
-            Ok(output.write_all(&file.seal(
-                Place::Root,
-                salt,
-                &root_body(root.layout.len, &root.index_salts),
-            )?)?)
-        })?;
-        Ok(file.version(&salt))
-    }
+        let records = old.header.len()..root.layout.root().start;
+        for piece in aligned_pieces(records.clone(), 1 << 20) {
+            output.write_all(&fetch(&*source.store, piece.clone())?)?;
+            work.report(piece.end, Some(records.end))?;
+        }
+        let body = root_body(root.layout.len, &root.index_salts);
+        Ok(output.write_all(&file.seal(Place::Root, salt, &body)?)?)
+    })?;
+    Ok(file.version(&salt))
+}
 
-    pub(super) fn reencrypt(self, file: Unlocked) -> Result<VersionId> {
-        let (file, work) = (Arc::new(file), &self.committed.work);
-        let (store, old) = (&*self.committed.source.store, self.committed.file.clone());
-        let mut plaintext = Reader::unlocked(store, old, work)?;
-        let mut version = None;
-        self.replace(&mut |output| {
-            version = Some(encrypt_as(file.clone(), &mut plaintext, Some(self.len), output, work)?);
-            Ok(())
-        })?;
-        Ok(version.expect("the file was written"))
-    }
+/// Replaces the file by one with the same plaintext, under `file`'s header and keys.
+pub(super) fn encrypt_again(base: Committed, file: Unlocked) -> Result<VersionId> {
+    let mut version = None;
+    replace(base, |old, output| {
+        let mut plaintext = Reader::unlocked(&*old.source.store, old.file.clone(), &old.work)?;
+        version =
+            Some(encrypt_as(file.into(), &mut plaintext, Some(old.len()), output, &old.work)?);
+        Ok(())
+    })?;
+    Ok(version.expect("the file was written"))
 }

@@ -4,30 +4,33 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::storage::{Directory, Store};
 use crate::Result;
 use crate::format::layout::RECORD;
+use crate::local::directory::Directory;
+use crate::store::Store;
 
 /// Full-length data records, by number.
 #[derive(Default)]
 pub(super) struct Staging {
     store: Option<Arc<dyn Store>>,
-    /// Records that are neighbours both in the file and here, by the first one's number. A change of
-    /// a terabyte from front to back is a single run.
-    runs: BTreeMap<u64, Run>,
+    /// Where the records are, by the number of the first in each group. Records that are neighbours both
+    /// in the file and here form one group, so a terabyte written from front to back takes one entry.
+    groups: BTreeMap<u64, Group>,
+    /// How many records the temporary file has had room made for.
     places: u64,
 }
 
+/// `count` records, of which the first is the temporary file's record number `place`.
 #[derive(Clone, Copy)]
-struct Run {
+struct Group {
     place: u64,
     count: u64,
 }
 
 impl Staging {
     fn place_of(&self, n: u64) -> Option<u64> {
-        let (first, run) = self.runs.range(..=n).next_back()?;
-        (n - first < run.count).then(|| run.place + n - first)
+        let (first, group) = self.groups.range(..=n).next_back()?;
+        (n - first < group.count).then(|| group.place + n - first)
     }
 
     pub(super) fn contains(&self, n: u64) -> bool {
@@ -35,7 +38,7 @@ impl Staging {
     }
 
     pub(super) fn records(&self) -> impl Iterator<Item = Range<u64>> {
-        self.runs.iter().map(|(&first, run)| first..first + run.count)
+        self.groups.iter().map(|(&first, group)| first..first + group.count)
     }
 
     pub(super) fn put(&mut self, directory: &dyn Directory, n: u64, record: &[u8]) -> Result<()> {
@@ -47,11 +50,13 @@ impl Staging {
         store.write_range(place * RECORD as u64, record)?;
         if known.is_none() {
             self.places += 1;
-            match self.runs.range_mut(..n).next_back() {
-                Some((first, run)) if (first + run.count, run.place + run.count) == (n, place) => {
-                    run.count += 1
+            match self.groups.range_mut(..n).next_back() {
+                Some((first, group))
+                    if (first + group.count, group.place + group.count) == (n, place) =>
+                {
+                    group.count += 1
                 }
-                _ => drop(self.runs.insert(n, Run { place, count: 1 })),
+                _ => drop(self.groups.insert(n, Group { place, count: 1 })),
             }
         }
         Ok(())
@@ -68,9 +73,9 @@ impl Staging {
 
     /// Forgets the records from `count` on.
     pub(super) fn truncate(&mut self, count: u64) {
-        self.runs.split_off(&count);
-        if let Some((first, run)) = self.runs.iter_mut().next_back() {
-            run.count = run.count.min(count - first);
+        self.groups.split_off(&count);
+        if let Some((first, group)) = self.groups.iter_mut().next_back() {
+            group.count = group.count.min(count - first);
         }
     }
 }

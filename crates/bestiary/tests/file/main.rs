@@ -3,9 +3,9 @@
 mod credentials;
 mod limits;
 mod local;
-mod neighbours;
 mod ranges;
 mod repair;
+mod replacing;
 mod streams;
 mod tampering;
 

@@ -3,7 +3,7 @@
 use super::Block;
 use super::constants::{ANF, MDS_POLYNOMIAL, Q_ORDER};
 use super::feistel::{self, G, Plane, Subkeys};
-use super::schedule::List;
+use super::list::List;
 use crate::secret::wipe;
 
 const BATCH: usize = 32;

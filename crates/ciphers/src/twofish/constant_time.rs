@@ -1,8 +1,8 @@
 //! The default keying, which keeps secrets out of every address and branch.
 
 use super::feistel::{self, Subkeys};
-use super::keyed::{Keying, Sboxes};
-use super::schedule::List;
+use super::keying::{Keying, Sboxes};
+use super::list::List;
 use super::{BATCH, Block, bitslice, few, nibbles, planes, swar};
 use crate::secret::{opaque, wipe};
 use crate::simd::{Backend, Kernel, Tables, Vector};

@@ -5,30 +5,12 @@ use core::fmt;
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use super::feistel::Subkeys;
-use super::schedule::{Key, List};
+use super::keying::Keying;
+use super::schedule::Key;
 use super::{Block, ConstantTime, swar};
 use crate::Error;
 use crate::secret::{opaque, xor};
 use crate::simd::{Backend, Tables};
-
-/// A way of keeping the key-dependent S-boxes (§5.1). It changes speed, memory and timing leaks,
-/// never the output.
-pub trait Keying: Sboxes + Clone + Send + Sync + ZeroizeOnDrop + 'static {}
-
-/// The private half of [`Keying`].
-pub trait Sboxes {
-    fn new(s: List) -> Self;
-
-    /// Whether 64 blocks at once go faster than twice 32.
-    #[inline]
-    fn has_wide_batches(&self) -> bool {
-        false
-    }
-
-    fn crypt_block<const DECRYPT: bool>(&self, keys: Subkeys<'_>, block: &mut Block);
-
-    fn crypt_blocks<const DECRYPT: bool>(&self, keys: Subkeys<'_>, blocks: &mut [Block]);
-}
 
 /// Twofish under the keying option `K`, with room for the subkeys of `MAX_ROUNDS` rounds.
 ///

@@ -14,6 +14,8 @@ mod feistel;
 mod few;
 mod hash;
 mod keyed;
+mod keying;
+mod list;
 mod nibbles;
 mod planes;
 mod rng;
@@ -26,7 +28,8 @@ mod traits;
 
 pub use constant_time::ConstantTime;
 pub use hash::DaviesMeyer;
-pub use keyed::{FamilyKey, Keyed, Keying};
+pub use keyed::{FamilyKey, Keyed};
+pub use keying::Keying;
 pub use rng::TwofishRng;
 pub use tables::{Full, Minimal, Partial, Zero};
 pub use traits::{Twofish, Twofish128, Twofish192, Twofish256};

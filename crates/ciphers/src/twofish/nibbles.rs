@@ -2,8 +2,8 @@
 //! fit in a shuffle.
 
 use super::constants::{Q, Q_ORDER, mix, scale, t};
+use super::list::List;
 use super::planes::mds_to_words;
-use super::schedule::List;
 use crate::simd::{Tables, Vector};
 use crate::table;
 

@@ -1,33 +1,13 @@
 //! §4.3: the key schedule. It runs in constant time whatever the keying option.
 
-use zeroize::{Zeroize, Zeroizing};
+use zeroize::Zeroizing;
 
 use super::constants::{RS, RS_POLYNOMIAL};
+use super::list::List;
 use super::{nibbles, swar};
 use crate::Error;
 use crate::secret::wipe;
 use crate::simd::{Backend, Kernel, Vector};
-
-/// §4.3.2: a list L of two, three or four words, the second argument of h.
-#[derive(Clone)]
-pub struct List {
-    words: [[u8; 4]; 4],
-    k: usize,
-}
-
-impl List {
-    /// L_0 to L_{k-1}, as bytes.
-    #[inline(always)]
-    pub(super) fn words(&self) -> &[[u8; 4]] {
-        &self.words[..self.k]
-    }
-}
-
-impl Drop for List {
-    fn drop(&mut self) {
-        self.words.zeroize();
-    }
-}
 
 /// The key M, extended with zeros to 8k bytes.
 pub(super) struct Key {
@@ -48,17 +28,9 @@ impl Key {
         &mut self.bytes[..8 * self.k]
     }
 
-    fn list(&self, word: impl Fn(usize) -> [u8; 4]) -> List {
-        let mut list = List { words: [[0; 4]; 4], k: self.k };
-        for i in 0..self.k {
-            list.words[i] = word(i);
-        }
-        list
-    }
-
     /// The list S, which holds the RS products in reverse order.
     pub(super) fn sbox_key(&self) -> List {
-        self.list(|i| rs(self.bytes.as_chunks().0[self.k - 1 - i]))
+        List::new(self.k, |i| rs(self.bytes.as_chunks().0[self.k - 1 - i]))
     }
 
     /// §4.3.4: passes i and the pair K_{2i}, K_{2i+1} to `keep`, for each i below `count`.
@@ -69,7 +41,7 @@ impl Key {
         mut keep: impl FnMut(usize, [u32; 2]),
     ) {
         let (m, _) = self.bytes.as_chunks();
-        let (even, odd) = (self.list(|i| m[2 * i]), self.list(|i| m[2 * i + 1]));
+        let (even, odd) = (List::new(self.k, |i| m[2 * i]), List::new(self.k, |i| m[2 * i + 1]));
         let mut ab = [[0; 4]; 64];
         for first in (0..count).step_by(32) {
             let count = (count - first).min(32);

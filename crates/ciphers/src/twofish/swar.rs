@@ -5,7 +5,7 @@
 
 use super::constants::{ANF, MDS_POLYNOMIAL, Q_ORDER, SCALED_MDS};
 use super::feistel::G;
-use super::schedule::List;
+use super::list::List;
 use crate::table;
 
 /// A one in every byte.

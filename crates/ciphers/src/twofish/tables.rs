@@ -5,8 +5,8 @@ use zeroize::Zeroizing;
 use super::Block;
 use super::constants::{Q, Q_ORDER, SCALED_MDS, product, scale};
 use super::feistel::{self, G, Subkeys};
-use super::keyed::{Keying, Sboxes};
-use super::schedule::List;
+use super::keying::{Keying, Sboxes};
+use super::list::List;
 use crate::secret::opaque;
 use crate::table;
 

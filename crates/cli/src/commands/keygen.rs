@@ -1,7 +1,6 @@
 //! `bestiary keygen`.
 
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 
 use bestiary::{Identity, Key};
 
@@ -45,12 +44,7 @@ impl Args {
             )?,
             None => writeln!(output, "{}", *Key::generate()?.to_hex())?,
         }
-        if output
-            .file
-            .file()
-            .metadata()
-            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0)
-        {
+        if bestiary::sys::others_can_read(output.file.file()) {
             let why = if output.file.is_atomic() {
                 "its file system has no permissions"
             } else {

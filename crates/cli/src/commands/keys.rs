@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use bestiary::internal::SharedFile;
+use bestiary::parts::SharedFile;
 use bestiary::{Credential, Options, Reader};
 
 use super::inspect::describe;

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use bestiary::catalog::{self, Algorithm, Keying, Padding, Parameters};
-use bestiary::internal::read_text_file;
+use bestiary::secret_text;
 use bestiary_base::Cause;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use zeroize::Zeroizing;
@@ -149,13 +149,14 @@ impl Cipher {
 
     fn key(&self) -> Outcome<Bytes> {
         let Some(path) = &self.key_file else { return hex("--key", self.key.as_deref()) };
-        let text =
-            credentials::read(path, |path| read_text_file(path, "key")).map_err(|failure| {
+        let text = credentials::read(path, |path| secret_text::read_file(path, "key")).map_err(
+            |failure| {
                 failure.hint_for(
                     Cause::NotText,
                     "a binary key must be turned into hex first, with `xxd -p`",
                 )
-            })?;
+            },
+        )?;
         let key = hex("the key", Some(&text)).about(&ui::name(path))?;
         // Phelix would take an empty key, and an empty file is never meant as one.
         if key.as_ref().is_some_and(|key| key.is_empty()) {

@@ -1,8 +1,8 @@
 //! `bestiary reencrypt`.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use bestiary::sys::{Kind, Status};
 use bestiary::{Credential, Options, Slot, SlotKind};
 
 use super::SuiteArgs;
@@ -59,11 +59,12 @@ impl Args {
     /// What the user may not expect of the new file.
     fn surprises(&self, options: &Options, new: &[Credential]) -> bestiary::Result<Vec<String>> {
         // The library has the words for a file that is missing, or is no ordinary file.
-        let Some(metadata) = self.file.metadata().ok().filter(|found| found.is_file()) else {
+        let Some(status) = Status::at(&self.file).ok().filter(|found| found.kind == Kind::File)
+        else {
             return Ok(Vec::new());
         };
         let mut surprises = Vec::new();
-        if metadata.nlink() > 1 {
+        if status.links > 1 {
             surprises.push("its other hard links still hold the old file".into());
         }
         if self.drop_slots {

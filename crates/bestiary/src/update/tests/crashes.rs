@@ -5,7 +5,8 @@ use std::panic::{Location, catch_unwind};
 use super::disk::{Fault, SYNCS};
 use super::*;
 use crate::Suite;
-use crate::update::opening::read_only;
+use crate::local::opening::read_only;
+use crate::update::transaction::transact;
 
 /// All that can be seen of a file: its slot count and its plaintext.
 type Content = (usize, Vec<u8>);
@@ -33,7 +34,7 @@ pub fn aftermaths(disk: &Disk, cuts: u64) -> impl Iterator<Item = Disk> {
 /// Recovers, and checks that the file then stands without its journal.
 pub fn recover(disk: &Disk, options: &Options) -> Content {
     let disk = disk.fork(None);
-    let slots = edit(&disk, options).unwrap().committed.slots().len();
+    let slots = edit(&disk, options).unwrap().committed.reader.slots().len();
     (slots, decrypted(&disk.file_bytes(), options).unwrap())
 }
 
@@ -82,8 +83,12 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
                 && disk.journal_bytes().is_some()
             {
                 let next = |disk: &Disk| {
-                    edit(disk, &options)
-                        .and_then(|mut editor| editor.transact(editor.committed.file.clone()))
+                    edit(disk, &options).and_then(
+                        |Editor { mut committed, mut pending, .. }| {
+                            let file = committed.reader.file.clone();
+                            transact(&mut committed, &mut pending, file)
+                        },
+                    )
                 };
                 for again in 1.. {
                     let disk = disk.fork(Some((again, Fault::Kill)));
@@ -129,7 +134,7 @@ fn an_append_through_the_temporary_file() {
         &file(100),
         true,
         committing(|editor| {
-            editor.in_memory = 1;
+            editor.pending.in_memory = 1;
             write_at(editor, DATA + 7, &pattern(DATA))
         }),
     );
@@ -158,11 +163,11 @@ fn growing_and_shrinking_across_a_segment() {
 #[test]
 fn a_change_of_keys() {
     survives(&file(0), true, |editor| add_slots(editor, &keys(3..4)));
-    survives(&file(9000), true, |editor| editor.remove_slot(1).map(drop));
+    survives(&file(9000), true, |editor| without_slot(editor.committed, 1).map(drop));
     // The header outgrows its sector and the file is copied; then a header of two sectors changes.
     survives(&file(9000), true, |editor| add_slots(editor, &keys(3..60)));
     let wide = encrypted(b"x", &keys(2..60).into_iter().fold(options(1), Options::credential));
-    survives(&wide, true, |editor| editor.remove_slot(1).map(drop));
+    survives(&wide, true, |editor| without_slot(editor.committed, 1).map(drop));
     survives(&file(9000), true, reencrypt);
 }
 
@@ -170,15 +175,16 @@ fn a_change_of_keys() {
 fn every_sync_is_needed() {
     let scenarios = || {
         survives(&file(9000), true, committing(|editor| editor.set_len(5000)));
-        survives(&file(9000), true, |editor| editor.remove_slot(1).map(drop));
+        survives(&file(9000), true, |editor| without_slot(editor.committed, 1).map(drop));
     };
     scenarios();
     let seen = SYNCS.take().seen;
     // This counts the calls in the source, so that one which the scenarios never reach is noticed.
     let sources = [
-        include_str!("../commit.rs"),
-        include_str!("../journal.rs"),
-        include_str!("../neighbours.rs"),
+        include_str!("../transaction.rs"),
+        include_str!("../../format/journal.rs"),
+        include_str!("../../local/recovery.rs"),
+        include_str!("../../local/site.rs"),
     ];
     let calls =
         |text: &str| sources.iter().map(|source| source.matches(text).count()).sum::<usize>();

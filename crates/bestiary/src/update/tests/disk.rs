@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io::{self};
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::{Arc, Mutex};
@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex};
 use bestiary_ciphers::phelix::PhelixRng;
 use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 
-use crate::update::storage::{Appender, Directory, Store};
+use crate::local::directory::{Directory, Fill};
+use crate::store::{Appender, Store};
 use crate::{Result, Source};
 
 const SECTOR: usize = 4096;
@@ -230,7 +231,7 @@ impl Source for Handle {
         state.step(false)?;
         let bytes = offset..offset + buffer.len() as u64;
         if self.1 == state.names.file && state.bad_byte.is_some_and(|bad| bytes.contains(&bad)) {
-            return Err(io::Error::from_raw_os_error(5));
+            return Err(io::Error::from_raw_os_error(bestiary_testkit::BAD_SECTOR));
         }
         state.bytes_read += buffer.len();
         state.inodes[self.1].current.read_range(offset, buffer)
@@ -329,8 +330,8 @@ impl Directory for Disk {
         Ok(Arc::new(self.create()?))
     }
 
-    /// The steps of `Output`: create, fill, sync, rename, and sync the directory.
-    fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+    /// The steps of `AtomicFile`: create, fill, sync, rename, and sync the directory.
+    fn replace(&self, _: Arc<dyn Store>, fill: Fill<'_>) -> Result<()> {
         let handle = self.create()?;
         fill(&mut Appender(&handle, 0))?;
         handle.sync()?;

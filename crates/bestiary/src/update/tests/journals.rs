@@ -46,7 +46,7 @@ fn a_journal_that_outlives_its_update_never_undoes_it() {
     let disk = Disk::with_journal(&rotted(&new), &journal);
     assert_eq!(recover(&disk, &options(1)), (2, b"new".to_vec()));
 
-    let (new, journal) = outlived(&file(2), |editor| editor.remove_slot(1).map(drop));
+    let (new, journal) = outlived(&file(2), |editor| without_slot(editor.committed, 1).map(drop));
     let disk = Disk::with_journal(&rotted(&new), &journal);
     assert_eq!(edit(&disk, &options(2)).unwrap_err().kind(), ErrorKind::WrongKey);
     assert_eq!(recover(&disk, &options(1)), (1, pattern(2)));
@@ -99,7 +99,8 @@ fn a_journal_overwrites_no_later_version_and_no_newer_format() {
 
 #[test]
 fn in_an_interrupted_change_of_keys_the_old_keys_count() {
-    let (file, journal) = interrupted(&file(10), |editor| editor.remove_slot(1).map(drop));
+    let (file, journal) =
+        interrupted(&file(10), |editor| without_slot(editor.committed, 1).map(drop));
     assert_eq!(look(&Disk::with_journal(&file, &journal), &options(2)).unwrap(), (2, pattern(10)));
     let (file, journal) = interrupted(&self::file(10), |editor| add_slots(editor, &keys(3..4)));
     assert_eq!(
@@ -150,7 +151,7 @@ fn a_journal_is_refused_unless_both_of_its_headers_are_the_file_s_own() {
     use hmac::Mac;
     let (old, options) = (file(9), options(1));
     let (hot, journal) = interrupted(&old, committing(|editor| write_at(editor, 0, b"new")));
-    let keys = edit(&Disk::holding(&old), &options).unwrap().committed.file.keys.clone();
+    let keys = edit(&Disk::holding(&old), &options).unwrap().committed.reader.file.keys.clone();
     for (header, is_own) in [(&old, true), (&file(9), false)] {
         for at in [80, 80 + 4096] {
             let mut journal = journal[..journal.len() - 32].to_vec();

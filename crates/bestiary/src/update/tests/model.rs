@@ -42,7 +42,7 @@ fn run(suite: Suite, initial: usize, in_memory: usize, steps: Vec<Step>) {
     let disk = Disk::holding(&encrypted(&model, &options));
     let open = || {
         let mut editor = edit(&disk, &options).unwrap();
-        editor.in_memory = in_memory;
+        editor.pending.in_memory = in_memory;
         editor
     };
     let mut editor = open();

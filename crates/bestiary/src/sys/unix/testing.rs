@@ -7,14 +7,14 @@ use std::rc::Rc;
 
 use rustix::io::Errno;
 
-use crate::output::Output;
+use crate::sys::AtomicFile;
 use crate::{Editor, Key, Options, Reader};
 
 type Watcher = Box<dyn FnMut(&File) -> io::Result<()>>;
 
 thread_local!(static WATCHER: RefCell<Option<Watcher>> = const { RefCell::new(None) });
 
-pub(super) fn on_sync(file: &File) -> io::Result<()> {
+pub(crate) fn on_sync(file: &File) -> io::Result<()> {
     WATCHER.with_borrow_mut(|watcher| watcher.as_mut().map_or(Ok(()), |watch| watch(file)))
 }
 
@@ -26,7 +26,7 @@ fn watch_syncs(watcher: impl FnMut(&File) -> io::Result<()> + 'static) {
 fn an_output_is_synced_before_it_has_its_name_and_its_folder_after() {
     let folder = tempfile::tempdir().unwrap();
     let (path, seen) = (folder.path().join("out"), Rc::new(RefCell::new(Vec::new())));
-    let mut output = Output::create(&path, false, false).unwrap();
+    let mut output = AtomicFile::create(&path, false, false).unwrap();
     let log = seen.clone();
     watch_syncs(move |file| {
         log.borrow_mut().push((file.metadata()?.is_dir(), path.exists()));
@@ -42,7 +42,7 @@ fn a_file_system_without_syncs_can_be_written_and_a_failed_sync_is_an_error() {
         (tempfile::tempdir().unwrap(), Options::new().credential(Key::generate().unwrap()));
     let path = folder.path().join("file.bst");
     let create_and_append = || {
-        let mut output = Output::create(&path, false, true)?;
+        let mut output = AtomicFile::create(&path, false, true)?;
         crate::encrypt(&b"old"[..], &mut output, &options)?;
         output.finish()?;
         let mut editor = Editor::open(&path, &options)?;

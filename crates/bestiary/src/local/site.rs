@@ -1,16 +1,18 @@
-//! What a writer must mind of programs that ignore its lock, and of files that had its name before.
+//! What comes before any change: checking that the file is still the one that was opened, clearing
+//! away a leftover journal, and starting a new one.
 
 use std::io;
 use std::sync::Arc;
 
-use super::journal::{Journal, Unverified, Update};
-use super::storage::{Directory, Store};
+use super::directory::Directory;
 use crate::format::header::TransactionId;
+use crate::format::journal::{Journal, Unverified, Update};
 use crate::format::keys::Keys;
 use crate::format::layout::Layout;
 use crate::format::record::salt_of;
 use crate::format::{Salt, random};
 use crate::source::fetch;
+use crate::store::Store;
 use crate::{Error, Reader, Result};
 
 /// A locked file as it was found, and the place where it lives.
@@ -25,7 +27,7 @@ pub(crate) struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub(super) fn of<S>(
+    pub(crate) fn of<S>(
         reader: &'a Reader<S>,
         store: &'a dyn Store,
         directory: &'a dyn Directory,
@@ -42,7 +44,7 @@ impl<'a> Site<'a> {
     }
 
     /// Fails if the file has been moved, replaced or copied over since it was opened.
-    pub(super) fn check_undisturbed(&self) -> Result<()> {
+    pub(crate) fn check_undisturbed(&self) -> Result<()> {
         self.directory.check_name()?;
         if self.store.size()? == self.layout.size()
             && salt_of(&fetch(self.store, self.layout.root_prefix())?) == self.salt_on_disk
@@ -64,18 +66,18 @@ impl<'a> Site<'a> {
         let start = || {
             let journal = write(self.directory.create_journal()?)?;
             self.directory.sync()?;
-            // Had the file been moved while the journal was unfinished, the next one of its name
-            // could have removed that.
+            // Check again that the name is still ours. If the file was renamed meanwhile, a new file
+            // under the old name may have deleted our half-written journal.
             self.check_undisturbed().map(|()| journal)
         };
         start().inspect_err(|_: &Error| drop(self.directory.remove_journal()))
     }
 
-    /// Makes way for a new journal. One that may be the only way back for a file that had this name
-    /// before is kept.
-    pub(super) fn clear_away_journal(&self) -> Result<()> {
+    /// Makes way for a new journal. The one that is there may belong to an earlier file of this name,
+    /// which was moved in mid-update and cannot be recovered without it. It is then renamed, not removed.
+    pub(crate) fn clear_away_journal(&self) -> Result<()> {
         let aside = match self.needed_journal() {
-            // What cannot be read cannot be judged, and its id may be unknown.
+            // A journal that cannot be read may be needed, so it is kept, under a random name.
             Err(error)
                 if error.as_io().is_some_and(crate::sys::is_bad_sector)
                     || error
@@ -91,7 +93,7 @@ impl<'a> Site<'a> {
 
     /// Removes a journal that no file can need, if there is one and that is allowed. It holds old slots,
     /// and the next writer may be someone who cannot remove it.
-    pub(super) fn tidy(&self) {
+    pub(crate) fn tidy(&self) {
         if matches!(self.directory.journal(), Ok(Some(_)))
             && matches!(self.needed_journal(), Ok(None))
         {
@@ -101,9 +103,10 @@ impl<'a> Site<'a> {
 
     /// Removes the journal, or renames it after the id `aside`.
     fn let_go_of_journal(&self, aside: Option<TransactionId>) -> Result<()> {
-        // A killed writer may have cleared its id in memory only, and would then still need its journal.
+        // A writer that was killed may have cleared its id without syncing. A power cut would bring the
+        // id back, and the file would need the journal again, so make that write last first.
         self.store.sync()?;
-        // If the name is no longer this file's, the journal may be that of a live update.
+        // If another file has taken the name, the journal may be that of its update in progress.
         self.check_undisturbed()?;
         Ok(match aside {
             Some(id) => self.directory.set_journal_aside(&id),
@@ -119,7 +122,7 @@ impl<'a> Site<'a> {
         Ok((!self.supersedes(left)?).then_some(id))
     }
 
-    /// Whether this file already is all that recovery with `journal` could give.
+    /// Whether this file is the version that recovery with `journal` would give, which makes that useless.
     fn supersedes(&self, journal: Unverified) -> Result<bool> {
         let Update { old_root_salt, new_root_salt, .. } = journal.update;
         if self.root_salt != old_root_salt {

@@ -3,20 +3,20 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use bestiary::internal;
+use bestiary::sys;
 use pyo3::prelude::*;
 
 use crate::calls::{Bytes, Outcome, about};
-use crate::files::Open;
+use crate::open::Open;
 
 #[pyclass(frozen, module = "bestiary._native")]
-pub struct Output(Open<internal::Output>, PathBuf);
+pub struct AtomicFile(Open<sys::AtomicFile>, PathBuf);
 
 #[pymethods]
-impl Output {
+impl AtomicFile {
     #[new]
     fn new(py: Python<'_>, path: PathBuf, private: bool, overwrite: bool) -> Outcome<Self> {
-        let output = py.detach(|| internal::Output::create(&path, private, overwrite));
+        let output = py.detach(|| sys::AtomicFile::create(&path, private, overwrite));
         Ok(Self(Open::writer(about(&path, output)?), path))
     }
 

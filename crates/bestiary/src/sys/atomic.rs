@@ -1,22 +1,21 @@
 //! Output files that appear only when they are complete.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use tempfile::TempPath;
 
-use crate::sys::access::{check_nobody_is_locked_out, match_access, match_attributes};
-use crate::{locked, sys};
+use super::{Kind, Status, directory_of, noting_url, os, sync_all, sync_directory};
+use crate::locked;
 
-/// The unfinished outputs, once [`track_outputs`] has been called. A library's host never calls it, so
-/// a process that it forks cannot inherit this lock in a thread that is gone.
+/// The unfinished files, once [`track_atomic_files`] has been called. Only the command does that. If Python
+/// did, a child that was forked while another thread held this lock would wait for it for ever.
 static TEMPORARIES: OnceLock<Mutex<Vec<PathBuf>>> = OnceLock::new();
 
-/// Makes [`abandon_outputs`] work, for a program that does not fork.
-pub fn track_outputs() {
+/// Makes [`abandon_atomic_files`] work, for a program that does not fork.
+pub fn track_atomic_files() {
     TEMPORARIES.get_or_init(Mutex::default);
 }
 
@@ -26,19 +25,10 @@ fn tracked() -> Option<MutexGuard<'static, Vec<PathBuf>>> {
 
 /// Deletes every unfinished output, for a process that a signal is about to end. None can be started
 /// or finished while the result is held.
-pub fn abandon_outputs() -> impl Sized {
+pub fn abandon_atomic_files() -> impl Sized {
     let paths = tracked();
     paths.iter().flat_map(|paths| paths.iter()).for_each(|path| drop(fs::remove_file(path)));
     paths
-}
-
-/// Whether two names or handles lead to one file.
-pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
-    (a.dev(), a.ino()) == (b.dev(), b.ino())
-}
-
-pub(crate) fn directory_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
 }
 
 /// Follows symbolic links to the file that they name, which need not exist.
@@ -55,7 +45,7 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
 }
 
 /// A temporary file beside its target, deleted if dropped.
-struct Pending {
+struct Temporary {
     temporary: Option<TempPath>,
     target: PathBuf,
     overwrite: bool,
@@ -63,7 +53,7 @@ struct Pending {
     owner: u32,
 }
 
-impl Pending {
+impl Temporary {
     /// Stops tracking the temporary file and hands it to `end`, all under the lock.
     fn settle(&mut self, end: impl FnOnce(TempPath) -> io::Result<()>) -> io::Result<()> {
         let mut paths = tracked();
@@ -74,7 +64,7 @@ impl Pending {
     }
 }
 
-impl Drop for Pending {
+impl Drop for Temporary {
     fn drop(&mut self) {
         if self.owner == std::process::id() {
             drop(self.settle(TempPath::close));
@@ -86,41 +76,37 @@ impl Drop for Pending {
 
 /// A file being written. It takes its name at [`finish`](Self::finish), and leaves no trace if dropped
 /// before. A device or a FIFO is written directly instead.
-pub struct Output {
+pub struct AtomicFile {
     file: File,
-    pending: Option<Pending>,
+    unfinished: Option<Temporary>,
 }
 
-impl Output {
+impl AtomicFile {
     /// A `private` file is for its owner alone. Without `overwrite`, an existing file or a disk fails
     /// with `AlreadyExists`. With it, a file's extended attributes are kept, and unless the new one is
     /// private, its permissions and ACL.
     pub fn create(path: &Path, private: bool, overwrite: bool) -> io::Result<Self> {
-        let existing = match fs::metadata(path) {
+        let existing = match Status::at(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            result => Some(result?),
+            result => Some(result?.kind),
         };
-        match existing.as_ref().map(Metadata::file_type) {
-            _ if path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+        match existing {
+            _ if path.to_string_lossy().ends_with(std::path::is_separator) => {
                 return Err(ErrorKind::IsADirectory.into());
             }
-            Some(kind) if kind.is_dir() => return Err(ErrorKind::IsADirectory.into()),
-            Some(kind) if !overwrite && (kind.is_file() || kind.is_block_device()) => {
+            Some(Kind::Folder) => return Err(ErrorKind::IsADirectory.into()),
+            Some(Kind::File | Kind::Disk) if !overwrite => {
                 return Err(ErrorKind::AlreadyExists.into());
             }
-            Some(kind) if !kind.is_file() => {
+            Some(kind) if kind != Kind::File => {
                 return File::options().write(true).open(path).map(Self::direct);
             }
             None if !overwrite && path.is_symlink() => return Err(ErrorKind::AlreadyExists.into()),
             _ => {}
         }
 
-        let target = resolve(path).map_err(sys::noting_url(path))?;
-        let mode = if private || existing.is_some() { 0o600 } else { 0o666 };
-        let create = |path: &Path| {
-            use std::os::unix::fs::OpenOptionsExt;
-            File::options().read(true).write(true).create_new(true).mode(mode).open(path)
-        };
+        let target = resolve(path).map_err(noting_url(path))?;
+        let create = |path: &Path| os::create_new(path, private || existing.is_some());
         let mut paths = tracked();
         let (file, temporary) = tempfile::Builder::new()
             .prefix(".bestiary-")
@@ -128,34 +114,30 @@ impl Output {
             .make_in(directory_of(&target), create)?
             .into_parts();
         if existing.is_some() {
-            match_attributes(&file, &target)?;
-            if !private {
-                match_access(&file, &target)?;
-                check_nobody_is_locked_out(&file, &target)?;
-            }
+            os::inherit(&file, &target, private)?;
         }
         paths.iter_mut().for_each(|paths| paths.push(temporary.to_path_buf()));
         let (temporary, owner) = (Some(temporary), std::process::id());
-        Ok(Self { file, pending: Some(Pending { temporary, target, overwrite, owner }) })
+        Ok(Self { file, unfinished: Some(Temporary { temporary, target, overwrite, owner }) })
     }
 
     /// Writes straight to something that is already open.
     pub fn direct(file: File) -> Self {
-        Self { file, pending: None }
+        Self { file, unfinished: None }
     }
 
     /// Whether nothing can be seen of the output before it is finished.
     pub fn is_atomic(&self) -> bool {
-        self.pending.is_some()
+        self.unfinished.is_some()
     }
 
     /// Whether the two would take the same name, or run together in one pipe or file.
     pub fn has_target_of(&self, other: &Self) -> bool {
-        if let (Some(a), Some(b)) = (&self.pending, &other.pending) {
-            return a.target == b.target;
+        if let (Some(a), Some(b)) = (&self.unfinished, &other.unfinished) {
+            return os::is_same_name(&a.target, &b.target);
         }
-        let both = self.file.metadata().ok().zip(other.file.metadata().ok());
-        both.is_some_and(|(a, b)| is_same_file(&a, &b) && !a.file_type().is_char_device())
+        let both = Status::of(&self.file).ok().zip(Status::of(&other.file).ok());
+        both.is_some_and(|(a, b)| a.is_same_file(&b) && a.kind != Kind::Device)
     }
 
     /// What is being written to.
@@ -165,23 +147,23 @@ impl Output {
 
     /// Syncs the file and gives it its name.
     pub fn finish(self) -> io::Result<()> {
-        let Some(mut pending) = self.pending else {
-            return if self.file.metadata()?.file_type().is_block_device() {
-                sys::sync_all(&self.file)
+        let Some(mut unfinished) = self.unfinished else {
+            return if Status::of(&self.file)?.kind == Kind::Disk {
+                sync_all(&self.file)
             } else {
                 Ok(())
             };
         };
-        sys::sync_all(&self.file)?;
-        let (target, overwrite) = (pending.target.clone(), pending.overwrite);
-        pending.settle(|path| {
+        sync_all(&self.file)?;
+        let (target, overwrite) = (unfinished.target.clone(), unfinished.overwrite);
+        unfinished.settle(|path| {
             if overwrite {
                 path.persist(&target).map_err(|e| e.error)
             } else {
-                sys::rename_unless_taken(path, &target)
+                os::rename_unless_taken(path, &target)
             }
         })?;
-        sys::sync_directory(directory_of(&target)).map_err(|error| {
+        sync_directory(directory_of(&target)).map_err(|error| {
             let message =
                 format!("the new file is in place, but a power cut may undo that: {error}");
             io::Error::new(error.kind(), message)
@@ -189,7 +171,7 @@ impl Output {
     }
 }
 
-impl Write for Output {
+impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.write(bytes)
     }

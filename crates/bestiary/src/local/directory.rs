@@ -1,29 +1,22 @@
-//! What an update needs of a file system. The tests put a disk that fails behind the same traits.
+//! A locked file's surroundings: its name, its journal, and the folder that they are in.
 
-use std::fs::{self, File, Metadata, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::format::header::TransactionId;
-use crate::output::{Output, directory_of, is_same_file};
-use crate::sys::access::match_access;
-use crate::{Error, ErrorKind, Options, Result, Source, locked, sys};
+use crate::store::Store;
+use crate::sys::{self, AtomicFile, Status, directory_of};
+use crate::{Error, ErrorKind, Options, Result, Source, locked};
 
 const JOURNAL_SUFFIX: &str = ".bestiary-journal";
 
-/// A file that can be changed.
-pub(crate) trait Store: Source {
-    fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
-    fn set_size(&self, size: u64) -> io::Result<()>;
-    /// Makes all that has been written survive a power cut.
-    #[cfg_attr(test, track_caller)]
-    fn sync(&self) -> io::Result<()>;
-}
+/// Writes a whole new file.
+pub(crate) type Fill<'a> = Box<dyn FnOnce(&mut (dyn Write + Send)) -> Result<()> + 'a>;
 
-/// The place where one encrypted file lives.
+/// The place where one encrypted file lives. The tests put a disk that fails behind this trait.
 pub(crate) trait Directory: Send + Sync {
     fn journal(&self) -> io::Result<Option<Arc<dyn Store>>>;
     /// There must be none.
@@ -46,37 +39,24 @@ pub(crate) trait Directory: Send + Sync {
     fn sync(&self) -> io::Result<()>;
     /// A file without a name, which vanishes when closed.
     fn scratch(&self) -> io::Result<Arc<dyn Store>>;
-    /// Lets `fill` write a new file, and puts that in the old one's place in one step.
-    fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()>;
-}
-
-impl Store for File {
-    fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        self.write_all_at(bytes, offset)
-    }
-
-    fn set_size(&self, size: u64) -> io::Result<()> {
-        self.set_len(size)
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        sys::sync_data(self)
-    }
+    /// Lets `fill` write a new file, and puts that in the old one's place in one step. Once `fill`
+    /// has ended, `old` must be the last handle on the old file.
+    fn replace(&self, old: Arc<dyn Store>, fill: Fill<'_>) -> Result<()>;
 }
 
 /// A file, and the process that locked it. Closing the file would not end the lock while a forked
 /// child has it too.
-struct Locked(File, u32);
+struct LockedFile(File, u32);
 
-impl Drop for Locked {
+impl Drop for LockedFile {
     fn drop(&mut self) {
         if self.1 == std::process::id() {
-            drop(self.0.unlock());
+            drop(sys::unlock(&self.0));
         }
     }
 }
 
-impl Source for Locked {
+impl Source for LockedFile {
     fn size(&self) -> io::Result<u64> {
         self.0.size()
     }
@@ -86,7 +66,7 @@ impl Source for Locked {
     }
 }
 
-impl Store for Locked {
+impl Store for LockedFile {
     fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.0.write_range(offset, bytes)
     }
@@ -100,34 +80,19 @@ impl Store for Locked {
     }
 }
 
-/// Writes a store from an offset on.
-pub(crate) struct Appender<'a>(pub(crate) &'a dyn Store, pub(crate) u64);
-
-impl Write for Appender<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_range(self.1, bytes)?;
-        self.1 += bytes.len() as u64;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 /// A file's real directory.
-pub(crate) struct Local {
+pub(crate) struct RealDirectory {
     /// Without symbolic links, so that the file has one journal whatever it is called.
     path: PathBuf,
     journal: PathBuf,
-    opened: Metadata,
+    opened: Status,
     /// The process that holds the lock.
     owner: u32,
     /// The last journal found or created. Once the file has been moved, its name may be another's.
-    known_journal: Mutex<Option<Metadata>>,
+    known_journal: Mutex<Option<Status>>,
 }
 
-impl Local {
+impl RealDirectory {
     /// Opens a file and locks it: exclusively to `write`, and otherwise shared.
     pub(crate) fn open(
         path: &Path,
@@ -137,13 +102,13 @@ impl Local {
         let start = Instant::now();
         loop {
             let path = fs::canonicalize(path).map_err(sys::noting_url(path))?;
-            if write && !fs::metadata(&path)?.is_file() {
+            if write && Status::at(&path)?.kind != sys::Kind::File {
                 return Err(Error::invalid("only a regular file can be changed in place"));
             }
             let file = File::options().read(true).write(write).open(&path)?;
-            match if write { file.try_lock() } else { file.try_lock_shared() } {
+            match sys::try_lock(&file, write) {
                 Err(TryLockError::WouldBlock) if start.elapsed() < options.lock_timeout => {
-                    options.work.poll()?;
+                    options.keyring.wait.poll()?;
                     std::thread::sleep(Duration::from_millis(10))
                 }
                 Err(TryLockError::WouldBlock) => {
@@ -162,17 +127,17 @@ impl Local {
                     .into());
                 }
                 // The lock's last holder may have put a new file under this name.
-                _ if !is_same_file(&file.metadata()?, &fs::metadata(&path)?) => {}
+                _ if !Status::of(&file)?.is_same_file(&Status::at(&path)?) => {}
                 // Where there are no locks there is no writer either, so a reader goes ahead.
                 _ => {
                     let directory = Self {
                         journal: journal_of(&path),
                         path,
-                        opened: file.metadata()?,
+                        opened: Status::of(&file)?,
                         owner: std::process::id(),
                         known_journal: Mutex::default(),
                     };
-                    return Ok((Arc::new(Locked(file, std::process::id())), directory));
+                    return Ok((Arc::new(LockedFile(file, std::process::id())), directory));
                 }
             }
         }
@@ -200,9 +165,9 @@ fn failed(action: &str) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("cannot {action} beside the file: {error}"))
 }
 
-impl Directory for Local {
+impl Directory for RealDirectory {
     fn journal(&self) -> io::Result<Option<Arc<dyn Store>>> {
-        *locked(&self.known_journal) = self.journal.symlink_metadata().ok();
+        *locked(&self.known_journal) = Status::of_name(&self.journal).ok();
         if !self.journal.is_file() {
             return Ok(None);
         }
@@ -210,18 +175,16 @@ impl Directory for Local {
     }
 
     fn create_journal(&self) -> io::Result<Arc<dyn Store>> {
-        let created =
-            File::options().read(true).write(true).create_new(true).mode(0o600).open(&self.journal);
-        let journal = created.map_err(failed("create a journal"))?;
-        *locked(&self.known_journal) = Some(journal.metadata()?);
+        let journal = sys::create_new(&self.journal, true).map_err(failed("create a journal"))?;
+        *locked(&self.known_journal) = Some(Status::of(&journal)?);
         // Whoever can read the file may need its journal. If that cannot be arranged, it stays private.
-        drop(match_access(&journal, &self.path));
+        drop(sys::match_access(&journal, &self.path));
         Ok(Arc::new(journal))
     }
 
     fn remove_journal(&self) -> io::Result<()> {
-        let both = locked(&self.known_journal).take().zip(self.journal.symlink_metadata().ok());
-        if !both.is_some_and(|(known, found)| is_same_file(&known, &found)) {
+        let both = locked(&self.known_journal).take().zip(Status::of_name(&self.journal).ok());
+        if !both.is_some_and(|(known, found)| known.is_same_file(&found)) {
             return Ok(());
         }
         fs::remove_file(&self.journal).map_err(stuck(
@@ -247,7 +210,7 @@ impl Directory for Local {
 
     fn check_name(&self) -> io::Result<()> {
         self.check_owner()?;
-        if fs::metadata(&self.path).is_ok_and(|found| is_same_file(&found, &self.opened)) {
+        if Status::at(&self.path).is_ok_and(|found| found.is_same_file(&self.opened)) {
             return Ok(());
         }
         Err(io::Error::other("the file was moved or replaced while open, so it was not changed"))
@@ -258,7 +221,7 @@ impl Directory for Local {
     }
 
     fn links(&self) -> io::Result<u64> {
-        Ok(fs::metadata(&self.path)?.nlink())
+        Ok(Status::at(&self.path)?.links)
     }
 
     fn sync(&self) -> io::Result<()> {
@@ -272,9 +235,13 @@ impl Directory for Local {
         ))
     }
 
-    fn replace(&self, fill: &mut dyn FnMut(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
-        let mut output = Output::create(&self.path, false, true)?;
-        fill(&mut output)?;
-        Ok(output.finish()?)
+    fn replace(&self, old: Arc<dyn Store>, fill: Fill<'_>) -> Result<()> {
+        let mut new = AtomicFile::create(&self.path, false, true)?;
+        fill(&mut new)?;
+        // Where the old file must be closed first, its lock goes with it. Holding the journal's name
+        // then keeps any other writer from committing a change that the rename would lose.
+        let _guard =
+            sys::close_for_replacement(old, &self.journal).map_err(failed("create a journal"))?;
+        Ok(new.finish()?)
     }
 }

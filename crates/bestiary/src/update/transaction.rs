@@ -1,20 +1,23 @@
-//! The commit: journal, id, changes, commit mark, and the id cleared, with a sync after each.
+//! Writing pending changes into a file, all or nothing.
+//!
+//! The steps are the journal, the id, the records, the commit mark and the id cleared, with a sync after
+//! each. `docs/format.md` describes them under "Commit".
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::editor::Editor;
-use super::journal::{Journal, Update, set_id, with_id};
+use super::committed::Committed;
+use super::pending::Pending;
 use crate::Result;
-use crate::format::header::TransactionId;
-use crate::format::layout::{
-    DATA, Layout, OVERHEAD, PREFIX, RECORD, SEGMENT, data_offset, push_merged,
-};
-use crate::format::record::{Place, Unlocked, root_body, salt_of};
+use crate::format::journal::{Journal, Update, transaction_id};
+use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, data_offset, push_merged};
+use crate::format::place::Place;
+use crate::format::record::{Unlocked, root_body, salt_of};
 use crate::format::{Salt, random};
-use crate::pipeline::{self, threads_for};
+use crate::local::recovery::{recover, set_id};
 use crate::read::Root;
-use crate::stream::encrypt::Run;
+use crate::stream::encrypt::RecordRun;
+use crate::work::pipeline::{self, threads_for};
 
 /// The data records written at a time.
 const BATCH: u64 = 8;
@@ -29,6 +32,20 @@ struct Plan {
 }
 
 impl Plan {
+    /// For a file that had the layout `old`, and is to have `len` bytes and these new `records`.
+    fn new(old: Layout, len: u64, records: Vec<Range<u64>>) -> Self {
+        let (layout, records) = (Layout { len, ..old }, merged(records.into_iter()));
+        // A cut at a record's end changes no record, but the last index lists fewer.
+        let last = layout
+            .segments()
+            .checked_sub(1)
+            .filter(|&last| layout.records_of(last) != old.records_of(last));
+        let touched =
+            records.iter().map(|records| records.start / SEGMENT..records.end.div_ceil(SEGMENT));
+        let segments = merged(touched.chain(last.map(|last| last..last + 1)));
+        Self { layout, records, segments }
+    }
+
     /// The bytes that will be written, in order.
     fn bytes(&self) -> Vec<Range<u64>> {
         let data = self.records.iter().map(|records| self.layout.data(records.clone()));
@@ -56,101 +73,96 @@ fn merged(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
     merged
 }
 
-/// An id with no zero byte, so that one torn while it was set or cleared can be recognised.
-pub(crate) fn transaction_id() -> Result<TransactionId> {
-    Ok(random::<16>()?.map(|byte| byte.max(1)))
-}
-
 /// Data records on their way into the file.
 #[derive(Default)]
 struct Job {
-    run: Run,
+    run: RecordRun,
     /// They come from the temporary file, and are sealed already.
     staged: bool,
 }
 
-impl Editor {
-    /// Writes the changes, and `file`'s header if that is new, as one transaction.
-    pub(super) fn transact(&mut self, file: Arc<Unlocked>) -> Result<()> {
-        self.check_room(self.len, 0)?;
-        let plan = self.plan()?;
-        let (old, store) = (self.committed.file.clone(), self.committed.source.store.clone());
-        let old_size = self.committed.root.layout.size();
+/// Commits `pending`, and `file`'s header if that is new.
+pub(super) fn transact(
+    base: &mut Committed,
+    pending: &mut Pending,
+    file: Arc<Unlocked>,
+) -> Result<()> {
+    base.check_room(pending.len(), 0)?;
+    let old = base.reader.root.layout;
+    let plan = Plan::new(old, pending.len(), pending.records_to_write(base)?);
+    let root = Transaction::begin(base, pending, plan, file.clone())?.complete()?;
+    base.reader.source.reset(root.layout.size());
+    base.reader.advance(file, root);
+    pending.clear(base);
+    Ok(())
+}
+
+/// An update whose journal has been written.
+struct Transaction<'a> {
+    base: &'a Committed,
+    pending: &'a Pending,
+    plan: Plan,
+    journal: Journal,
+}
+
+impl<'a> Transaction<'a> {
+    /// Writes the journal. The file itself is not changed yet.
+    fn begin(
+        base: &'a Committed,
+        pending: &'a Pending,
+        plan: Plan,
+        file: Arc<Unlocked>,
+    ) -> Result<Self> {
+        let old = &base.reader;
         let update = Update {
             id: transaction_id()?,
-            old_size,
+            old_size: old.root.layout.size(),
             new_size: plan.layout.size(),
-            old_root_salt: self.committed.root.salt,
+            old_root_salt: old.root.salt,
             new_root_salt: random()?,
         };
-
-        let proceed = || self.committed.work.report(0, None);
-        let journal = self.site().start_journal(&proceed, |journal| {
-            let (files, source) = ([old, file.clone()], &self.committed.source);
-            Journal::write(journal, update, files, source, &plan.bytes(), &proceed)
+        let proceed = || old.work.report(0, None);
+        let journal = base.site().start_journal(&proceed, |journal| {
+            Journal::write(
+                journal,
+                update,
+                [old.file.clone(), file],
+                &old.source,
+                &plan.bytes(),
+                &proceed,
+            )
         })?;
+        Ok(Self { base, pending, plan, journal })
+    }
 
-        let mut index_salts = self.committed.root.index_salts.clone();
-        if let Err(error) = self.apply(&plan, &file, &journal, &mut index_salts) {
-            match journal.recover(&*store) {
-                Ok(true) => {}
-                Ok(false) => {
-                    drop(self.directory.remove_journal());
-                    return Err(error);
-                }
+    /// Changes the file, and returns its new root. A failure is undone, unless it came after the mark.
+    fn complete(self) -> Result<Root> {
+        let mut index_salts = self.base.reader.root.index_salts.clone();
+        let mut outcome = self.apply(&mut index_salts);
+        if let Err(error) = outcome {
+            outcome = match recover(&self.journal, self.base.store()) {
+                Ok(true) => Ok(()),
+                Ok(false) => Err(error),
                 Err(_) => {
                     return Err(error.with_advice(
                         "the update will be undone or completed when the file is next opened, \
                          so keep its journal beside it",
                     ));
                 }
-            }
+            };
         }
         // The journal is stale now, and harmless if it stays.
-        drop(self.directory.remove_journal());
-        self.committed.source.reset(update.new_size);
-        self.committed
-            .advance(file, Root { layout: plan.layout, salt: update.new_root_salt, index_salts });
-        Ok(())
+        drop(self.base.directory.remove_journal());
+        outcome.map(|()| Root {
+            layout: self.plan.layout,
+            salt: self.journal.update.new_root_salt,
+            index_salts,
+        })
     }
 
-    fn plan(&mut self) -> Result<Plan> {
-        let old = self.committed.root.layout;
-        let layout = Layout { len: self.len, ..old };
-        let resized = (self.len, self.kept) != (old.len, old.len);
-        // Two records may change their length, and so be sealed anew: the one where the kept bytes
-        // end, and the last. They must be in memory before the file changes, so nothing may spill.
-        let in_memory = std::mem::replace(&mut self.in_memory, usize::MAX);
-        let partial = |end: u64| (!end.is_multiple_of(DATA as u64)).then_some(end / DATA as u64);
-        let edge = partial(self.kept).filter(|&n| resized && !self.staging.contains(n));
-        let last = partial(self.len).filter(|&n| self.staging.contains(n));
-        for n in edge.into_iter().chain(last) {
-            self.change(n, true)?;
-        }
-        self.in_memory = in_memory;
-
-        let tail = if resized { self.kept / DATA as u64..layout.records() } else { 0..0 };
-        let records = merged(
-            self.dirty.keys().map(|&n| n..n + 1).chain(self.staging.records()).chain([tail]),
-        );
-        let last = layout
-            .segments()
-            .checked_sub(1)
-            .filter(|&last| layout.records_of(last) != old.records_of(last));
-        let touched =
-            records.iter().map(|records| records.start / SEGMENT..records.end.div_ceil(SEGMENT));
-        let segments = merged(touched.chain(last.map(|last| last..last + 1)));
-        Ok(Plan { layout, records, segments })
-    }
-
-    fn apply(
-        &self,
-        plan: &Plan,
-        file: &Unlocked,
-        journal: &Journal,
-        index_salts: &mut Vec<Salt>,
-    ) -> Result<()> {
-        let (store, update) = (&*self.committed.source.store, journal.update);
+    fn apply(&self, index_salts: &mut Vec<Salt>) -> Result<()> {
+        let Self { plan, journal, .. } = self;
+        let (store, update, file) = (self.base.store(), journal.update, journal.file(true));
         set_id(store, &update.id)?;
 
         index_salts.resize(plan.layout.segments() as usize, Salt::default());
@@ -158,9 +170,9 @@ impl Editor {
             plan.records.iter().map(|records| (records.end - records.start) * DATA as u64).sum();
         let mut done = 0;
         for segment in plan.segments.iter().cloned().flatten() {
-            index_salts[segment as usize] = self.write_segment(plan, segment, &mut |records| {
+            index_salts[segment as usize] = self.write_segment(segment, &mut |records| {
                 done += records * DATA as u64;
-                self.committed.work.report(done, Some(total))
+                self.base.reader.work.report(done, Some(total))
             })?;
         }
         let root =
@@ -168,9 +180,10 @@ impl Editor {
         store.write_range(plan.layout.root().start, &root)?;
         store.sync()?;
 
-        // The header may be torn only while the root is whole: see `has_either_root`.
+        // The header is written only now that the root is whole. If this write tears, that root is how
+        // recovery knows that the journal is this file's.
         if file.header.bytes() != journal.file(false).header.bytes() {
-            store.write_range(0, &with_id(&file.header, &update.id))?;
+            store.write_range(0, &file.header.bytes_with_id(&update.id))?;
             store.sync()?;
         }
         let shrinks = update.new_size < update.old_size;
@@ -189,20 +202,20 @@ impl Editor {
     /// Writes a segment's changed records and its index, and returns the index's salt.
     fn write_segment(
         &self,
-        plan: &Plan,
         segment: u64,
         progress: &mut (dyn FnMut(u64) -> Result<()> + Send),
     ) -> Result<Salt> {
+        let plan = &self.plan;
         let (file, store, all) =
-            (&self.committed.file, &*self.committed.source.store, plan.layout.records_of(segment));
+            (&self.base.reader.file, self.base.store(), plan.layout.records_of(segment));
         // The old index is read first, since new records may go over it. If none of its records stays,
         // it is not needed, so rewriting a segment also mends a damaged index.
         let rewritten = plan.records_in(segment).eq([all.clone()]);
         let mut salts =
-            if rewritten { Vec::new() } else { self.committed.index(segment)?.to_vec() };
+            if rewritten { Vec::new() } else { self.base.reader.index(segment)?.to_vec() };
         salts.resize((all.end - all.start) as usize, Salt::default());
 
-        let is_staged = |n: u64| self.staging.contains(n) && !self.dirty.contains_key(&n);
+        let is_staged = |n| self.pending.is_sealed(n);
         let mut records = plan.records_in(segment).flatten().peekable();
         let gather = |job: &mut Job| {
             let Some(&first) = records.peek() else { return Ok(false) };
@@ -214,11 +227,7 @@ impl Editor {
                 }
                 let len = plan.layout.data_len(n);
                 let record = job.run.records.extend(len + OVERHEAD);
-                match self.dirty.get(&n) {
-                    Some(plaintext) => record[PREFIX..][..len].copy_from_slice(&plaintext[..len]),
-                    None if self.staging.get(n, record)? => {}
-                    None => record.fill(0),
-                }
+                self.pending.fill(n, len, record)?;
             }
             Ok(true)
         };
@@ -231,7 +240,7 @@ impl Editor {
             }
             progress(run.records.len().div_ceil(RECORD) as u64)
         };
-        let threads = threads_for(self.committed.work.threads, BATCH as usize * RECORD);
+        let threads = threads_for(self.base.reader.work.threads, BATCH as usize * RECORD);
         pipeline::run(
             threads,
             gather,

@@ -1,4 +1,4 @@
-//! The rollback journal: the old bytes of everything that an update is about to change.
+//! The bytes of a journal, which keeps the old contents of all that an update is about to change.
 
 use std::io::{self, BufWriter, Read, Write};
 use std::ops::Range;
@@ -6,23 +6,25 @@ use std::sync::Arc;
 
 use hmac::Mac;
 
-use super::opening::unless_unsound;
-use super::storage::{Appender, Store};
-use crate::format::header::{Header, TRANSACTION_AT, TransactionId};
-use crate::format::keys::{HmacSha256, Keys};
-use crate::format::layout::{Layout, SECTOR, aligned_pieces, push_merged, span};
-use crate::format::record::{Unlocked, salt_of};
-use crate::format::{Salt, field};
+use super::header::{Header, TransactionId};
+use super::keys::{HmacSha256, Keys};
+use super::layout::{SECTOR, aligned_pieces, push_merged, span};
+use super::record::Unlocked;
+use super::{JOURNAL_MAGIC, Salt, field, random, unless_unsound};
+use crate::credential::Keyring;
 use crate::source::{Section, fetch};
-use crate::sys::is_bad_sector;
-use crate::{Error, Options, Result, Source};
-
-pub(crate) const MAGIC: [u8; 8] = *b"\x89BSJ\r\n\x1a\n";
+use crate::store::{Appender, Store};
+use crate::{Result, Source};
 
 /// The fields before the copies of the header.
 const FIXED: u64 = 80;
 /// How much is copied at a time.
 const PIECE: u64 = 1 << 20;
+
+/// An id with no zero byte, so that one torn while it was set or cleared can be recognised.
+pub(crate) fn transaction_id() -> Result<TransactionId> {
+    Ok(random::<16>()?.map(|byte| byte.max(1)))
+}
 
 /// What a journal says of its update.
 #[derive(Clone, Copy)]
@@ -36,18 +38,18 @@ pub(crate) struct Update {
 
 /// Old bytes of the file, and where the journal keeps them.
 #[derive(Clone)]
-struct Extent {
-    bytes: Range<u64>,
-    kept_at: u64,
+pub(crate) struct Extent {
+    pub(crate) bytes: Range<u64>,
+    pub(crate) kept_at: u64,
 }
 
 /// A journal whose HMAC holds.
 pub(crate) struct Journal {
-    store: Arc<dyn Store>,
+    pub(crate) store: Arc<dyn Store>,
     pub(crate) update: Update,
     /// The file under its old header, and under its new one.
     files: [Arc<Unlocked>; 2],
-    extents: Vec<Extent>,
+    pub(crate) extents: Vec<Extent>,
     /// The commit mark, and its place. It has a sector to itself, so that tearing it harms nothing.
     mark: [u8; 32],
     mark_at: u64,
@@ -66,7 +68,7 @@ impl<W: Write> Write for Signing<W> {
     }
 }
 
-fn copy(
+pub(crate) fn copy(
     source: &(impl Source + ?Sized),
     bytes: Range<u64>,
     output: &mut impl Write,
@@ -78,19 +80,12 @@ fn mark_for(keys: &Keys, mac: &[u8]) -> [u8; 32] {
     keys.commit_mac().chain_update(mac).finalize().into_bytes().into()
 }
 
-/// Whether `target` has a root with this salt where a file of `size` bytes would have it.
-fn has_root(target: &dyn Store, header: &Header, size: u64, salt: Salt) -> io::Result<bool> {
-    let Ok(layout) = Layout::of_size(header.len(), size) else { return Ok(false) };
-    let prefix = layout.root_prefix();
-    Ok(prefix.end <= target.size()? && salt_of(&fetch(target, prefix)?) == salt)
-}
-
 /// The start of a journal, read before there is a key to check it with.
 pub(crate) struct Unverified {
     store: Arc<dyn Store>,
     pub(crate) update: Update,
     /// The old one and the new.
-    pub(super) headers: [Header; 2],
+    pub(crate) headers: [Header; 2],
     count: u64,
 }
 
@@ -99,7 +94,7 @@ impl Unverified {
     pub(crate) fn read(store: Arc<dyn Store>) -> Result<Option<Self>> {
         let mut input = Section(&*store, 0..store.size()?);
         let mut fixed = [0; FIXED as usize];
-        if input.read(&mut fixed)? < fixed.len() || !fixed.starts_with(&MAGIC) {
+        if input.read(&mut fixed)? < fixed.len() || !fixed.starts_with(&JOURNAL_MAGIC) {
             return Ok(None);
         }
         let number = |at| u64::from_le_bytes(field(&fixed, at));
@@ -115,18 +110,10 @@ impl Unverified {
         Ok(headers.map(|both| Self { store, update, headers: both.into(), count: number(72) }))
     }
 
-    /// Whether `target` has this update's old root or its new one. Under a torn header, that is what
-    /// tells this journal's file from a later version of it, or from something else altogether.
-    pub(crate) fn has_either_root(&self, target: &dyn Store) -> Result<bool> {
-        let Update { old_size, new_size, old_root_salt, new_root_salt, .. } = self.update;
-        Ok(has_root(target, &self.headers[0], old_size, old_root_salt)?
-            || has_root(target, &self.headers[0], new_size, new_root_salt)?)
-    }
-
     /// The keys, from either header.
-    pub(crate) fn unlock(&self, options: &Options) -> Result<Arc<Keys>> {
+    pub(crate) fn unlock(&self, keyring: &Keyring) -> Result<Arc<Keys>> {
         let [old, new] = &self.headers;
-        unless_unsound(old.unlock(options))?.map_or_else(|| new.unlock(options), Ok).map(Arc::new)
+        unless_unsound(old.unlock(keyring))?.map_or_else(|| new.unlock(keyring), Ok).map(Arc::new)
     }
 
     /// Checks the whole journal with the file's keys. Returns nothing if it is damaged.
@@ -199,7 +186,7 @@ impl Journal {
             [update.old_size, update.new_size, sectors.len() as u64].map(u64::to_le_bytes);
         output.write_all(
             &[
-                &MAGIC[..],
+                &JOURNAL_MAGIC[..],
                 &update.id,
                 &old_size,
                 &new_size,
@@ -238,7 +225,7 @@ impl Journal {
     }
 
     /// The part of the file's last sector that is left after the update, and where a copy of it goes.
-    fn last_sector(&self) -> Extent {
+    pub(crate) fn last_sector(&self) -> Extent {
         let size = self.update.new_size;
         Extent { bytes: size / SECTOR * SECTOR..size, kept_at: self.mark_at + SECTOR }
     }
@@ -257,31 +244,8 @@ impl Journal {
         self.store.sync()
     }
 
-    /// Whether the update's records reached `target`. A commit mark says that they reached some file,
-    /// but a backup may have been copied over that one since, and finishing the update would cut it.
-    ///
-    /// The new root is the proof. Only the cut can take that away, and the header then has the whole id,
-    /// which `has_id` says. The cut may spoil the last sector, but cannot bring back its old bytes.
-    pub(crate) fn was_written_to(&self, target: &dyn Store, has_id: bool) -> io::Result<bool> {
-        let Update { new_size, new_root_salt, .. } = self.update;
-        let last = self.last_sector().bytes;
-        let judge = || {
-            if has_root(target, &self.files[1].header, new_size, new_root_salt)? {
-                return Ok(true);
-            }
-            let covers = |old: &&Extent| old.bytes.start <= last.start && last.end <= old.bytes.end;
-            let Some(old) = self.extents.iter().find(covers).filter(|_| has_id) else {
-                return Ok(false);
-            };
-            let kept_at = old.kept_at + last.start - old.bytes.start;
-            let old_bytes = fetch(&*self.store, kept_at..kept_at + last.end - last.start)?;
-            Ok(fetch(target, last.clone())? != old_bytes)
-        };
-        judge().or_else(|error| if is_bad_sector(&error) { Ok(has_id) } else { Err(error) })
-    }
-
     /// What recovery writes into the file: the old bytes, or after a commit any copy of the last sector.
-    fn extents_to_restore(&self, committed: bool) -> io::Result<Vec<Extent>> {
+    pub(crate) fn extents_to_restore(&self, committed: bool) -> io::Result<Vec<Extent>> {
         if !committed {
             return Ok(self.extents.clone());
         }
@@ -311,108 +275,9 @@ impl Journal {
             && fetch(&*self.store, self.mark_at..end)?.ct_eq(&self.mark).into())
     }
 
-    /// Undoes the update, or finishes it if it is committed, and returns whether it was. It can be cut
-    /// short and run again any number of times. The journal is stale afterwards.
-    pub(crate) fn recover(&self, target: &dyn Store) -> Result<bool> {
-        // A killed process may have left the mark, or the id, in memory only.
-        self.store.sync()?;
-        let committed = self.is_committed()?;
-        let header = &self.file(committed).header;
-        let found = match Header::read(&mut Section(target, 0..target.size()?)) {
-            Err(error) if error.as_io().is_some_and(is_bad_sector) => None,
-            read => unless_unsound(read)?,
-        };
-        if found.as_ref().is_none_or(|found| found.transaction != self.update.id) {
-            target.write_range(0, &with_id(header, &self.update.id))?;
-        }
-        target.sync()?;
-
-        let size = if committed { self.update.new_size } else { self.update.old_size };
-        // Even a cut to the present size may rewrite the last sector.
-        if target.size()? != size {
-            target.set_size(size)?;
-        }
-        for Extent { bytes, kept_at } in self.extents_to_restore(committed)? {
-            copy(
-                &*self.store,
-                kept_at..kept_at + bytes.end - bytes.start,
-                &mut Appender(target, bytes.start),
-            )?;
-        }
-        target.sync()?;
-        // Only now may the header be torn again: see `has_either_root`.
-        if found.is_some_and(|found| found.bytes() != header.bytes()) {
-            target.write_range(0, &with_id(header, &self.update.id))?;
-            target.sync()?;
-        }
-        set_id(target, &[0; 16]).map(|()| committed).map_err(Error::from)
-    }
-}
-
-pub(crate) fn with_id(header: &Header, id: &TransactionId) -> Vec<u8> {
-    let mut bytes = header.bytes().to_vec();
-    bytes[TRANSACTION_AT..][..id.len()].copy_from_slice(id);
-    bytes
-}
-
-#[cfg_attr(test, track_caller)]
-pub(crate) fn set_id(target: &dyn Store, id: &TransactionId) -> io::Result<()> {
-    target.write_range(TRANSACTION_AT as u64, id)?;
-    target.sync()
-}
-
-/// A file in mid-update, seen through its journal.
-pub(crate) struct View {
-    pub(crate) journal: Journal,
-    target: Arc<dyn Store>,
-    pub(crate) committed: bool,
-    extents: Vec<Extent>,
-}
-
-impl View {
-    pub(crate) fn new(journal: Journal, target: Arc<dyn Store>) -> io::Result<Self> {
-        let committed = journal.is_committed()?;
-        Ok(Self { extents: journal.extents_to_restore(committed)?, journal, target, committed })
-    }
-
-    pub(crate) fn file(&self) -> &Arc<Unlocked> {
-        self.journal.file(self.committed)
-    }
-
-    pub(crate) fn root_salt(&self) -> Salt {
-        let update = self.journal.update;
-        if self.committed { update.new_root_salt } else { update.old_root_salt }
-    }
-}
-
-impl Source for View {
-    fn size(&self) -> io::Result<u64> {
-        let update = self.journal.update;
-        Ok(if self.committed { update.new_size } else { update.old_size })
-    }
-
-    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (journal, end) = (&self.journal, offset + buffer.len() as u64);
-        let len = self.file().header.len();
-        let header = Extent { bytes: 0..len, kept_at: FIXED + u64::from(self.committed) * len };
-        let extents = &self.extents;
-        let overlapping = &extents[extents.partition_point(|extent| extent.bytes.end <= offset)..];
-        // The file is read only where the journal has nothing: a torn sector may not be readable.
-        let mut read = |source: &dyn Store, from: u64, bytes: Range<u64>| match span(&bytes) {
-            0 => Ok(()),
-            len => source.read_range(from, &mut buffer[(bytes.start - offset) as usize..][..len]),
-        };
-        let mut at = offset;
-        for extent in
-            [&header].into_iter().chain(overlapping).take_while(|extent| extent.bytes.start < end)
-        {
-            let shared = extent.bytes.start.max(offset)..extent.bytes.end.min(end);
-            if !shared.is_empty() {
-                read(&*self.target, at, at..shared.start)?;
-                at = shared.end;
-                read(&*journal.store, extent.kept_at + shared.start - extent.bytes.start, shared)?;
-            }
-        }
-        read(&*self.target, at, at..end)
+    /// The outcome's header, and where the journal keeps it.
+    pub(crate) fn header_extent(&self, committed: bool) -> Extent {
+        let len = self.file(committed).header.len();
+        Extent { bytes: 0..len, kept_at: FIXED + u64::from(committed) * len }
     }
 }

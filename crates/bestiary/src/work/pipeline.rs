@@ -27,9 +27,9 @@ pub(crate) fn run<J: Default + Send>(
 ) -> Result<()> {
     let pipeline = Pipeline {
         threads,
-        input: Mutex::new(Input { produce, produced: 0, ended: false }),
+        input: Mutex::new(Producer { produce, produced: 0, ended: false }),
         work,
-        output: Mutex::new(Output {
+        output: Mutex::new(Consumer {
             consume: Some(consume),
             consumed: 0,
             ready: BTreeMap::new(),
@@ -42,13 +42,13 @@ pub(crate) fn run<J: Default + Send>(
     locked(&pipeline.output).failure.take().map_or(Ok(()), Err)
 }
 
-struct Input<P> {
+struct Producer<P> {
     produce: P,
     produced: u64,
     ended: bool,
 }
 
-struct Output<J, C> {
+struct Consumer<J, C> {
     /// Taken by the thread that is consuming.
     consume: Option<C>,
     consumed: u64,
@@ -59,9 +59,9 @@ struct Output<J, C> {
 
 struct Pipeline<J, P, W, C> {
     threads: usize,
-    input: Mutex<Input<P>>,
+    input: Mutex<Producer<P>>,
     work: W,
-    output: Mutex<Output<J, C>>,
+    output: Mutex<Consumer<J, C>>,
     freed: Condvar,
 }
 
@@ -97,7 +97,7 @@ where
 
     fn free_job(&self) -> Option<J> {
         let starved =
-            |output: &mut Output<J, C>| output.free.is_empty() && output.failure.is_none();
+            |output: &mut Consumer<J, C>| output.free.is_empty() && output.failure.is_none();
         let mut output = self
             .freed
             .wait_while(locked(&self.output), starved)
@@ -131,7 +131,7 @@ where
     }
 }
 
-impl<J, C> Output<J, C> {
+impl<J, C> Consumer<J, C> {
     fn next_due(&mut self) -> Option<(J, Result<()>)> {
         if self.failure.is_some() { None } else { self.ready.remove(&self.consumed) }
     }

@@ -1,0 +1,149 @@
+//! Access control lists: one for the user alone, or one copied from another file.
+
+use std::ffi::c_void;
+use std::fs::File;
+use std::io;
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::path::Path;
+use std::ptr::{null, null_mut};
+
+use windows_sys::Win32::Foundation::{
+    ERROR_INSUFFICIENT_BUFFER, GENERIC_READ, GENERIC_WRITE, INVALID_HANDLE_VALUE,
+};
+use windows_sys::Win32::Security::{
+    ACL_REVISION, AddAccessAllowedAce, DACL_SECURITY_INFORMATION, GetFileSecurityW,
+    GetTokenInformation, InitializeAcl, InitializeSecurityDescriptor, SE_DACL_PROTECTED,
+    SECURITY_ATTRIBUTES, SECURITY_DESCRIPTOR, SetKernelObjectSecurity,
+    SetSecurityDescriptorControl, SetSecurityDescriptorDacl, TOKEN_QUERY, TOKEN_USER, TokenUser,
+};
+use windows_sys::Win32::Storage::FileSystem::{
+    CREATE_NEW, CreateFileW, FILE_ALL_ACCESS, FILE_ATTRIBUTE_NORMAL, FILE_FLAG_OPEN_REPARSE_POINT,
+    FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_SHARE_WRITE, WRITE_DAC,
+};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
+
+use super::{checked, is_among, is_unsupported, wide};
+
+/// Calls `ask` with a buffer and its size, until that is as large as it says it needs. The words keep
+/// what it writes there aligned.
+fn fetched(ask: impl Fn(*mut c_void, u32, &mut u32) -> i32) -> io::Result<Vec<u64>> {
+    let mut needed: u32 = 256;
+    loop {
+        let mut buffer = vec![0u64; needed.div_ceil(8) as usize];
+        match checked(ask(buffer.as_mut_ptr().cast(), needed, &mut needed)) {
+            Err(error) if is_among(&error, &[ERROR_INSUFFICIENT_BUFFER]) => {}
+            result => return result.map(|()| buffer),
+        }
+    }
+}
+
+/// A `TOKEN_USER` for this process, and after it the identifier that it points to.
+fn current_user() -> io::Result<Vec<u64>> {
+    let mut token = null_mut();
+    // SAFETY: `token` can be written. On success it is a new handle, which nothing else owns.
+    let token = unsafe {
+        checked(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
+        OwnedHandle::from_raw_handle(token)
+    };
+    // SAFETY: the token is open, and `fetched` gives a buffer of `size` bytes.
+    fetched(|buffer, size, needed| unsafe {
+        GetTokenInformation(token.as_raw_handle(), TokenUser, buffer, size, needed)
+    })
+}
+
+/// Creates a file to read and write. A `private` one is for this user alone, from its first moment.
+pub(crate) fn create_new(path: &Path, private: bool) -> io::Result<File> {
+    if !private {
+        // SAFETY: null attributes are allowed.
+        return unsafe { create_with(path, null()) };
+    }
+    // An ACL's header, one entry and the longest identifier take 84 bytes.
+    let (user, mut acl, mut descriptor) =
+        (current_user()?, [0u32; 32], SECURITY_DESCRIPTOR::default());
+    let (size, acl, descriptor) =
+        (size_of_val(&acl) as u32, acl.as_mut_ptr().cast(), (&raw mut descriptor).cast());
+    // SAFETY: `user` starts with an aligned `TOKEN_USER`, `acl` has `size` aligned bytes, and
+    // `descriptor` is a whole one. All three stay where they are until the file has been created.
+    unsafe {
+        let identifier = (*user.as_ptr().cast::<TOKEN_USER>()).User.Sid;
+        checked(InitializeAcl(acl, size, ACL_REVISION))?;
+        checked(AddAccessAllowedAce(acl, ACL_REVISION, FILE_ALL_ACCESS, identifier))?;
+        checked(InitializeSecurityDescriptor(descriptor, 1))?;
+        checked(SetSecurityDescriptorDacl(descriptor, 1, acl, 0))?;
+        // Without this, the folder's entries would be added to ours.
+        checked(SetSecurityDescriptorControl(descriptor, SE_DACL_PROTECTED, SE_DACL_PROTECTED))?;
+        let length = size_of::<SECURITY_ATTRIBUTES>() as u32;
+        create_with(
+            path,
+            &SECURITY_ATTRIBUTES {
+                nLength: length,
+                lpSecurityDescriptor: descriptor,
+                bInheritHandle: 0,
+            },
+        )
+    }
+}
+
+/// # Safety
+///
+/// `attributes` is null, or valid with all that it points to.
+unsafe fn create_with(path: &Path, attributes: *const SECURITY_ATTRIBUTES) -> io::Result<File> {
+    let (name, sharing) = (wide(path)?, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE);
+    // A symbolic link under this name makes it fail, and is not followed.
+    let (rights, flags) = (
+        GENERIC_READ | GENERIC_WRITE | WRITE_DAC,
+        FILE_ATTRIBUTE_NORMAL | FILE_FLAG_OPEN_REPARSE_POINT,
+    );
+    // SAFETY: `name` ends in a zero, and the caller vouches for `attributes`. A valid result is a new
+    // handle, which nothing else owns.
+    unsafe {
+        match CreateFileW(name.as_ptr(), rights, sharing, attributes, CREATE_NEW, flags, null_mut())
+        {
+            INVALID_HANDLE_VALUE => Err(io::Error::last_os_error()),
+            handle => Ok(File::from_raw_handle(handle)),
+        }
+    }
+}
+
+/// The security descriptor of a file, with only its access control list.
+fn access_of(path: &Path) -> io::Result<Vec<u64>> {
+    let name = wide(path)?;
+    // SAFETY: `name` ends in a zero, and `fetched` gives a buffer of `size` bytes.
+    fetched(|buffer, size, needed| unsafe {
+        GetFileSecurityW(name.as_ptr(), DACL_SECURITY_INFORMATION, buffer, size, needed)
+    })
+}
+
+/// Gives `file`, which came from [`create_new`], the access control list of `like`.
+pub(crate) fn match_access(file: &File, like: &Path) -> io::Result<()> {
+    let copy = || {
+        let mut descriptor = access_of(like)?;
+        // SAFETY: the handle is open, and the system itself has just written the descriptor.
+        checked(unsafe {
+            SetKernelObjectSecurity(
+                file.as_raw_handle(),
+                DACL_SECURITY_INFORMATION,
+                descriptor.as_mut_ptr().cast(),
+            )
+        })
+    };
+    // FAT has no such lists.
+    copy().or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
+}
+
+#[test]
+fn a_private_file_shuts_out_everyone_else_until_it_is_given_another_s_access() {
+    // The well-known identifier S-1-1-0.
+    const EVERYONE: [u8; 12] = [1, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0];
+    let names_everyone = |path: &Path| {
+        let bytes = Vec::from_iter(access_of(path).unwrap().into_iter().flat_map(u64::to_le_bytes));
+        bytes.windows(12).any(|window| window == EVERYONE)
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let [private, plain] = ["private", "plain"].map(|name| folder.path().join(name));
+    let (file, _) = (create_new(&private, true).unwrap(), create_new(&plain, false).unwrap());
+    assert!(!names_everyone(&private));
+    assert_eq!(create_new(&private, true).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+    match_access(&file, &plain).unwrap();
+    assert_eq!(names_everyone(&private), names_everyone(&plain));
+}

@@ -1,0 +1,218 @@
+//! Windows.
+
+#![allow(unsafe_code, reason = "the standard library has no ACLs, free space or locks on a range")]
+
+mod access;
+
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::fs::{FileExt, OpenOptionsExt};
+use std::os::windows::io::{AsHandle, AsRawHandle};
+use std::path::Path;
+use std::ptr::null_mut;
+
+use tempfile::TempPath;
+use windows_sys::Win32::Foundation::{
+    ERROR_CRC, ERROR_DATA_CHECKSUM_ERROR, ERROR_DEVICE_HARDWARE_ERROR, ERROR_INVALID_FUNCTION,
+    ERROR_INVALID_NAME, ERROR_IO_DEVICE, ERROR_LOCK_VIOLATION, ERROR_NOT_SUPPORTED,
+    ERROR_READ_FAULT, ERROR_SECTOR_NOT_FOUND,
+};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_ATTRIBUTE_DIRECTORY, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_DELETE_ON_CLOSE,
+    FILE_FLAG_OPEN_REPARSE_POINT, GetDiskFreeSpaceExW, LOCKFILE_EXCLUSIVE_LOCK,
+    LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFile,
+};
+use windows_sys::Win32::System::IO::OVERLAPPED;
+
+pub(crate) use self::access::{create_new, match_access};
+use super::status::{Kind, Status};
+
+/// Standard input has no name here.
+pub const STANDARD_INPUT_PATH: Option<&str> = None;
+
+/// A handle of our own on standard input.
+pub fn standard_input() -> io::Result<File> {
+    io::stdin().as_handle().try_clone_to_owned().map(File::from)
+}
+
+/// A handle of our own on standard output.
+pub fn standard_output() -> io::Result<File> {
+    io::stdout().as_handle().try_clone_to_owned().map(File::from)
+}
+
+fn is_among(error: &io::Error, codes: &[u32]) -> bool {
+    error.raw_os_error().is_some_and(|code| codes.contains(&code.cast_unsigned()))
+}
+
+/// Whether a disk could not read a sector. Error 5, which means that on Unix, is "access denied" here.
+pub(crate) fn is_bad_sector(error: &io::Error) -> bool {
+    is_among(
+        error,
+        &[
+            ERROR_CRC,
+            ERROR_SECTOR_NOT_FOUND,
+            ERROR_READ_FAULT,
+            ERROR_DATA_CHECKSUM_ERROR,
+            ERROR_DEVICE_HARDWARE_ERROR,
+            ERROR_IO_DEVICE,
+        ],
+    )
+}
+
+/// Whether the file system has no such operation.
+pub(super) fn is_unsupported(error: &io::Error) -> bool {
+    is_among(error, &[ERROR_INVALID_FUNCTION, ERROR_NOT_SUPPORTED])
+}
+
+/// Turns the `BOOL` that a system call has just returned into its error.
+fn checked(succeeded: i32) -> io::Result<()> {
+    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// A path as the system takes it: UTF-16, with a zero at its end and nowhere else.
+fn wide(path: &Path) -> io::Result<Vec<u16>> {
+    if path.as_os_str().encode_wide().any(|unit| unit == 0) {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "the name has a zero in it"));
+    }
+    Ok(path.as_os_str().encode_wide().chain([0]).collect())
+}
+
+pub(super) fn status_of(file: &File) -> io::Result<Status> {
+    let nameless = |kind| Ok(Status { kind, len: 0, links: 1, id: None });
+    match winapi_util::file::typ(file)? {
+        kind if kind.is_char() => return nameless(Kind::Device),
+        kind if !kind.is_disk() => return nameless(Kind::Other),
+        _ => {}
+    }
+    let found = match winapi_util::file::information(file) {
+        Err(error) if is_unsupported(&error) => return nameless(Kind::Disk),
+        found => found?,
+    };
+    let is_folder = found.file_attributes() & u64::from(FILE_ATTRIBUTE_DIRECTORY) != 0;
+    Ok(Status {
+        kind: if is_folder { Kind::Folder } else { Kind::File },
+        len: found.file_size(),
+        links: found.number_of_links(),
+        id: Some((found.volume_serial_number(), found.file_index())),
+    })
+}
+
+pub(super) fn status_at(path: &Path, follow_link: bool) -> io::Result<Status> {
+    // Only a handle tells a file's identity. One without access rights conflicts with no other.
+    let flags =
+        FILE_FLAG_BACKUP_SEMANTICS | if follow_link { 0 } else { FILE_FLAG_OPEN_REPARSE_POINT };
+    match File::options().access_mode(0).custom_flags(flags).open(path) {
+        // No file has a name such as a URL, which is what the callers go on to say.
+        Err(error) if is_among(&error, &[ERROR_INVALID_NAME]) => {
+            Err(io::Error::new(ErrorKind::NotFound, error))
+        }
+        file => status_of(&file?),
+    }
+}
+
+pub(super) fn is_same_name(a: &Path, b: &Path) -> bool {
+    a.to_string_lossy().to_uppercase() == b.to_string_lossy().to_uppercase()
+}
+
+/// Unlike on Unix, this and [`write_all_at`] move the file's own position. Nothing here relies on that.
+pub(crate) fn read_exact_at(file: &File, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+    while !buffer.is_empty() {
+        match file.seek_read(buffer, offset)? {
+            0 => return Err(ErrorKind::UnexpectedEof.into()),
+            read => (buffer, offset) = (&mut buffer[read..], offset + read as u64),
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn write_all_at(file: &File, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match file.seek_write(bytes, offset)? {
+            0 => return Err(ErrorKind::WriteZero.into()),
+            written => (bytes, offset) = (&bytes[written..], offset + written as u64),
+        }
+    }
+    Ok(())
+}
+
+/// The high half of the offset of the one byte that is locked: 2⁶², far past the end of any file.
+///
+/// Locks here are mandatory, so one on the contents would fail every other handle's reads, those of
+/// `inspect` and of backup programs among them. This one stops only those who ask for it too.
+const LOCKED_BYTE: u32 = 1 << 30;
+
+pub(crate) fn try_lock(file: &File, exclusive: bool) -> Result<(), TryLockError> {
+    let flags = LOCKFILE_FAIL_IMMEDIATELY | if exclusive { LOCKFILE_EXCLUSIVE_LOCK } else { 0 };
+    let mut place = OVERLAPPED::default();
+    place.Anonymous.Anonymous.OffsetHigh = LOCKED_BYTE;
+    // SAFETY: the handle is open. It is not an overlapped one, so the call ends before `place` does.
+    checked(unsafe { LockFileEx(file.as_raw_handle(), flags, 0, 1, 0, &mut place) }).map_err(
+        |error| {
+            if is_among(&error, &[ERROR_LOCK_VIOLATION]) {
+                TryLockError::WouldBlock
+            } else {
+                TryLockError::Error(error)
+            }
+        },
+    )
+}
+
+pub(crate) fn unlock(file: &File) -> io::Result<()> {
+    // SAFETY: the handle is open, and the call takes no pointer.
+    checked(unsafe { UnlockFile(file.as_raw_handle(), 0, LOCKED_BYTE, 1, 0) })
+}
+
+/// There is only one kind of sync here.
+pub(super) fn plain_sync(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+pub(super) fn open_to_sync(directory: &Path) -> io::Result<File> {
+    File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(directory)
+}
+
+/// Whether this is an ordinary file that is known to be open to other users. That would take working
+/// out what an ACL grants to whom, so here it is never known.
+pub fn others_can_read(_: &File) -> bool {
+    false
+}
+
+/// Gives `file` all that it can inherit from `old`, which it is to replace. A `private` one stays so.
+pub(super) fn inherit(file: &File, old: &Path, private: bool) -> io::Result<()> {
+    if private { Ok(()) } else { match_access(file, old) }
+}
+
+/// Here an open file cannot be renamed over, so this closes it. Until the result is dropped, nobody can
+/// create, open or remove `name_to_hold`.
+pub(crate) fn close_for_replacement<F>(
+    file: F,
+    name_to_hold: &Path,
+) -> io::Result<impl Sized + use<F>> {
+    let mut options = File::options();
+    options.write(true).create_new(true).share_mode(0).custom_flags(FILE_FLAG_DELETE_ON_CLOSE);
+    options.open(name_to_hold).inspect(|_| drop(file))
+}
+
+/// Renames a temporary file, and fails with `AlreadyExists` if the name is taken.
+pub(super) fn rename_unless_taken(temporary: TempPath, target: &Path) -> io::Result<()> {
+    temporary.persist_noclobber(target).map_err(|failed| failed.error)
+}
+
+/// The bytes by which files in `directory` can grow, if the file system says.
+pub(crate) fn free_space(directory: &Path) -> Option<u64> {
+    // A share's name must end in a separator.
+    let (name, mut free) = (wide(&directory.join("")).ok()?, 0);
+    // SAFETY: `name` ends in a zero, `free` can be written, and the other results are optional.
+    checked(unsafe { GetDiskFreeSpaceExW(name.as_ptr(), &mut free, null_mut(), null_mut()) })
+        .ok()?;
+    Some(free)
+}
+
+#[test]
+fn access_denied_is_no_bad_sector() {
+    assert_eq!(
+        [5, 23].map(|code| is_bad_sector(&io::Error::from_raw_os_error(code))),
+        [false, true]
+    );
+}

@@ -1,0 +1,248 @@
+//! The changes that have been made to a file and not yet committed.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::ops::Range;
+
+use bestiary_base::buffer::Buffer;
+
+use super::committed::Committed;
+use super::staging::Staging;
+use crate::Result;
+use crate::format::layout::{DATA, PREFIX, RECORD, check_len};
+use crate::format::place::Place;
+use crate::stream::encrypt::RecordRun;
+use crate::work::pipeline::{self, threads_for};
+
+/// The changed records kept in memory: 8 MiB.
+const IN_MEMORY: usize = 128;
+
+/// Changes to the file that every method takes as its `base`.
+pub(super) struct Pending {
+    len: u64,
+    /// How much of the committed plaintext no truncation has cut off.
+    kept: u64,
+    /// The plaintext of changed records, zero past the end of the file. A record here is newer than
+    /// any copy of it in `staging`.
+    dirty: BTreeMap<u64, Buffer>,
+    staging: Staging,
+    /// How many records `dirty` may hold. The tests lower it.
+    pub(super) in_memory: usize,
+    /// The last record read from `staging`, so that small reads cipher it once.
+    last_staged: Option<(u64, Buffer)>,
+}
+
+impl Pending {
+    /// No changes yet.
+    pub(super) fn none(base: &Committed) -> Self {
+        let len = base.reader.len();
+        Self {
+            len,
+            kept: len,
+            dirty: BTreeMap::new(),
+            staging: Staging::default(),
+            in_memory: IN_MEMORY,
+            last_staged: None,
+        }
+    }
+
+    /// Forgets the changes, once `base` has them.
+    pub(super) fn clear(&mut self, base: &Committed) {
+        *self = Self { in_memory: self.in_memory, ..Self::none(base) };
+    }
+
+    /// The length of the plaintext, with the changes.
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    fn is_resized(&self, base: &Committed) -> bool {
+        (self.len, self.kept) != (base.reader.len(), base.reader.len())
+    }
+
+    pub(super) fn has_changes(&self, base: &Committed) -> bool {
+        !self.dirty.is_empty() || self.staging.records().next().is_some() || self.is_resized(base)
+    }
+
+    /// The space that writing `len` bytes at `offset` takes beside the file: the old bytes in the
+    /// journal, and the new ones that do not fit in memory.
+    pub(super) fn scratch_for(&self, offset: u64, len: u64) -> u64 {
+        let journalled = self.len.saturating_sub(offset).min(len);
+        len.saturating_sub((self.in_memory * DATA) as u64).saturating_add(journalled)
+    }
+
+    pub(super) fn set_len(&mut self, base: &Committed, len: u64) -> Result<()> {
+        if len > self.len {
+            base.check_room(len, 0)?;
+        }
+        if len < self.len {
+            let (last, within) = (len / DATA as u64, (len % DATA as u64) as usize);
+            if within > 0 {
+                self.change(base, last, true)?[within..].fill(0);
+            }
+            let records = len.div_ceil(DATA as u64);
+            self.dirty.split_off(&records);
+            self.staging.truncate(records);
+            (self.kept, self.last_staged) = (self.kept.min(len), None);
+        }
+        self.len = len;
+        Ok(())
+    }
+
+    /// Gets ready for a commit, and returns the records that it must write, in no order.
+    pub(super) fn records_to_write(&mut self, base: &Committed) -> Result<Vec<Range<u64>>> {
+        // Two records may change their length, and so must be sealed anew: the one where the kept bytes
+        // end, and the last. Their plaintext is loaded now, before the commit overwrites it. The limit
+        // on memory is lifted meanwhile, or loading the second could send the first back out.
+        let in_memory = std::mem::replace(&mut self.in_memory, usize::MAX);
+        let resized = self.is_resized(base);
+        let partial = |end: u64| (!end.is_multiple_of(DATA as u64)).then_some(end / DATA as u64);
+        let edge = partial(self.kept).filter(|&n| resized && !self.staging.contains(n));
+        let last = partial(self.len).filter(|&n| self.staging.contains(n));
+        for n in edge.into_iter().chain(last) {
+            self.change(base, n, true)?;
+        }
+        self.in_memory = in_memory;
+
+        let tail =
+            if resized { self.kept / DATA as u64..self.len.div_ceil(DATA as u64) } else { 0..0 };
+        Ok(self
+            .dirty
+            .keys()
+            .map(|&n| n..n + 1)
+            .chain(self.staging.records())
+            .chain([tail])
+            .collect())
+    }
+
+    /// Whether [`fill`](Self::fill) gives record `n` sealed already, and not as plaintext.
+    pub(super) fn is_sealed(&self, n: u64) -> bool {
+        self.staging.contains(n) && !self.dirty.contains_key(&n)
+    }
+
+    /// Fills `record`, which has room for `len` bytes of plaintext, with the new contents of record `n`.
+    pub(super) fn fill(&self, n: u64, len: usize, record: &mut [u8]) -> Result<()> {
+        match self.dirty.get(&n) {
+            Some(plaintext) => record[PREFIX..][..len].copy_from_slice(&plaintext[..len]),
+            None if self.staging.get(n, record)? => {}
+            None => record.fill(0),
+        }
+        Ok(())
+    }
+
+    /// The whole of a staged record's plaintext.
+    fn staged(&self, base: &Committed, n: u64) -> Result<Option<Buffer>> {
+        if !self.staging.contains(n) {
+            return Ok(None);
+        }
+        let mut record = Buffer::zeros(RECORD);
+        self.staging.get(n, &mut record)?;
+        let lost = |_| io::Error::other("the temporary file that holds the change is damaged");
+        Ok(Some(base.reader.file.open_one(Place::Data(n), 0, &mut record).map_err(lost)?.into()))
+    }
+
+    /// Reads the committed plaintext that is still kept, and zeros after it.
+    fn read_committed(&self, base: &Committed, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let (old, gap) =
+            buffer.split_at_mut(self.kept.saturating_sub(offset).min(buffer.len() as u64) as usize);
+        gap.fill(0);
+        base.reader.read_at(offset, old).map(drop)
+    }
+
+    /// Record `n`, to be changed. Unless all of it is about to be replaced, `keep` has its present
+    /// bytes read and verified first.
+    fn change(&mut self, base: &Committed, n: u64, keep: bool) -> Result<&mut Buffer> {
+        if !self.dirty.contains_key(&n) {
+            if self.dirty.len() >= self.in_memory {
+                self.spill(base)?;
+            }
+            let mut plaintext = Buffer::zeros(DATA);
+            if keep {
+                match self.staged(base, n)? {
+                    Some(staged) => plaintext = staged,
+                    None => self.read_committed(base, n * DATA as u64, &mut plaintext)?,
+                }
+            }
+            self.dirty.insert(n, plaintext);
+        }
+        Ok(self.dirty.get_mut(&n).expect("the record was just inserted"))
+    }
+
+    /// Seals the records in memory into the temporary file. If that fails, they stay in memory.
+    fn spill(&mut self, base: &Committed) -> Result<()> {
+        // A forked child shares the temporary file with its parent.
+        base.directory.check_owner()?;
+        let Self { dirty, staging, .. } = self;
+        let (file, mut records) = (&base.reader.file, dirty.iter().peekable());
+        let batch = file.header.suite.batch();
+        let gather = |run: &mut RecordRun| {
+            let Some(&(&first, _)) = records.peek() else { return Ok(false) };
+            run.restart(first);
+            for next in first..first + batch as u64 {
+                let Some((_, plaintext)) = records.next_if(|&(&n, _)| n == next) else { break };
+                run.records.extend(RECORD)[PREFIX..][..DATA].copy_from_slice(plaintext);
+            }
+            Ok(true)
+        };
+        let stage = |run: &mut RecordRun| {
+            (run.first..)
+                .zip(run.records.chunks(RECORD))
+                .try_for_each(|(n, record)| staging.put(&*base.directory, n, record))
+        };
+        pipeline::run(
+            threads_for(base.reader.work.threads, batch * RECORD),
+            gather,
+            |run| run.seal(file),
+            stage,
+        )?;
+        (self.dirty, self.last_staged) = (BTreeMap::new(), None);
+        Ok(())
+    }
+
+    /// Reads from one changed record, or from a run of unchanged ones.
+    pub(super) fn read(
+        &mut self,
+        base: &Committed,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<usize> {
+        let len = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let (n, within) = (offset / DATA as u64, (offset % DATA as u64) as usize);
+        if len == 0 {
+            return Ok(0);
+        }
+        if !self.dirty.contains_key(&n) && self.last_staged.as_ref().is_none_or(|last| last.0 != n)
+        {
+            self.last_staged = self.staged(base, n)?.map(|plaintext| (n, plaintext));
+        }
+        if let Some(plaintext) =
+            self.dirty.get(&n).or(self.last_staged.as_ref().map(|last| &last.1))
+        {
+            return Ok((&plaintext[within..]).read(&mut buffer[..len])?);
+        }
+        let records = n..(offset + len as u64).div_ceil(DATA as u64);
+        let unchanged = records
+            .take_while(|n| !self.dirty.contains_key(n) && !self.staging.contains(*n))
+            .count();
+        let len = len.min(unchanged * DATA - within);
+        self.read_committed(base, offset, &mut buffer[..len]).map(|()| len)
+    }
+
+    /// Writes into one record.
+    pub(super) fn write(&mut self, base: &Committed, offset: u64, bytes: &[u8]) -> Result<usize> {
+        if bytes.is_empty() {
+            return Ok(0);
+        }
+        let new_len = check_len(offset.checked_add(bytes.len() as u64))?;
+        if offset > self.len {
+            base.check_room(new_len, 0)?;
+        }
+        let (n, within) = (offset / DATA as u64, (offset % DATA as u64) as usize);
+        let len = bytes.len().min(DATA - within);
+        let end = offset + len as u64;
+        let replaces_all = within == 0 && (len == DATA || end >= self.len);
+        self.change(base, n, !replaces_all)?[within..][..len].copy_from_slice(&bytes[..len]);
+        self.len = self.len.max(end);
+        Ok(len)
+    }
+}

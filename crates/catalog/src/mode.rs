@@ -1,0 +1,31 @@
+//! Twofish's modes, by name.
+
+use crate::Kind;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Ecb,
+    Cbc,
+    Cfb,
+    Cfb8,
+    Ofb,
+    Ofb8,
+    Ctr,
+    Xts,
+    Gcm,
+    Eax,
+    Ocb,
+    Siv,
+    Cmac,
+    DaviesMeyer,
+}
+
+impl Mode {
+    pub(crate) const fn kind(self) -> Kind {
+        match self {
+            Self::Gcm | Self::Eax | Self::Ocb | Self::Siv => Kind::Authenticated,
+            Self::Cmac | Self::DaviesMeyer => Kind::Digest,
+            _ => Kind::Unauthenticated,
+        }
+    }
+}
