@@ -8,6 +8,7 @@ import contextlib
 import logging  # Imported now, so that its exit handler runs after ours.
 import os
 import sys
+import threading
 import weakref
 from typing import TYPE_CHECKING
 
@@ -16,16 +17,29 @@ if TYPE_CHECKING:
 
 _writers: "weakref.WeakSet[EncryptedFile]" = weakref.WeakSet()
 # The children of `multiprocessing` in which `_settle` is due to run.
-_processes: set[int] = set()
+_children: set[int] = set()
 
 
 def watch(file: "EncryptedFile") -> None:
     _writers.add(file)
     # A process that `multiprocessing` forks ends without running `atexit`.
-    util = sys.modules.get("multiprocessing.util")
-    if util and sys.modules["multiprocessing"].parent_process() and os.getpid() not in _processes:
-        _processes.add(os.getpid())
-        util.Finalize(None, _settle, exitpriority=-100)
+    if util := sys.modules.get("multiprocessing.util"):
+        if sys.modules["multiprocessing"].parent_process():
+            _settle_when_the_child_ends()
+        else:
+            # This may be a child still importing its main module, which will drop any finaliser.
+            util.register_after_fork(file, lambda _: _settle_when_the_child_ends())
+
+
+def _settle_when_the_child_ends() -> None:
+    def settle() -> None:
+        # The child waits for its threads only after its finalisers, and they may still be writing.
+        threading._shutdown()  # type: ignore[attr-defined]
+        _settle()
+
+    if os.getpid() not in _children:
+        _children.add(os.getpid())
+        sys.modules["multiprocessing.util"].Finalize(None, settle, exitpriority=-100)
 
 
 def _log_streams() -> list[object]:
@@ -34,7 +48,7 @@ def _log_streams() -> list[object]:
     references = getattr(logging, "_handlerList", [])
     handlers = [handler for reference in references[::-1] if (handler := reference())]
     for handler in handlers:
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(Exception):
             handler.flush()
     return [getattr(getattr(handler, "stream", None), "buffer", None) for handler in handlers]
 

@@ -13,6 +13,8 @@ from typing import Any, NoReturn
 from . import _exit, _native
 from ._types import Buffer
 
+_FORKED = "a forked process must open the file itself to change it"
+
 # As good as no limit, since a file holds at most 16 TiB.
 ALL = 1 << 62
 
@@ -50,7 +52,7 @@ class EncryptedFile(io.BufferedIOBase):
     def _lock(self) -> "threading.RLock":
         """Every use of the file starts by taking this, so a forked child is turned away here."""
         if self.mode != "rb" and self._is_inherited:
-            raise OSError("a forked process must open the file itself to change it")
+            raise OSError(_FORKED)
         return self._mutex
 
     @property
@@ -81,8 +83,11 @@ class EncryptedFile(io.BufferedIOBase):
 
     def close(self) -> None:
         """Commits what has been written, and closes the file."""
-        if self._is_inherited and not self._unsaved:
+        if self._is_inherited:
+            unsaved = self._unsaved
             self.discard()
+            if unsaved:
+                raise OSError(_FORKED)
             return
         with self._lock:
             try:

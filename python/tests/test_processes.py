@@ -99,6 +99,19 @@ logging.root.addHandler(handler())
 """,
     "a buffer": "logging.root.addHandler(MemoryHandler(9, 99, handler())); logging.error('one')",
     "a logger of its own": "log = logging.Logger('x'); log.addHandler(handler()); log.error('one')",
+    "beside a broken handler": """
+logging.root.addHandler(handler())
+logging.error("one")
+broken = logging.Handler()
+broken.flush = lambda: (delattr(broken, "flush"), 1 / 0)
+""",
+    "a child's thread": """
+import threading
+def work():
+    logging.root.addHandler(logging.StreamHandler(bestiary.open("x", "w", key=key)))
+    threading.Timer(0.1, logging.error, ["one"]).start()
+multiprocessing.get_context("fork").Process(target=work).start()
+""",
     "a child": """
 def work():
     logging.root.addHandler(handler())
@@ -123,9 +136,12 @@ def test_a_child_that_closes_an_inherited_file_is_not_locked_out_by_its_dead_par
     script = """
 file = bestiary.open("x", "ab", key=key)
 file.commit()
+file.write(b"lost")
 if os.fork():
     os._exit(0)
-file.close()
+import contextlib
+with contextlib.suppress(OSError):
+    file.close()
 with bestiary.open("x", "ab", key=key, lock_timeout=60) as file:
     file.write(b"child")
 """

@@ -22,8 +22,9 @@ pub(crate) fn keyed(mode: Mode, key: &[u8], p: &Parameters<'_>) -> Result<Keyed>
 
 fn with_keying<K: twofish::Keying>(mode: Mode, key: &[u8], p: &Parameters<'_>) -> Result<Keyed> {
     let family = p.family_key.map(FamilyKey::new).transpose()?;
+    // Room for 128 rounds, though 124 is the most, leaves no padding for scraps of the key to stay in.
     let schedule =
-        |key| twofish::Keyed::<K, 124>::variant(key, p.rounds.unwrap_or(16), family.as_ref());
+        |key| twofish::Keyed::<K, 128>::variant(key, p.rounds.unwrap_or(16), family.as_ref());
     let halves = || {
         if ![32, 48, 64].contains(&key.len()) {
             return Err(Error::invalid(format!(

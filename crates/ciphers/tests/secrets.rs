@@ -130,4 +130,7 @@ fn a_drop_wipes_what_depends_on_the_key() {
     // Twofish is built in the frame that its key schedule uses, so it has no padding at all.
     let [_, after] = differences(&|key| Twofish::new(key.into()));
     assert!(!after.contains(&true));
+    let [_, after] =
+        differences(&|key| Keyed::<twofish::ConstantTime, 128>::with_key(key).unwrap());
+    assert!(!after.contains(&true));
 }

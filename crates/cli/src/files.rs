@@ -30,7 +30,11 @@ impl Input {
     pub fn open(path: Option<&Path>) -> Outcome<Self> {
         let name = named(path).map_or("standard input".into(), ui::name);
         let open = || {
-            let by_name = |path| File::open(path).map_err(sys::noting_url(path));
+            // Windows calls a folder "access denied".
+            let by_name = |path: &Path| match File::open(path) {
+                Err(_) if path.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+                file => file.map_err(sys::noting_url(path)),
+            };
             let file = named(path).map_or_else(sys::standard_input, by_name)?;
             let status = Status::of(&file)?;
             if status.kind == Kind::Folder {

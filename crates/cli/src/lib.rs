@@ -12,7 +12,7 @@ mod ui;
 
 use std::ffi::OsString;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::failure::{Failure, Outcome};
 
@@ -44,7 +44,9 @@ Exit codes:
 /// It takes over the process's signals, so it must be the last thing that the process does.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Cli::try_parse_from(arguments) {
-        Ok(cli) => signals::install().map_err(Failure::from).and_then(|()| cli.command.run()),
+        Ok(cli) => {
+            signals::install().map_err(Failure::from).and_then(|()| cli.command.run(Cli::command))
+        }
         Err(error) => usage(&error),
     };
     signals::yield_if_interrupted();

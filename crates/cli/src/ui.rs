@@ -51,6 +51,16 @@ pub fn print(text: impl std::fmt::Display) -> Outcome {
     Ok(writeln!(io::stdout(), "{text}").map_err(while_trying("cannot write to standard output"))?)
 }
 
+/// JSON on standard output. Its own rules leave some characters that a terminal acts on, so all but
+/// ASCII is escaped too.
+pub fn print_json(value: &serde_json::Value) -> Outcome {
+    let escape = |unit: u16| match u8::try_from(unit) {
+        Ok(ascii @ ..0x7f) => char::from(ascii).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    print(format!("{value:#}").encode_utf16().map(escape).collect::<String>())
+}
+
 /// Rows in columns as wide as their widest cell.
 pub fn print_table(rows: &[Vec<String>]) -> Outcome {
     let width =

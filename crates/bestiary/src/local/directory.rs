@@ -106,8 +106,15 @@ impl RealDirectory {
                 return Err(Error::invalid("only a regular file can be changed in place"));
             }
             let file = File::options().read(true).write(write).open(&path)?;
-            match sys::try_lock(&file, write) {
+            let journal = journal_of(&path);
+            let locked = match sys::try_lock(&file, write) {
+                Ok(()) if sys::is_held_for_replacement(&journal) => Err(TryLockError::WouldBlock),
+                locked => locked,
+            };
+            match locked {
                 Err(TryLockError::WouldBlock) if start.elapsed() < options.lock_timeout => {
+                    // On Windows, our handle would keep the lock's holder from replacing the file.
+                    drop(file);
                     options.keyring.wait.poll()?;
                     std::thread::sleep(Duration::from_millis(10))
                 }
@@ -131,7 +138,7 @@ impl RealDirectory {
                 // Where there are no locks there is no writer either, so a reader goes ahead.
                 _ => {
                     let directory = Self {
-                        journal: journal_of(&path),
+                        journal,
                         path,
                         opened: Status::of(&file)?,
                         owner: std::process::id(),
@@ -171,7 +178,9 @@ impl Directory for RealDirectory {
         if !self.journal.is_file() {
             return Ok(None);
         }
-        Ok(Some(Arc::new(File::open(&self.journal).map_err(failed("read the journal"))?)))
+        Ok(Some(Arc::new(
+            sys::open_to_read_and_sync(&self.journal).map_err(failed("read the journal"))?,
+        )))
     }
 
     fn create_journal(&self) -> io::Result<Arc<dyn Store>> {

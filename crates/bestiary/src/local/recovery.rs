@@ -7,9 +7,10 @@ use super::directory::Directory;
 use super::view::View;
 use crate::format::header::{Header, TRANSACTION_AT, TransactionId, Unchecked};
 use crate::format::journal::{Extent, Journal, Unverified, Update, copy};
-use crate::format::layout::Layout;
+use crate::format::layout::{Layout, SECTOR};
+use crate::format::mend::MendedHeader;
 use crate::format::record::{Unlocked, salt_of};
-use crate::format::{Salt, unless_unsound};
+use crate::format::{Salt, bytes_apart, unless_unsound};
 use crate::source::{Section, fetch};
 use crate::store::{Appender, Store};
 use crate::sys::is_bad_sector;
@@ -23,7 +24,8 @@ pub(super) enum Found {
 
 /// Opens the header, or the journal's copy of it. Nothing is written.
 ///
-/// If the user `suspects_rot`, a strange version or one wrong byte of the id counts as a torn header.
+/// If the user `suspects_rot`, the header is taken as a search mends it, and its id may have one wrong
+/// byte.
 pub(super) fn examine(
     store: &Arc<dyn Store>,
     directory: &dyn Directory,
@@ -33,14 +35,26 @@ pub(super) fn examine(
     let size = store.size()?;
     let checked = Unchecked::read(&mut Section(&**store, 0..size))
         .and_then(|header| header.check().map(|()| header));
-    // A torn write cannot make a valid checksum or a newer format version. So a header with either is
-    // taken at its word, and no journal overwrites it.
-    let header = match checked {
+    let mut header = match checked {
         Ok(header) => Ok(header.parse()?),
         Err(torn) if torn.as_io().is_some_and(is_bad_sector) => Err(torn),
         Err(error) if error.kind() == ErrorKind::Io => return Err(error),
-        Err(error) if error.kind() == ErrorKind::Unsupported && !suspects_rot => return Err(error),
         Err(torn) => Err(torn),
+    };
+    // The search is slow, and without a journal its result would change nothing here.
+    if suspects_rot && header.is_err() && matches!(directory.journal(), Ok(Some(_))) {
+        match MendedHeader::of(&**store, &options.work) {
+            Ok(mended) if !mended.is_guess() => header = Ok(mended.header),
+            Err(error) if error.as_io().is_some_and(|error| !is_bad_sector(error)) => {
+                return Err(error);
+            }
+            _ => {}
+        }
+    }
+    // A torn write cannot make a newer format version, so no journal may overwrite a header with one.
+    let header = match header {
+        Err(newer) if newer.kind() == ErrorKind::Unsupported => return Err(newer),
+        header => header,
     };
     let id = header.as_ref().ok().map(|header| header.transaction);
     let trouble = match header.and_then(Header::finished) {
@@ -49,11 +63,7 @@ pub(super) fn examine(
     };
     let journal = match directory.journal() {
         // The header may be mended without it.
-        Err(error)
-            if suspects_rot && id.is_none() && error.kind() == io::ErrorKind::PermissionDenied =>
-        {
-            None
-        }
+        Err(error) if suspects_rot && error.kind() == io::ErrorKind::PermissionDenied => None,
         journal => journal?,
     };
     let Some(journal) = journal else { return Err(trouble) };
@@ -68,26 +78,29 @@ pub(super) fn examine(
 
     let start = Unverified::read(journal)?.ok_or_else(|| unusable("is damaged"))?;
     // An id that was being set or cleared may be partly zeros. A whole id has none.
-    let pairs = id.iter().flatten().zip(start.update.id);
-    if pairs.filter(|&(&found, byte)| found != 0 && found != byte).count()
-        > usize::from(suspects_rot)
-    {
+    let wrong = Vec::from_iter(
+        id.iter().flatten().zip(&start.update.id).filter(|(found, right)| found != right),
+    );
+    let has_id = id.is_some() && wrong.len() <= usize::from(suspects_rot);
+    if !has_id && wrong.iter().any(|(found, _)| **found != 0) {
         return Err(unusable("belongs to another update"));
     }
-    let has_id = id == Some(start.update.id);
     if !has_id && !has_either_root(&start, &**store)? {
         return Err(unusable("does not fit it"));
     }
     let keys = start.unlock(&options.keyring)?;
     let journal = start.verify(keys)?.ok_or_else(|| unusable("is damaged"))?;
     let view = View::new(journal, store.clone())?;
-    // In a change of keys, the header that the file is left with decides who may open it.
-    view.file().header.unlock(&options.keyring)?;
     let fits = size >= view.size()?
         && (!view.committed || was_written_to(&view.journal, &**store, has_id)?)
         && unless_unsound(Reader::unlocked(&view, view.file().clone(), &options.work))?
             .is_some_and(|reader| reader.root.salt == view.root_salt());
-    if fits { Ok(Found::Interrupted(view.into())) } else { Err(unusable("does not fit it")) }
+    if !fits {
+        return Err(unusable("does not fit it"));
+    }
+    // In a change of keys, the header that the file is left with decides who may open it.
+    view.file().header.unlock(&options.keyring)?;
+    Ok(Found::Interrupted(view.into()))
 }
 
 /// Opens a file under an exclusive lock, and puts right any interrupted update.
@@ -144,11 +157,14 @@ fn has_either_root(journal: &Unverified, target: &dyn Store) -> Result<bool> {
 ///
 /// The new root is the proof. Only the cut can take that away, and the header then has the whole id,
 /// which `has_id` says. The cut may spoil the last sector, but cannot bring back its old bytes.
+/// A few wrong bytes among those are rot, and prove nothing.
 fn was_written_to(journal: &Journal, target: &dyn Store, has_id: bool) -> io::Result<bool> {
     let Update { new_size, new_root_salt, .. } = journal.update;
-    let last = journal.last_sector().bytes;
+    let header = &journal.file(true).header;
+    let Ok(layout) = Layout::of_size(header.len(), new_size) else { return Ok(false) };
+    let last = journal.last_sector().bytes.start.max(layout.root().start)..new_size;
     let judge = || {
-        if has_root(target, &journal.file(true).header, new_size, new_root_salt)? {
+        if has_root(target, header, new_size, new_root_salt)? {
             return Ok(true);
         }
         let covers = |old: &&Extent| old.bytes.start <= last.start && last.end <= old.bytes.end;
@@ -157,7 +173,7 @@ fn was_written_to(journal: &Journal, target: &dyn Store, has_id: bool) -> io::Re
         };
         let kept_at = old.kept_at + last.start - old.bytes.start;
         let old_bytes = fetch(&*journal.store, kept_at..kept_at + last.end - last.start)?;
-        Ok(fetch(target, last.clone())? != old_bytes)
+        Ok(2 * bytes_apart(&fetch(target, last.clone())?, &old_bytes) > old_bytes.len())
     };
     judge().or_else(|error| if is_bad_sector(&error) { Ok(has_id) } else { Err(error) })
 }
@@ -174,7 +190,16 @@ pub(crate) fn recover(journal: &Journal, target: &dyn Store) -> Result<bool> {
         read => unless_unsound(read)?,
     };
     if found.as_ref().is_none_or(|found| found.transaction != journal.update.id) {
-        target.write_range(0, &header.bytes_with_id(&journal.update.id))?;
+        // Only the sectors that are wrong, since each write may tear. A tear in a sound sector, beside
+        // a version number that has rotted, would look like a file of a newer format.
+        let bytes = header.bytes_with_id(&journal.update.id);
+        for (at, sector) in (0..).step_by(SECTOR as usize).zip(bytes.chunks(SECTOR as usize)) {
+            match fetch(target, at..at + SECTOR) {
+                Ok(found) if found == sector => {}
+                Err(error) if !is_bad_sector(&error) => return Err(error.into()),
+                _ => target.write_range(at, sector)?,
+            }
+        }
     }
     target.sync()?;
 

@@ -63,6 +63,9 @@ pub(crate) fn repair_on(
         Err(error) if matches!(error.kind(), Damaged | NotBestiary | Unsupported) => (None, None),
         Err(error) => return Err(error),
     };
+    if let Some(view) = &view {
+        options.expected_version().check(view.file().version(&view.root_salt()))?;
+    }
     let recovers = view.is_some();
     let source: Arc<dyn Source> = match view {
         Some(view) if dry_run => view,

@@ -88,7 +88,7 @@ impl AtomicFile {
     pub fn create(path: &Path, private: bool, overwrite: bool) -> io::Result<Self> {
         let existing = match Status::at(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            result => Some(result?.kind),
+            result => Some(result.map_err(noting_url(path))?.kind),
         };
         match existing {
             _ if path.to_string_lossy().ends_with(std::path::is_separator) => {
@@ -158,7 +158,7 @@ impl AtomicFile {
         let (target, overwrite) = (unfinished.target.clone(), unfinished.overwrite);
         unfinished.settle(|path| {
             if overwrite {
-                path.persist(&target).map_err(|e| e.error)
+                os::rename_over(path, &target)
             } else {
                 os::rename_unless_taken(path, &target)
             }

@@ -15,8 +15,8 @@ use std::path::Path;
 pub use self::atomic::{AtomicFile, abandon_atomic_files, track_atomic_files};
 pub use self::os::{STANDARD_INPUT_PATH, others_can_read, standard_input, standard_output};
 pub(crate) use self::os::{
-    close_for_replacement, create_new, free_space, is_bad_sector, match_access, read_exact_at,
-    try_lock, unlock, write_all_at,
+    close_for_replacement, create_new, free_space, is_bad_sector, is_held_for_replacement,
+    match_access, open_to_read_and_sync, read_exact_at, try_lock, unlock, write_all_at,
 };
 pub use self::status::{Kind, Status};
 
@@ -66,7 +66,7 @@ fn sync_by(file: &File, best: fn(&File) -> io::Result<()>) -> io::Result<()> {
 /// Makes the renames and deletions in a directory last. A directory may be writable without being
 /// readable, and then this does nothing.
 pub(crate) fn sync_directory(directory: &Path) -> io::Result<()> {
-    match os::open_to_sync(directory).and_then(|directory| sync_all(&directory)) {
+    match os::open_directory_to_sync(directory).and_then(|directory| sync_all(&directory)) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
         result => result,
     }
@@ -77,9 +77,12 @@ pub fn noting_url(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| {
         let text = path.to_string_lossy();
         let is_url = text.split_once("://").is_some_and(|(scheme, _)| !scheme.contains('/'));
-        if error.kind() != ErrorKind::NotFound || !is_url {
+        if !is_url || !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) {
             return error;
         }
-        io::Error::new(error.kind(), "this is a URL, and only a local file can be named here")
+        io::Error::new(
+            ErrorKind::NotFound,
+            "this is a URL, and only a local file can be named here",
+        )
     }
 }

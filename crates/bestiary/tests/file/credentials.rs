@@ -113,6 +113,7 @@ fn passphrase_files_as_people_save_them() {
             "{bytes:?}"
         );
     }
+    #[cfg(unix)]
     assert!(Passphrase::read_file("/dev/zero").unwrap_err().to_string().contains("too large"));
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{Seek, SeekFrom, Write};
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -29,7 +30,12 @@ impl Stored {
 
     /// The file, which must be alone in its folder.
     pub fn bytes(&self) -> Vec<u8> {
-        assert_eq!(fs::read_dir(&self.folder).unwrap().count(), 1);
+        // On Windows, an editor's temporary file has a name until it is closed.
+        let is_scratch = |entry: &fs::DirEntry| {
+            cfg!(windows) && entry.file_name().to_string_lossy().starts_with(".tmp")
+        };
+        let entries = fs::read_dir(&self.folder).unwrap().map(Result::unwrap);
+        assert_eq!(entries.filter(|entry| !is_scratch(entry)).count(), 1);
         fs::read(&self.path).unwrap()
     }
 }
@@ -132,6 +138,7 @@ fn waiting_writers_lose_nothing_even_when_the_file_is_replaced() {
 fn changing_slots_leaves_data_and_indexes_alone() {
     let (plaintext, passphrase) = (pattern(DATA + 1), Passphrase::new("words").unwrap());
     let file = Stored::new(&plaintext, &options());
+    #[cfg(unix)]
     fs::set_permissions(&file.path, fs::Permissions::from_mode(0o640)).unwrap();
     let before = file.bytes();
     let records = &before[HEADER..before.len() - 61];
@@ -147,6 +154,7 @@ fn changing_slots_leaves_data_and_indexes_alone() {
     )
     .unwrap();
     assert!(kept(&file.bytes()) && file.bytes().len() == before.len() + 4096);
+    #[cfg(unix)]
     assert_eq!(fs::metadata(&file.path).unwrap().permissions().mode() & 0o777, 0o640);
     assert!(bestiary::add_slots(&file.path, &options(), &[Identity::generate().into()]).is_err());
 

@@ -1,5 +1,7 @@
 //! The encrypted file, through the public interface alone.
 
+#[cfg(unix)]
+mod acls;
 mod credentials;
 mod limits;
 mod local;

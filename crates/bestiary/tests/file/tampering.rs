@@ -132,7 +132,7 @@ fn salvage_goes_on_past_a_sector_that_cannot_be_read() {
 
         fn read_range(&self, offset: u64, buffer: &mut [u8]) -> std::io::Result<()> {
             if (offset..offset + buffer.len() as u64).contains(&self.1) {
-                return Err(std::io::Error::from_raw_os_error(5));
+                return Err(std::io::Error::from_raw_os_error(bestiary_testkit::BAD_SECTOR));
             }
             self.0.read_range(offset, buffer)
         }

@@ -28,6 +28,7 @@ pub struct Keyed<K, const MAX_ROUNDS: usize = 16> {
     whitening: Zeroizing<[u32; 8]>,
     round_keys: Zeroizing<[[u32; 2]; MAX_ROUNDS]>,
     rounds: usize,
+    /// This leaves no padding if `MAX_ROUNDS` is a multiple of 8.
     _fill: [u8; Tables::fill_len(32 + size_of::<usize>())],
 }
 

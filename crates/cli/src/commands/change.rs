@@ -112,15 +112,15 @@ impl Target {
         if let Some(len) = len {
             return self.edit(&options, move |editor| {
                 let _cleared_before_the_commit = reading;
-                copy_in(input, len, editor, to)
+                copy_in(input, Some(len), editor, to)
             });
         }
         // A pipe may be slow, or be fed by a reader of this very file, so no lock is held for it.
         let folder = self.check_early(&options).about(&name)?;
-        let (gathered, len) = spool::gather(input, &folder).about(&name)?;
+        let gathered = spool::gather(input, &folder).about(&name)?;
         drop(reading);
         signals::check()?;
-        self.edit(&options, |editor| copy_in(gathered, len, editor, to))
+        self.edit(&options, |editor| copy_in(gathered, None, editor, to))
     }
 
     /// Fails now if the update is sure to, before input is taken that may not come again. Returns the
@@ -143,11 +143,17 @@ impl Target {
     }
 }
 
-/// Copies `input`, which is expected to have `len` bytes.
-fn copy_in(mut input: impl Read, len: u64, editor: &mut Editor, to: SeekFrom) -> io::Result<()> {
+/// Copies `input`, after checking that the disk has room for its `len` bytes. Gathered input gives no
+/// length: it takes up room itself, which it gives back before the commit.
+fn copy_in(
+    mut input: impl Read,
+    len: Option<u64>,
+    editor: &mut Editor,
+    to: SeekFrom,
+) -> io::Result<()> {
     const PIECE: u64 = 1 << 20;
     let mut position = editor.seek(to)?;
-    if len > 0 {
+    if let Some(len @ 1..) = len {
         editor.check_room_to_write(len)?;
     }
     let mut piece = Zeroizing::new(Vec::with_capacity(2 * PIECE as usize));

@@ -66,18 +66,19 @@ fn to_rows(info: &Info) -> Vec<Vec<String>> {
     rows
 }
 
+pub fn slot_to_json((number, slot): (usize, &Slot)) -> serde_json::Value {
+    let cost = slot
+        .argon2_cost()
+        .map(|(kib, passes, lanes)| json!({ "memory_kib": kib, "passes": passes, "lanes": lanes }));
+    json!({ "slot": number, "kind": slot.kind().to_string(), "argon2id": cost })
+}
+
 fn to_json(info: &Info) -> serde_json::Value {
-    let slot = |(number, slot): (usize, &Slot)| {
-        let cost = slot.argon2_cost().map(
-            |(kib, passes, lanes)| json!({ "memory_kib": kib, "passes": passes, "lanes": lanes }),
-        );
-        json!({ "slot": number, "kind": slot.kind().to_string(), "argon2id": cost })
-    };
     json!({
         "format_version": info.format_version,
         "suite": info.suite.name(),
         "has_context": info.has_context,
-        "slots": info.slots.iter().enumerate().map(slot).collect::<Vec<_>>(),
+        "slots": info.slots.iter().enumerate().map(slot_to_json).collect::<Vec<_>>(),
         "plaintext_size": info.len,
         "file_size": info.size,
         "version_id": info.version.map(|version| version.to_string()),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bestiary::parts::SharedFile;
 use bestiary::{Credential, Options, Reader};
 
-use super::inspect::describe;
+use super::inspect::{describe, slot_to_json};
 use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Outcome};
 use crate::progress::Progress;
@@ -16,7 +16,13 @@ use crate::{signals, ui};
 pub enum Command {
     /// List a file's slots, and say which the credentials open
     #[command(after_help = "Example:\n  bestiary keys list -k my.key notes.bst")]
-    List(Target),
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        target: Target,
+    },
     /// Add slots to a file
     #[command(after_help = "Example:\n  bestiary keys add -k my.key --new-passphrase notes.bst")]
     #[command(mut_group("new", |group| group.required(true)))]
@@ -97,17 +103,36 @@ pub fn header_of(path: &Path, options: &Options) -> bestiary::Result<SharedFile>
     Reader::open(path, options).map(|reader| SharedFile::of(&reader))
 }
 
+/// The slots that `tried` opens, in a file that is about to be changed. If that is no regular file, the
+/// change will be refused, and reading it now might hang.
+fn slots_opened(path: &Path, options: &Options, tried: &Options) -> bestiary::Result<Vec<usize>> {
+    if path.is_file() {
+        Ok(header_of(path, options)?.slots_opened_by(tried))
+    } else {
+        Ok(Vec::new())
+    }
+}
+
 impl Command {
     pub fn run(self) -> Outcome {
-        let (Self::List(target) | Self::Add { target, .. } | Self::Remove { target, .. }) = &self;
+        let (Self::List { target, .. } | Self::Add { target, .. } | Self::Remove { target, .. }) =
+            &self;
         let (path, name, progress) =
             (&target.file, ui::name(&target.file), Progress::new(None, false));
         let options =
             progress.attach(target.open.apply(target.credentials.options(Purpose::Open)?));
         match &self {
-            Self::List(_) => {
+            Self::List { json, .. } => {
                 let header = header_of(path, &options).about(&name)?;
                 let opened = header.slots_opened_by(&options);
+                if *json {
+                    let entry = |(i, slot)| {
+                        let mut entry = slot_to_json((i, slot));
+                        entry["opened"] = opened.contains(&i).into();
+                        entry
+                    };
+                    return ui::print_json(&header.slots().iter().enumerate().map(entry).collect());
+                }
                 header.slots().iter().enumerate().try_for_each(|(i, slot)| {
                     let mark =
                         if opened.contains(&i) { ", opened by the credentials given" } else { "" };
@@ -117,7 +142,7 @@ impl Command {
             Self::Add { new, .. } => {
                 let new = new.credentials()?;
                 let only_new = new.iter().cloned().fold(Options::new(), Options::credential);
-                let repeated = header_of(path, &options).about(&name)?.slots_opened_by(&only_new);
+                let repeated = slots_opened(path, &options, &only_new).about(&name)?;
                 signals::shielded(|| bestiary::add_slots(path, &options, &new)).about(&name)?;
                 for slot in repeated {
                     let message =
@@ -127,11 +152,7 @@ impl Command {
                 Ok(())
             }
             Self::Remove { slot, .. } => {
-                // The library refuses anything but a regular file, and reading a FIFO would hang.
-                let header =
-                    path.is_file().then(|| header_of(path, &options)).transpose().about(&name)?;
-                let opened =
-                    header.map_or_else(Vec::new, |header| header.slots_opened_by(&options));
+                let opened = slots_opened(path, &options, &options).about(&name)?;
                 signals::shielded(|| bestiary::remove_slot(path, &options, *slot)).about(&name)?;
                 if opened.contains(slot) {
                     let left = if opened.len() == 1 { ", and they open no other" } else { "" };

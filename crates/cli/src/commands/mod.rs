@@ -8,6 +8,7 @@ mod inspect;
 mod keygen;
 mod keys;
 mod list;
+mod manual;
 mod raw;
 mod reencrypt;
 mod repair;
@@ -39,10 +40,13 @@ pub enum Command {
     Bench(bench::Args),
     #[command(subcommand)]
     Raw(raw::Command),
+    Completions(manual::Completions),
+    Man(manual::Page),
 }
 
 impl Command {
-    pub fn run(self) -> Outcome {
+    /// `program` describes the whole command line.
+    pub fn run(self, program: fn() -> clap::Command) -> Outcome {
         match self {
             Self::Keygen(command) => command.run(),
             Self::Encrypt(command) => command.run(),
@@ -58,6 +62,8 @@ impl Command {
             Self::List(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Raw(command) => command.run(),
+            Self::Completions(command) => command.run(program()),
+            Self::Man(command) => command.run(program()),
         }
     }
 }

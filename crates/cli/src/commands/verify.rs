@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use bestiary::{Options, Reader, Report};
+use bestiary::{Options, Reader, Report, VersionId};
 use bestiary_base::Cause;
+use serde_json::{Value, json};
 
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, DAMAGED, Failure, Outcome};
@@ -22,6 +23,9 @@ pub struct Args {
     /// The files to check
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// Print JSON: an array with an object for each file
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     open: OpenArgs,
     #[command(flatten)]
@@ -31,12 +35,21 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Outcome {
         let options = self.open.apply(self.credentials.options(Purpose::Open)?);
-        for_each_file(&self.files, |path| verify(path, &options))
+        if !self.json {
+            return for_each_file(&self.files, |path| print(&examine(path, &options)?));
+        }
+        let mut entries = Vec::new();
+        let outcome = for_each_file(&self.files, |path| {
+            let finding = examine(path, &options);
+            entries.push(to_json(path, finding.as_ref()));
+            finding.and_then(|Finding { name, report, .. }| judge(&name, &report))
+        });
+        ui::print_json(&entries.into()).and(outcome)
     }
 }
 
 /// Goes on after a failure, and ends with the highest exit code that any file earned.
-pub fn for_each_file(files: &[PathBuf], work: impl Fn(&Path) -> Outcome) -> Outcome {
+pub fn for_each_file(files: &[PathBuf], mut work: impl FnMut(&Path) -> Outcome) -> Outcome {
     let codes = files.iter().filter_map(|path| {
         let outcome = work(path);
         signals::yield_if_interrupted();
@@ -45,40 +58,66 @@ pub fn for_each_file(files: &[PathBuf], work: impl Fn(&Path) -> Outcome) -> Outc
     codes.max().map_or(Ok(()), |code| Err(Failure::already_reported(code)))
 }
 
-fn verify(path: &Path, options: &Options) -> Outcome {
+/// What was found in a file that opens.
+struct Finding {
+    name: String,
+    version: VersionId,
+    report: Report,
+}
+
+fn examine(path: &Path, options: &Options) -> Outcome<Finding> {
     let (input, progress) = (Input::open(Some(path))?, Progress::new(None, false));
     let (name, options) = (input.name.clone(), progress.attach(options.clone()));
     let Some(path) = input.real_path() else {
         let version = bestiary::decrypt(input, std::io::sink(), &options).about(&name)?;
-        drop(progress);
-        return ui::print(format!("{name}: ok, version {version}"));
+        return Ok(Finding { name, version, report: Report::default() });
     };
     let reader = Reader::open(path, &options).about(&name).map_err(|failure| {
         failure.hint_for(Cause::LostRoot, "without its root nothing in the file can be proved; `decrypt --salvage` saves what is left")
     })?;
     let report = reader.verify().about(&name)?;
-    drop(progress);
+    Ok(Finding { name, version: reader.version(), report })
+}
+
+fn print(Finding { name, version, report }: &Finding) -> Outcome {
     if report.is_intact() {
-        return ui::print(format!("{name}: ok, version {}", reader.version()));
+        return ui::print(format!("{name}: ok, version {version}"));
     }
-    list_damage(&name, &report).map_err(|failure| {
+    list_damage(name, report).map_err(|failure| {
         failure.hint("if the damage is outside the data itself, `bestiary repair` may mend it")
     })
 }
 
-/// Prints what is wrong with a file that opens, and fails.
+fn to_json(path: &Path, finding: Result<&Finding, &Failure>) -> Value {
+    let report = finding.ok().map(|finding| &finding.report);
+    let gaps = report.iter().flat_map(|report| &report.gaps);
+    json!({
+        "file": path.to_string_lossy(),
+        "ok": report.is_some_and(Report::is_intact),
+        "version_id": finding.ok().map(|finding| finding.version.to_string()),
+        "damaged": Value::from_iter(gaps.map(|gap| json!({ "offset": gap.start, "length": gap.end - gap.start }))),
+        "faults": Value::from_iter(report.iter().flat_map(|report| &report.faults).map(|fault| fault.to_string())),
+        "error": finding.err().map(|failure| &failure.message),
+    })
+}
+
+/// Prints what is wrong with a file that opens, and fails if anything is.
 pub fn list_damage(name: &str, report: &Report) -> Outcome {
     report.faults.iter().try_for_each(|fault| ui::print(format!("{name}: {fault}")))?;
     report
         .gaps
         .iter()
         .try_for_each(|gap| ui::print(format!("{name}: damaged: {}", ui::range(gap))))?;
+    judge(name, report)
+}
+
+fn judge(name: &str, report: &Report) -> Outcome {
+    if report.is_intact() {
+        return Ok(());
+    }
     let lost: u64 = report.gaps.iter().map(|gap| gap.end - gap.start).sum();
-    Err(Failure::new(
-        DAMAGED,
-        format!("{name}: {lost} of {} bytes are damaged", report.len.unwrap_or(lost)),
-    )
-    .hint(
+    let message = format!("{name}: {lost} of {} bytes are damaged", report.len.unwrap_or(lost));
+    Err(Failure::new(DAMAGED, message).hint(
         "`decrypt --range` reads the other ranges, and `decrypt --salvage` saves all that is left",
     ))
 }

@@ -101,6 +101,7 @@ fn a_credential_is_rotated_in_one_step() {
         .says(0, "slot 0 was opened by the credentials given, and they open no other");
     assert_eq!(folder.run("decrypt -k k2 c").ok(), b"secret");
     folder.shell("mkfifo fifo; bestiary keys remove -k k --slot 0 fifo").says(2, "regular file");
+    folder.run("keys add -k k --new-key-file k2 fifo").says(2, "regular file");
 }
 
 /// Starts an update far too long to finish, and waits until it has changed the file.

@@ -35,6 +35,12 @@ fn each_cause_has_its_hint() {
 #[test]
 fn words_in_a_message_bring_no_hint() {
     let folder = Folder::new();
-    let ran = folder.shell("bestiary raw encrypt --alg 'has a context' --key 00 </dev/null");
-    assert!(!ran.stderr.contains("--context"), "{ran:?}");
+    let ran = Ran::of(
+        folder
+            .piped(BINARY)
+            .args(["raw", "digest", "--key", "00", "--alg", "has a context"])
+            .spawn()
+            .unwrap(),
+    );
+    assert!(ran.stderr.contains("no algorithm") && !ran.stderr.contains("--context"), "{ran:?}");
 }

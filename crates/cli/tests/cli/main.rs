@@ -1,24 +1,36 @@
 //! The real binary, driven as a user would.
 
-mod changes;
-mod damage;
+mod everyday;
 mod hints;
 mod kit;
+// These need a Unix shell, its signals or its terminals.
+#[cfg(unix)]
+mod changes;
+#[cfg(unix)]
+mod damage;
+#[cfg(unix)]
+mod guide;
+#[cfg(unix)]
 mod locks;
+#[cfg(unix)]
 mod outputs;
+#[cfg(unix)]
 mod raw;
+#[cfg(unix)]
 mod streams;
+#[cfg(unix)]
 mod terminal;
+#[cfg(unix)]
+mod unix;
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use bestiary_testkit::pattern;
-use rustix::process::{Pid, Signal, kill_process};
+#[cfg(unix)]
+use unix::*;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_bestiary");
 const DATA: usize = 65536;
@@ -96,10 +108,6 @@ impl Folder {
         fs::read(self.path(name)).unwrap()
     }
 
-    fn mode(&self, name: &str) -> u32 {
-        fs::metadata(self.path(name)).unwrap().permissions().mode() & 0o777
-    }
-
     fn names(&self) -> String {
         let mut names: Vec<String> = fs::read_dir(&self.0)
             .unwrap()
@@ -130,12 +138,6 @@ impl Folder {
     fn feed(&self, line: &str, input: &[u8]) -> Ran {
         feed(self.spawn(line), input)
     }
-
-    /// Runs a script in which `bestiary` is the binary under test.
-    fn shell(&self, script: &str) -> Ran {
-        let script = format!("bestiary() {{ \"$0\" \"$@\"; }}; {script}");
-        Ran::of(self.piped("sh").args(["-c", &script, BINARY]).spawn().unwrap())
-    }
 }
 
 fn feed(mut child: Child, input: &[u8]) -> Ran {
@@ -147,24 +149,11 @@ fn feed(mut child: Child, input: &[u8]) -> Ran {
     })
 }
 
-fn signal(child: &Child, signal: Signal) {
-    kill_process(Pid::from_child(child), signal).unwrap();
-}
-
-#[track_caller]
-fn wait_until(condition: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
-        std::thread::sleep(Duration::from_millis(1));
-    }
-}
-
 #[test]
 fn every_command_has_help_with_an_example() {
     let folder = Folder::new();
     let commands = ",keygen,encrypt,decrypt,verify,inspect,write,append,truncate,keys list,keys add,keys remove,\
-        reencrypt,repair,list,bench,raw encrypt,raw decrypt,raw keystream,raw digest";
+        reencrypt,repair,list,bench,raw encrypt,raw decrypt,raw keystream,raw digest,completions,man";
     for command in commands.split(',') {
         let help = folder.run(&format!("{command} --help")).text();
         assert!(

@@ -91,23 +91,42 @@ pub(crate) fn match_access(file: &File, like: &Path) -> io::Result<()> {
     }
 }
 
+/// Whether a Linux ACL lets this user, or any group, read. After its version, each entry is a tag,
+/// permissions and an id.
+fn acl_admits(acl: &[u8], user: u32) -> bool {
+    const USER: u8 = 2;
+    const GROUPS: [u8; 2] = [4, 8];
+    acl.get(4..).unwrap_or_default().as_chunks::<8>().0.iter().any(
+        |[tag, _, permissions, _, id @ ..]| {
+            permissions & 4 != 0
+                && (GROUPS.contains(tag) || (*tag == USER && *id == user.to_le_bytes()))
+        },
+    )
+}
+
 /// Fails if `file`, which is to replace `like`, could not be given its owner or its group, and they
 /// would be unable to read it for that.
 pub(crate) fn check_nobody_is_locked_out(file: &File, like: &Path) -> io::Result<()> {
     let (old, new) = (fs::metadata(like)?, file.metadata()?);
-    let has_acl = attribute_names(xattr::list(like))?.iter().any(|name| is_among(name, &ACLS));
-    let whose = match (old.mode() & 0o040 != 0, old.mode() & 0o004 != 0) {
-        (_, true) => return Ok(()),
-        (true, _) if new.gid() != old.gid() => "group",
-        // A file's owner is taken to be in its group. Root needs no permission.
-        (group_reads, _)
-            if new.uid() != old.uid() && old.uid() != 0 && (has_acl || !group_reads) =>
-        {
-            "owner"
-        }
-        _ => return Ok(()),
+    let (group_reads, others_read) = (old.mode() & 0o040 != 0, old.mode() & 0o004 != 0);
+    // The old owner is taken to be in any group that may read the file.
+    let owner_reads = || {
+        group_reads
+            && xattr::get(like, ACLS[0])
+                .ok()
+                .flatten()
+                .is_none_or(|acl| acl_admits(&acl, old.uid()))
     };
-    let message = format!("its {whose} cannot be kept, and would no longer be able to read it");
+    // Root needs no permission.
+    let whose = match () {
+        () if others_read => return Ok(()),
+        () if new.gid() != old.gid() && old.gid() != 0 && group_reads => "group",
+        () if new.uid() != old.uid() && old.uid() != 0 && !owner_reads() => "owner",
+        () => return Ok(()),
+    };
+    let message = format!(
+        "its {whose} cannot be kept, and could then no longer read it; if that is meant, change its {whose} or its permissions first"
+    );
     Err(io::Error::new(ErrorKind::PermissionDenied, message))
 }
 
@@ -126,4 +145,11 @@ fn a_file_is_not_replaced_by_one_that_its_owner_or_group_cannot_read() {
     assert_eq!(verdicts(), [false, true, true]);
     fchown(old.as_file(), Some(0), Some(1234)).unwrap();
     assert_eq!(verdicts(), [true, false, true]);
+}
+
+#[test]
+fn an_acl_admits_a_named_user_and_whoever_is_in_a_group() {
+    let acl = |tag, permissions| [2, 0, 0, 0, tag, 0, permissions, 0, 7, 0, 0, 0];
+    assert!(acl_admits(&acl(2, 6), 7) && acl_admits(&acl(8, 4), 9));
+    assert!(!acl_admits(&acl(2, 6), 9) && !acl_admits(&acl(4, 0), 7));
 }

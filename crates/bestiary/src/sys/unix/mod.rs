@@ -91,8 +91,12 @@ pub(super) fn plain_sync(file: &File) -> io::Result<()> {
     Ok(rustix::fs::fsync(file)?)
 }
 
-pub(super) fn open_to_sync(directory: &Path) -> io::Result<File> {
+pub(super) fn open_directory_to_sync(directory: &Path) -> io::Result<File> {
     File::open(directory)
+}
+
+pub(crate) fn open_to_read_and_sync(path: &Path) -> io::Result<File> {
+    File::open(path)
 }
 
 /// Creates a file to read and write. A `private` one is for its owner alone.
@@ -123,6 +127,15 @@ pub(crate) fn close_for_replacement<F>(
     Ok(file)
 }
 
+/// Never, since [`close_for_replacement`] holds no name here.
+pub(crate) fn is_held_for_replacement(_name: &Path) -> bool {
+    false
+}
+
+pub(super) fn rename_over(temporary: TempPath, target: &Path) -> io::Result<()> {
+    temporary.persist(target).map_err(|failed| failed.error)
+}
+
 /// Renames a temporary file, and fails with `AlreadyExists` if the name is taken.
 pub(super) fn rename_unless_taken(temporary: TempPath, target: &Path) -> io::Result<()> {
     match temporary.persist_noclobber(target) {
@@ -151,5 +164,7 @@ fn claim_and_rename(temporary: TempPath, target: &Path) -> io::Result<()> {
 /// The bytes by which files beside `path` can grow, if the file system says.
 pub(crate) fn free_space(path: &Path) -> Option<u64> {
     let space = rustix::fs::statvfs(path).ok().filter(|space| space.f_blocks > 0)?;
-    Some(space.f_bavail.saturating_mul(space.f_frsize))
+    // Some blocks are kept back for root.
+    let blocks = if rustix::process::geteuid().is_root() { space.f_bfree } else { space.f_bavail };
+    Some(blocks.saturating_mul(space.f_frsize))
 }

@@ -11,12 +11,13 @@ use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::{AsHandle, AsRawHandle};
 use std::path::Path;
 use std::ptr::null_mut;
+use std::time::{Duration, Instant};
 
 use tempfile::TempPath;
 use windows_sys::Win32::Foundation::{
-    ERROR_CRC, ERROR_DATA_CHECKSUM_ERROR, ERROR_DEVICE_HARDWARE_ERROR, ERROR_INVALID_FUNCTION,
-    ERROR_INVALID_NAME, ERROR_IO_DEVICE, ERROR_LOCK_VIOLATION, ERROR_NOT_SUPPORTED,
-    ERROR_READ_FAULT, ERROR_SECTOR_NOT_FOUND,
+    ERROR_ACCESS_DENIED, ERROR_CRC, ERROR_DATA_CHECKSUM_ERROR, ERROR_DEVICE_HARDWARE_ERROR,
+    ERROR_INVALID_FUNCTION, ERROR_IO_DEVICE, ERROR_LOCK_VIOLATION, ERROR_NOT_SUPPORTED,
+    ERROR_READ_FAULT, ERROR_SECTOR_NOT_FOUND, ERROR_SHARING_VIOLATION,
 };
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_ATTRIBUTE_DIRECTORY, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_DELETE_ON_CLOSE,
@@ -102,13 +103,7 @@ pub(super) fn status_at(path: &Path, follow_link: bool) -> io::Result<Status> {
     // Only a handle tells a file's identity. One without access rights conflicts with no other.
     let flags =
         FILE_FLAG_BACKUP_SEMANTICS | if follow_link { 0 } else { FILE_FLAG_OPEN_REPARSE_POINT };
-    match File::options().access_mode(0).custom_flags(flags).open(path) {
-        // No file has a name such as a URL, which is what the callers go on to say.
-        Err(error) if is_among(&error, &[ERROR_INVALID_NAME]) => {
-            Err(io::Error::new(ErrorKind::NotFound, error))
-        }
-        file => status_of(&file?),
-    }
+    status_of(&File::options().access_mode(0).custom_flags(flags).open(path)?)
 }
 
 pub(super) fn is_same_name(a: &Path, b: &Path) -> bool {
@@ -168,8 +163,13 @@ pub(super) fn plain_sync(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
-pub(super) fn open_to_sync(directory: &Path) -> io::Result<File> {
+pub(super) fn open_directory_to_sync(directory: &Path) -> io::Result<File> {
     File::options().write(true).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(directory)
+}
+
+/// Only a handle that can write can sync. Without that right, the file can still be read.
+pub(crate) fn open_to_read_and_sync(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).open(path).or_else(|_| File::open(path))
 }
 
 /// Whether this is an ordinary file that is known to be open to other users. That would take working
@@ -192,6 +192,29 @@ pub(crate) fn close_for_replacement<F>(
     let mut options = File::options();
     options.write(true).create_new(true).share_mode(0).custom_flags(FILE_FLAG_DELETE_ON_CLOSE);
     options.open(name_to_hold).inspect(|_| drop(file))
+}
+
+/// Whether someone is between [`close_for_replacement`] and the end of their rename.
+pub(crate) fn is_held_for_replacement(name: &Path) -> bool {
+    File::open(name).is_err_and(|error| is_among(&error, &[ERROR_SHARING_VIOLATION]))
+}
+
+/// Keeps trying for two seconds, since a virus scanner, or a program that is waiting for the lock, may
+/// have the target open for a moment.
+pub(super) fn rename_over(mut temporary: TempPath, target: &Path) -> io::Result<()> {
+    let start = Instant::now();
+    loop {
+        let Err(failed) = temporary.persist(target) else { return Ok(()) };
+        if !is_among(&failed.error, &[ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION]) {
+            return Err(failed.error);
+        }
+        if start.elapsed() > Duration::from_secs(2) {
+            let message = format!("{}; another program may have the file open", failed.error);
+            return Err(io::Error::new(failed.error.kind(), message));
+        }
+        temporary = failed.path;
+        std::thread::sleep(Duration::from_millis(3));
+    }
 }
 
 /// Renames a temporary file, and fails with `AlreadyExists` if the name is taken.

@@ -26,7 +26,8 @@ fn parts(disk: &Disk) -> (Vec<u8>, Vec<u8>) {
 fn interrupted(file: &[u8], change: impl Fn(Editor) -> Result<()>) -> (Vec<u8>, Vec<u8>) {
     let states = Vec::from_iter(kills(file, change).iter().map(parts));
     let unmarked = &states.iter().find(|(file, _)| file[40..56] != [0; 16]).unwrap().1;
-    states.iter().rfind(|(_, journal)| journal == unmarked).unwrap().clone()
+    // Each kill is of a run with its own salts, so only the journals' lengths can be compared.
+    states.iter().rfind(|(_, journal)| journal.len() == unmarked.len()).unwrap().clone()
 }
 
 /// The file and the journal of an update that has done everything but remove that.
@@ -194,6 +195,10 @@ fn a_committed_cut_is_not_applied_to_a_backup_of_the_file() {
         let (hot, marked) = states.iter().rfind(|(file, _)| !file[40..56].contains(&0)).unwrap();
         // A copy that was taken when only the id had been written.
         let early = [&hot[..4096], &old[4096..]].concat();
+        let mut early_and_rotted = early.clone();
+        early_and_rotted[hot.len() - 1] ^= 1;
+        let disk = Disk::with_journal(&early_and_rotted, marked);
+        assert!(edit(&disk, &options).is_err() && disk.file_bytes() == early_and_rotted);
         for backup in [rotted(&old), early] {
             let disk = Disk::with_journal(&backup, marked);
             assert!(edit(&disk, &options).is_err() && disk.file_bytes() == backup);
@@ -207,8 +212,10 @@ fn a_committed_cut_is_not_applied_to_a_backup_of_the_file() {
 fn a_repair_uses_the_journal_whichever_byte_of_the_header_has_rotted() {
     let (old, options) = (file(9), options(1));
     let (hot, journal) = interrupted(&old, committing(|editor| write_at(editor, 0, b"new")));
+    // The worst moment: the old root has been overwritten, and the new one is not there yet.
+    let rootless = [&hot[..4096], &vec![0xa5; hot.len() - 4096]].concat();
     for at in [0, 8, 9, 16, 40, 55, 100] {
-        let mut rotted = hot.clone();
+        let mut rotted = rootless.clone();
         rotted[at] ^= 2;
         let disk = Disk::with_journal(&rotted, &journal);
         let repair = repair_on(&disk.file(), &disk, &options, false).unwrap();
@@ -231,4 +238,50 @@ fn mending_the_root_s_salt_removes_a_stale_journal() {
     let disk = Disk::with_journal(&new, &journal);
     assert_eq!(repair_on(&disk.file(), &disk, &options(1), false).unwrap().mended.len(), 1);
     assert!(disk.journal_bytes().is_none() && disk.state().journals_set_aside == 0);
+}
+
+#[test]
+fn a_repair_undoes_no_finished_update_and_overwrites_no_newer_format() {
+    use sha2::{Digest, Sha256};
+    let (old, change) = (file(9), committing(|editor| write_at(editor, 0, b"new")));
+    let (hot, unmarked) = interrupted(&old, &change);
+    let finished = [&old[..4096], &hot[4096..]].concat();
+    let repaired = |file: &[u8], options: &Options| {
+        let disk = Disk::with_journal(file, &unmarked);
+        (
+            repair_on(&disk.file(), &disk, options, false).map(|repair| repair.version),
+            disk.file_bytes(),
+        )
+    };
+    let version = crate::Reader::new(&finished, &options(1)).unwrap().version();
+    // The journal's own byte in the id would look like a torn write, so that gets another.
+    for (at, byte) in [(8, 3), (45, unmarked[8 + 5] % 255 + 1), (2000, 1)] {
+        let mut rotted = finished.clone();
+        rotted[at] = byte;
+        let (result, after) = repaired(&rotted, &options(1));
+        assert!(result.unwrap() == version && after == finished, "{at}");
+    }
+
+    let (result, after) = repaired(&hot, &options(1).expect_version(version));
+    assert!(result.unwrap_err().kind() == ErrorKind::WrongVersion && after == hot);
+
+    let mut newer = finished;
+    newer[8] = 2;
+    let checksum =
+        Sha256::new_with_prefix(b"bestiary v1 header checksum\0").chain_update(&newer[..4064]);
+    newer[4064..4096].copy_from_slice(&checksum.finalize());
+    let (result, after) = repaired(&newer, &options(1));
+    assert!(result.unwrap_err().kind() == ErrorKind::Unsupported && after == newer);
+}
+
+#[test]
+fn a_journal_that_does_not_fit_has_no_say_in_who_may_repair() {
+    let old = file(9);
+    let (_, marked) = outlived(&old, |editor| without_slot(editor.committed, 1).map(drop));
+    let mut backup = old.clone();
+    backup[4095] ^= 1;
+    backup[4094] ^= 1;
+    let disk = Disk::with_journal(&backup, &marked);
+    repair_on(&disk.file(), &disk, &options(2), false).unwrap();
+    assert!(disk.file_bytes() == old);
 }
