@@ -3,6 +3,31 @@ from typing import Any, TypeAlias, final
 
 from ._types import Buffer, StrPath
 
+__all__ = [
+    "SEGMENT_LEN",
+    "VERSION",
+    "AtomicFile",
+    "Cipher",
+    "Decryptor",
+    "Editor",
+    "Encryptor",
+    "Options",
+    "Passphrase",
+    "Reader",
+    "SharedFile",
+    "Transform",
+    "algorithms",
+    "check_gaps",
+    "decrypt",
+    "decrypt_file",
+    "encrypt",
+    "encrypt_file",
+    "inspect",
+    "main",
+    "pkcs7_suffix",
+    "pkcs7_unpadded_len",
+]
+
 _Ranges: TypeAlias = tuple[int, Callable[[int, int], bytes]]
 _Progress: TypeAlias = Callable[[int, int | None], object]
 
