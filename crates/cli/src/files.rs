@@ -96,9 +96,11 @@ impl Input {
 
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file
-            .read(buffer)
-            .map_err(|error| while_trying(format!("cannot read {}", self.name))(error))
+        let read = self.file.read(buffer);
+        if matches!(read, Ok(0)) && self.status.kind != Kind::File {
+            signals::at_end_of_pipe();
+        }
+        read.map_err(|error| while_trying(format!("cannot read {}", self.name))(error))
     }
 }
 

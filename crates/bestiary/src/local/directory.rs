@@ -134,7 +134,7 @@ impl RealDirectory {
                     .into());
                 }
                 // The lock's last holder may have put a new file under this name.
-                _ if !Status::of(&file)?.is_same_file(&Status::at(&path)?) => {}
+                _ if Status::of(&file)?.is_another_file(&Status::at(&path)?) => {}
                 // Where there are no locks there is no writer either, so a reader goes ahead.
                 _ => {
                     let directory = Self {

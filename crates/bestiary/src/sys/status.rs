@@ -31,6 +31,11 @@ pub struct Status {
 }
 
 impl Status {
+    /// Whether the two are known not to be one file.
+    pub(crate) fn is_another_file(&self, other: &Self) -> bool {
+        self.id.zip(other.id).is_some_and(|(a, b)| a != b)
+    }
+
     /// Whether the two are known to be one file.
     pub fn is_same_file(&self, other: &Self) -> bool {
         self.id.is_some() && self.id == other.id

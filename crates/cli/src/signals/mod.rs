@@ -8,7 +8,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
-pub use self::os::{Terminal, die_of_closed_pipe};
+pub use self::os::{Terminal, at_end_of_pipe, die_of_closed_pipe};
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static SHIELD: Mutex<Shield> = Mutex::new(Shield::Down);
@@ -30,7 +30,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub fn install() -> io::Result<()> {
     bestiary::sys::track_atomic_files();
-    os::install(&INTERRUPTED)
+    os::install()
 }
 
 /// Waits for any update to undo itself, and deletes unfinished outputs. No other update or output can

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
@@ -11,7 +10,7 @@ use signal_hook::consts::{
 };
 use signal_hook::low_level::emulate_default_handler;
 
-use super::{clean_up, locked};
+use super::{INTERRUPTED, clean_up, locked};
 
 static TERMINAL: Mutex<Option<(File, Termios)>> = Mutex::new(None);
 
@@ -25,8 +24,8 @@ fn is_ignored(signal: i32) -> bool {
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
-/// Has a fatal signal set `interrupted`, and then end the process cleanly.
-pub(super) fn install(interrupted: &Arc<AtomicBool>) -> io::Result<()> {
+/// Has a fatal signal set [`INTERRUPTED`], and then end the process cleanly.
+pub fn install() -> io::Result<()> {
     // Caught, the signal for passing a limit on file size becomes an ordinary write error.
     signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     let mut fatal = vec![SIGINT, SIGQUIT, SIGTERM];
@@ -36,7 +35,7 @@ pub(super) fn install(interrupted: &Arc<AtomicBool>) -> io::Result<()> {
     // First, so that whenever the flag is set there is a thread to end the process.
     let mut signals = signal_hook::iterator::Signals::new(&fatal)?;
     for signal in fatal {
-        signal_hook::flag::register(signal, interrupted.clone())?;
+        signal_hook::flag::register(signal, INTERRUPTED.clone())?;
     }
     let watch = move || {
         if let Some(signal) = signals.forever().next() {
@@ -67,6 +66,9 @@ impl Drop for Terminal {
         *locked(&TERMINAL) = None;
     }
 }
+
+/// Nothing is needed here: a signal is delivered before the read that sees its effects returns.
+pub fn at_end_of_pipe() {}
 
 /// Ends quietly, as other commands do when their reader has gone.
 pub fn die_of_closed_pipe() {

@@ -1,23 +1,26 @@
 //! Catching Ctrl-C and Ctrl-Break on Windows.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
-use super::clean_up;
+use super::{INTERRUPTED, clean_up};
 
 /// The exit code of a program that Ctrl-C has ended.
 const STATUS_CONTROL_C_EXIT: u32 = 0xc000_013a;
 
-/// Has Ctrl-C set `interrupted`, and then end the process cleanly.
-pub(super) fn install(interrupted: &Arc<AtomicBool>) -> io::Result<()> {
-    let interrupted = interrupted.clone();
-    let end = move || {
-        interrupted.store(true, Ordering::SeqCst);
+pub fn install() -> io::Result<()> {
+    bestiary::sys::at_console_event(|| {
+        INTERRUPTED.store(true, Ordering::SeqCst);
         let _nothing_can_start = clean_up();
-        std::process::exit(STATUS_CONTROL_C_EXIT.cast_signed());
-    };
-    ctrlc::set_handler(end).map_err(io::Error::other)
+        std::process::exit(STATUS_CONTROL_C_EXIT.cast_signed())
+    })
+}
+
+/// Ctrl-C comes on a new thread, which may start only after the program that fed our pipe has died of
+/// it. This gives that thread time, so that the end of the pipe is not taken for the end of the data.
+pub fn at_end_of_pipe() {
+    std::thread::sleep(Duration::from_millis(100));
 }
 
 /// There is nothing to remember here: a shell sets its console's mode again before each prompt.

@@ -57,6 +57,7 @@ fn no_spelling_of_a_name_gets_past_the_guards() {
     folder.run(&format!("{raw} --smn-out out -o {same} p")).says(2, "the same file");
     folder.run(&format!("decrypt -k k -o {null} c")).ok();
     folder.run("decrypt -k k https://example.invalid/c").says(1, "URL");
+    assert_ne!(folder.run(&format!("keys list -k k {null}")).code, Some(0));
     folder.run("decrypt -k k .").says(1, "directory");
     assert_eq!(folder.names(), "c k p");
 }

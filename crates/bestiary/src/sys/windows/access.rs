@@ -10,11 +10,14 @@ use std::ptr::{null, null_mut};
 use windows_sys::Win32::Foundation::{
     ERROR_INSUFFICIENT_BUFFER, GENERIC_READ, GENERIC_WRITE, INVALID_HANDLE_VALUE,
 };
+use windows_sys::Win32::Security::Authorization::{SE_FILE_OBJECT, SetSecurityInfo};
 use windows_sys::Win32::Security::{
     ACL_REVISION, AddAccessAllowedAce, DACL_SECURITY_INFORMATION, GetFileSecurityW,
-    GetTokenInformation, InitializeAcl, InitializeSecurityDescriptor, SE_DACL_PROTECTED,
-    SECURITY_ATTRIBUTES, SECURITY_DESCRIPTOR, SetKernelObjectSecurity,
-    SetSecurityDescriptorControl, SetSecurityDescriptorDacl, TOKEN_QUERY, TOKEN_USER, TokenUser,
+    GetSecurityDescriptorControl, GetSecurityDescriptorDacl, GetTokenInformation, InitializeAcl,
+    InitializeSecurityDescriptor, PROTECTED_DACL_SECURITY_INFORMATION, SE_DACL_PROTECTED,
+    SECURITY_ATTRIBUTES, SECURITY_DESCRIPTOR, SetSecurityDescriptorControl,
+    SetSecurityDescriptorDacl, TOKEN_QUERY, TOKEN_USER, TokenUser,
+    UNPROTECTED_DACL_SECURITY_INFORMATION,
 };
 use windows_sys::Win32::Storage::FileSystem::{
     CREATE_NEW, CreateFileW, FILE_ALL_ACCESS, FILE_ATTRIBUTE_NORMAL, FILE_FLAG_OPEN_REPARSE_POINT,
@@ -90,18 +93,22 @@ pub(crate) fn create_new(path: &Path, private: bool) -> io::Result<File> {
 unsafe fn create_with(path: &Path, attributes: *const SECURITY_ATTRIBUTES) -> io::Result<File> {
     let (name, sharing) = (wide(path)?, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE);
     // A symbolic link under this name makes it fail, and is not followed.
-    let (rights, flags) = (
-        GENERIC_READ | GENERIC_WRITE | WRITE_DAC,
-        FILE_ATTRIBUTE_NORMAL | FILE_FLAG_OPEN_REPARSE_POINT,
-    );
+    let flags = FILE_ATTRIBUTE_NORMAL | FILE_FLAG_OPEN_REPARSE_POINT;
     // SAFETY: `name` ends in a zero, and the caller vouches for `attributes`. A valid result is a new
     // handle, which nothing else owns.
-    unsafe {
+    let create = |rights| unsafe {
         match CreateFileW(name.as_ptr(), rights, sharing, attributes, CREATE_NEW, flags, null_mut())
         {
             INVALID_HANDLE_VALUE => Err(io::Error::last_os_error()),
             handle => Ok(File::from_raw_handle(handle)),
         }
+    };
+    // Only `match_access` needs the right to change the ACL, and a network share may withhold it.
+    match create(GENERIC_READ | GENERIC_WRITE | WRITE_DAC) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            create(GENERIC_READ | GENERIC_WRITE)
+        }
+        created => created,
     }
 }
 
@@ -118,14 +125,31 @@ fn access_of(path: &Path) -> io::Result<Vec<u64>> {
 pub(crate) fn match_access(file: &File, like: &Path) -> io::Result<()> {
     let copy = || {
         let mut descriptor = access_of(like)?;
-        // SAFETY: the handle is open, and the system itself has just written the descriptor.
-        checked(unsafe {
-            SetKernelObjectSecurity(
+        let (descriptor, mut acl) = (descriptor.as_mut_ptr().cast(), null_mut());
+        let (mut present, mut defaulted, mut control, mut revision) = (0, 0, 0, 0);
+        // SAFETY: the handle is open, and the system itself has just written the descriptor. `acl` is
+        // null or points into that, which outlives these calls.
+        let code = unsafe {
+            checked(GetSecurityDescriptorDacl(descriptor, &mut present, &mut acl, &mut defaulted))?;
+            checked(GetSecurityDescriptorControl(descriptor, &mut control, &mut revision))?;
+            let inherits = control & SE_DACL_PROTECTED == 0;
+            let what = DACL_SECURITY_INFORMATION
+                | if inherits {
+                    UNPROTECTED_DACL_SECURITY_INFORMATION
+                } else {
+                    PROTECTED_DACL_SECURITY_INFORMATION
+                };
+            SetSecurityInfo(
                 file.as_raw_handle(),
-                DACL_SECURITY_INFORMATION,
-                descriptor.as_mut_ptr().cast(),
+                SE_FILE_OBJECT,
+                what,
+                null_mut(),
+                null_mut(),
+                acl,
+                null(),
             )
-        })
+        };
+        if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code.cast_signed())) }
     };
     // FAT has no such lists.
     copy().or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })

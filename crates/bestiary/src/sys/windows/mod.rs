@@ -3,13 +3,14 @@
 #![allow(unsafe_code, reason = "the standard library has no ACLs, free space or locks on a range")]
 
 mod access;
+mod console;
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::{FileExt, OpenOptionsExt};
 use std::os::windows::io::{AsHandle, AsRawHandle};
-use std::path::Path;
+use std::path::{Component, Path, Prefix};
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
@@ -21,12 +22,14 @@ use windows_sys::Win32::Foundation::{
 };
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_ATTRIBUTE_DIRECTORY, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_DELETE_ON_CLOSE,
-    FILE_FLAG_OPEN_REPARSE_POINT, GetDiskFreeSpaceExW, LOCKFILE_EXCLUSIVE_LOCK,
-    LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFile,
+    FILE_FLAG_OPEN_REPARSE_POINT, GetDiskFreeSpaceExW, GetVolumeInformationByHandleW,
+    LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFile,
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
+use windows_sys::Win32::System::SystemServices::FILE_PERSISTENT_ACLS;
 
 pub(crate) use self::access::{create_new, match_access};
+pub use self::console::at_console_event;
 use super::status::{Kind, Status};
 
 /// Standard input has no name here.
@@ -79,8 +82,12 @@ fn wide(path: &Path) -> io::Result<Vec<u16>> {
     Ok(path.as_os_str().encode_wide().chain([0]).collect())
 }
 
+/// The status of something that has no identity.
+fn nameless(kind: Kind) -> io::Result<Status> {
+    Ok(Status { kind, len: 0, links: 1, id: None })
+}
+
 pub(super) fn status_of(file: &File) -> io::Result<Status> {
-    let nameless = |kind| Ok(Status { kind, len: 0, links: 1, id: None });
     match winapi_util::file::typ(file)? {
         kind if kind.is_char() => return nameless(Kind::Device),
         kind if !kind.is_disk() => return nameless(Kind::Other),
@@ -100,6 +107,16 @@ pub(super) fn status_of(file: &File) -> io::Result<Status> {
 }
 
 pub(super) fn status_at(path: &Path, follow_link: bool) -> io::Result<Status> {
+    // Opening a pipe would use up its one connection, and a console cannot be opened without rights.
+    if let Some(Component::Prefix(prefix)) = std::path::absolute(path)?.components().next()
+        && let Prefix::DeviceNS(device) = prefix.kind()
+    {
+        match &*device.to_string_lossy().to_uppercase() {
+            "PIPE" => return nameless(Kind::Other),
+            "CON" | "CONIN$" | "CONOUT$" => return nameless(Kind::Device),
+            _ => {}
+        }
+    }
     // Only a handle tells a file's identity. One without access rights conflicts with no other.
     let flags =
         FILE_FLAG_BACKUP_SEMANTICS | if follow_link { 0 } else { FILE_FLAG_OPEN_REPARSE_POINT };
@@ -172,10 +189,26 @@ pub(crate) fn open_to_read_and_sync(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).open(path).or_else(|_| File::open(path))
 }
 
-/// Whether this is an ordinary file that is known to be open to other users. That would take working
-/// out what an ACL grants to whom, so here it is never known.
-pub fn others_can_read(_: &File) -> bool {
-    false
+/// Whether this is an ordinary file that is known to be open to other users. Here that is known only if
+/// its file system has no ACLs, as FAT has none.
+pub fn others_can_read(file: &File) -> bool {
+    let (handle, mut flags) = (file.as_raw_handle(), 0);
+    // SAFETY: the handle is open, `flags` can be written, and the other results are optional.
+    let asked = checked(unsafe {
+        GetVolumeInformationByHandleW(
+            handle,
+            null_mut(),
+            0,
+            null_mut(),
+            null_mut(),
+            &mut flags,
+            null_mut(),
+            0,
+        )
+    });
+    asked.is_ok()
+        && flags & FILE_PERSISTENT_ACLS == 0
+        && status_of(file).is_ok_and(|status| status.kind == Kind::File)
 }
 
 /// Gives `file` all that it can inherit from `old`, which it is to replace. A `private` one stays so.
