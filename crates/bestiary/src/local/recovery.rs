@@ -44,7 +44,14 @@ pub(super) fn examine(
     // The search is slow, and without a journal its result would change nothing here.
     if suspects_rot && header.is_err() && matches!(directory.journal(), Ok(Some(_))) {
         match MendedHeader::of(&**store, &options.work) {
-            Ok(mended) if !mended.is_guess() => header = Ok(mended.header),
+            // A guess has a new checksum, so only its HMAC can vouch for it.
+            Ok(mended)
+                if !mended.is_guess()
+                    || unless_unsound(mended.header.unlock(&options.keyring))?.is_some() =>
+            {
+                header = Ok(mended.header)
+            }
+            Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
             Err(error) if error.as_io().is_some_and(|error| !is_bad_sector(error)) => {
                 return Err(error);
             }
@@ -61,12 +68,20 @@ pub(super) fn examine(
         Ok(header) => return Ok(Found::Finished(Unlocked::open(header, &options.keyring)?.into())),
         Err(trouble) => trouble,
     };
-    let journal = match directory.journal() {
-        // The header may be mended without it.
-        Err(error) if suspects_rot && error.kind() == io::ErrorKind::PermissionDenied => None,
-        journal => journal?,
+    let journal = directory.journal().map_err(Error::from);
+    let start = match journal.and_then(|journal| journal.map(Unverified::read).transpose()) {
+        Ok(Some(start)) => start,
+        Ok(None) => return Err(trouble),
+        // Rot can be mended without a journal. An id of several bytes is a real update, which needs it.
+        Err(error)
+            if suspects_rot
+                && is_unreadable(&error)
+                && id.is_none_or(|id| bytes_apart(&id, &[0; 16]) <= 1) =>
+        {
+            return Err(trouble);
+        }
+        Err(error) => return Err(error),
     };
-    let Some(journal) = journal else { return Err(trouble) };
     let unusable = |why: &str| match id {
         Some(_) => Error::new(
             ErrorKind::Interrupted,
@@ -76,7 +91,7 @@ pub(super) fn examine(
         None => trouble.repeat(),
     };
 
-    let start = Unverified::read(journal)?.ok_or_else(|| unusable("is damaged"))?;
+    let start = start.ok_or_else(|| unusable("is damaged"))?;
     // An id that was being set or cleared may be partly zeros. A whole id has none.
     let wrong = Vec::from_iter(
         id.iter().flatten().zip(&start.update.id).filter(|(found, right)| found != right),
@@ -103,6 +118,13 @@ pub(super) fn examine(
     Ok(Found::Interrupted(view.into()))
 }
 
+/// Whether a journal could not be read, for its permissions or for a bad sector.
+pub(super) fn is_unreadable(error: &Error) -> bool {
+    error.as_io().is_some_and(|error| {
+        is_bad_sector(error) || error.kind() == io::ErrorKind::PermissionDenied
+    })
+}
+
 /// Opens a file under an exclusive lock, and puts right any interrupted update.
 pub(crate) fn recovered(
     store: &Arc<dyn Store>,
@@ -112,6 +134,8 @@ pub(crate) fn recovered(
     match examine(store, directory, options, false)? {
         Found::Finished(file) => Ok(file),
         Found::Interrupted(view) => {
+            // The caller may have pinned the very version that recovery would undo.
+            options.expected_version().check(view.version())?;
             settle(&view, &**store, directory).map(|()| view.file().clone())
         }
     }

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::directory::Directory;
+use super::recovery::is_unreadable;
 use crate::format::header::TransactionId;
 use crate::format::journal::{Journal, Unverified, Update};
 use crate::format::keys::Keys;
@@ -78,14 +79,7 @@ impl<'a> Site<'a> {
     pub(crate) fn clear_away_journal(&self) -> Result<()> {
         let aside = match self.needed_journal() {
             // A journal that cannot be read may be needed, so it is kept, under a random name.
-            Err(error)
-                if error.as_io().is_some_and(crate::sys::is_bad_sector)
-                    || error
-                        .as_io()
-                        .is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied) =>
-            {
-                Some(random()?)
-            }
+            Err(error) if is_unreadable(&error) => Some(random()?),
             needed => needed?,
         };
         self.let_go_of_journal(aside)

@@ -4,12 +4,12 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::Source;
 use crate::format::Salt;
 use crate::format::journal::{Extent, Journal};
 use crate::format::layout::span;
 use crate::format::record::Unlocked;
 use crate::store::Store;
+use crate::{Source, VersionId};
 
 /// A file in mid-update, seen through its journal.
 pub(crate) struct View {
@@ -27,6 +27,10 @@ impl View {
 
     pub(crate) fn file(&self) -> &Arc<Unlocked> {
         self.journal.file(self.committed)
+    }
+
+    pub(crate) fn version(&self) -> VersionId {
+        self.file().version(&self.root_salt())
     }
 
     pub(crate) fn root_salt(&self) -> Salt {

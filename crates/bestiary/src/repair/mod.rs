@@ -64,7 +64,7 @@ pub(crate) fn repair_on(
         Err(error) => return Err(error),
     };
     if let Some(view) = &view {
-        options.expected_version().check(view.file().version(&view.root_salt()))?;
+        options.expected_version().check(view.version())?;
     }
     let recovers = view.is_some();
     let source: Arc<dyn Source> = match view {

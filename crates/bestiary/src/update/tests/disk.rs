@@ -90,6 +90,7 @@ pub struct State {
     pub journals_set_aside: usize,
     /// A byte of the file that cannot be read until it is written again.
     pub bad_byte: Option<u64>,
+    pub journal_is_unreadable: bool,
     pub free_space: Option<u64>,
     pub bytes_read: usize,
     pub bytes_written: usize,
@@ -233,6 +234,9 @@ impl Source for Handle {
         if self.1 == state.names.file && state.bad_byte.is_some_and(|bad| bytes.contains(&bad)) {
             return Err(io::Error::from_raw_os_error(bestiary_testkit::BAD_SECTOR));
         }
+        if Some(self.1) == state.names.journal && state.journal_is_unreadable {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
         state.bytes_read += buffer.len();
         state.inodes[self.1].current.read_range(offset, buffer)
     }
@@ -287,6 +291,7 @@ impl Directory for Disk {
 
     fn create_journal(&self) -> io::Result<Arc<dyn Store>> {
         let handle = self.create()?;
+        self.state().journal_is_unreadable = false;
         assert!(self.state().names.journal.replace(handle.1).is_none());
         Ok(Arc::new(handle))
     }

@@ -262,7 +262,14 @@ fn a_repair_undoes_no_finished_update_and_overwrites_no_newer_format() {
         assert!(result.unwrap() == version && after == finished, "{at}");
     }
 
-    let (result, after) = repaired(&hot, &options(1).expect_version(version));
+    let mut without_checksum = finished.clone();
+    without_checksum[4064..4096].fill(0);
+    assert!(repaired(&without_checksum, &options(1)).1 == finished);
+
+    let (disk, pinned) =
+        (Disk::with_journal(&without_checksum, &unmarked), options(1).expect_version(version));
+    assert!(edit(&disk, &pinned).is_err() && disk.file_bytes() == without_checksum);
+    let (result, after) = repaired(&hot, &pinned);
     assert!(result.unwrap_err().kind() == ErrorKind::WrongVersion && after == hot);
 
     let mut newer = finished;
@@ -284,4 +291,18 @@ fn a_journal_that_does_not_fit_has_no_say_in_who_may_repair() {
     let disk = Disk::with_journal(&backup, &marked);
     repair_on(&disk.file(), &disk, &options(2), false).unwrap();
     assert!(disk.file_bytes() == old);
+}
+
+#[test]
+fn a_repair_does_without_an_unreadable_journal_only_if_no_update_needs_it() {
+    let old = file(9);
+    let (hot, journal) = interrupted(&old, committing(|editor| write_at(editor, 0, b"new")));
+    let mut rotted = old.clone();
+    rotted[45] = 1;
+    for (file, after) in [(&rotted, &old), (&hot, &hot)] {
+        let disk = Disk::with_journal(file, &journal);
+        disk.state().journal_is_unreadable = true;
+        let result = repair_on(&disk.file(), &disk, &options(1), false);
+        assert!(result.is_ok() == (file != after) && disk.file_bytes() == *after);
+    }
 }
