@@ -28,7 +28,8 @@ def open_path(path: StrPath, mode: str, settings: _native.Options) -> EncryptedF
     name = os.fspath(path)
     if mode == "rb":
         if os.path.exists(path) and not os.path.isfile(path):
-            # A FIFO, or for the sake of the right error, a directory. The stream closes it.
+            # A FIFO is read as a stream, which closes it afterwards. For a directory, `FileIO`
+            # raises the right error.
             return open_object(io.FileIO(path), mode, settings)
         return Reading(_native.Reader.of_path(path, settings), mode, name)
     if mode == "ab":

@@ -65,7 +65,7 @@ class _Source(_Place):
         if not hasattr(self.fs, "call_s3"):
             return bytes(self.fs.cat_file(self.path, start=offset, end=offset + length))
         self.fs.invalidate_cache(self.path)
-        # Its files ask for the ETag that they were opened at, so a part is all of one version.
+        # An s3fs file asks for the ETag that it was opened at, so a part is all of one version.
         with self.fs.open(self.path, "rb", cache_type="none") as file:
             if file.details.get("ETag") != self._pinned.get("ETag"):
                 raise OSError("the source changed while it was being read")
@@ -79,10 +79,10 @@ class _Job:
 
     source: _Source
     file: _native.SharedFile
-    # Of the plaintext.
+    # The plaintext's length.
     size: int
     part_size: int
-    # Of the source, if that is encrypted.
+    # The source's version id, if it is encrypted.
     version: str | None = None
 
     @property

@@ -27,7 +27,7 @@ __all__ = ["BestiaryFileSystem"]
 # A passphrase remembers what it has stretched. fsspec makes a file system for each thread, and
 # this lets them share one.
 _passphrase = functools.lru_cache(maxsize=16)(_native.Passphrase)
-# One may be locked by a thread that the child does not have.
+# A cached passphrase may be locked by a thread that a forked child does not have.
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_passphrase.cache_clear)
 

@@ -22,9 +22,10 @@ impl Source for File {
     fn size(&self) -> io::Result<u64> {
         let status = sys::Status::of(self)?;
         match status.kind {
-            sys::Kind::File => Ok(status.len),
-            sys::Kind::Folder => Err(io::ErrorKind::IsADirectory.into()),
-            // A disk tells its size only to a seek, which also refuses a pipe.
+            sys::FileKind::File => Ok(status.len),
+            sys::FileKind::Folder => Err(io::ErrorKind::IsADirectory.into()),
+            // A disk's metadata has no size, so seek to its end. On a pipe that fails, as it
+            // should.
             _ => (&mut &*self).seek(SeekFrom::End(0)),
         }
     }

@@ -156,7 +156,8 @@ impl Algorithm {
             }
             Keyed::Digest(_) => return Err(self.cannot("is a digest, and does not decrypt")),
             Keyed::Aead(aead) => {
-                // Shows a bad nonce before the input is waited for.
+                // Starting a message checks the nonce, so a bad one is refused before any input is
+                // read.
                 aead.sealer(message(p), None)?;
                 let mut all = whole(&mut input, aead.tag_len() + aead.smn_len())?;
                 let parts = aead.split(&all, p.with_smn)?;

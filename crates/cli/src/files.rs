@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use bestiary::sys::{self, AtomicFile, Kind, Status};
+use bestiary::sys::{self, AtomicFile, FileKind, Status};
 
 use crate::failure::{Failure, Outcome, while_trying};
 use crate::{signals, ui};
@@ -37,7 +37,7 @@ impl Input {
             };
             let file = named(path).map_or_else(sys::standard_input, by_name)?;
             let status = Status::of(&file)?;
-            if status.kind == Kind::Folder {
+            if status.kind == FileKind::Folder {
                 Err(io::ErrorKind::IsADirectory.into())
             } else {
                 Ok((file, status))
@@ -53,7 +53,7 @@ impl Input {
     }
 
     pub fn len(&self) -> Option<u64> {
-        (self.status.kind == Kind::File).then_some(self.status.len)
+        (self.status.kind == FileKind::File).then_some(self.status.len)
     }
 
     /// What is left to read, if this is a file.
@@ -67,7 +67,7 @@ impl Input {
 
     /// The file, if it can seek and nothing has been read from it.
     pub fn seekable(&self) -> Option<&File> {
-        let can_seek = matches!(self.status.kind, Kind::File | Kind::Disk);
+        let can_seek = matches!(self.status.kind, FileKind::File | FileKind::Disk);
         (can_seek && (&self.file).stream_position().is_ok_and(|at| at == 0)).then_some(&self.file)
     }
 
@@ -84,7 +84,7 @@ impl Input {
 
     /// Refuses a pipe that is also to be read for a credential, which would swallow the data.
     pub fn apart_from(self, credential_files: &[&Path]) -> Outcome<Self> {
-        if self.status.kind != Kind::File && credential_files.iter().any(|path| self.is(path)) {
+        if self.status.kind != FileKind::File && credential_files.iter().any(|path| self.is(path)) {
             return Err(Failure::usage(format!(
                 "{} cannot bring both the data and a credential",
                 self.name
@@ -97,7 +97,7 @@ impl Input {
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.file.read(buffer);
-        if matches!(read, Ok(0)) && self.status.kind != Kind::File {
+        if matches!(read, Ok(0)) && self.status.kind != FileKind::File {
             signals::at_end_of_pipe();
         }
         read.map_err(|error| while_trying(format!("cannot read {}", self.name))(error))
@@ -145,7 +145,7 @@ impl OutputArgs {
             |path| Status::at(path).ok(),
         );
         if let Some(existing) =
-            existing.filter(|found| !matches!(found.kind, Kind::Device | Kind::Socket))
+            existing.filter(|found| !matches!(found.kind, FileKind::Device | FileKind::Socket))
         {
             if input.is_some_and(|input| input.status.is_same_file(&existing)) {
                 return Err(Failure::usage(format!("{name} is the input too"))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bestiary::Reader;
 use bestiary::parts::SharedFile;
-use bestiary::sys::{AtomicFile, Kind, Status, noting_url};
+use bestiary::sys::{AtomicFile, FileKind, Status, noting_url};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -73,13 +73,13 @@ impl Job {
         let Self { source, target, private, overwrite } = self;
         let status = about(&source, Status::at(&source).map_err(noting_url(&source)))?;
         if Status::at(&target)
-            .is_ok_and(|found| found.kind == Kind::File && found.is_same_file(&status))
+            .is_ok_and(|found| found.kind == FileKind::File && found.is_same_file(&status))
         {
             return Err(PyValueError::new_err("the target is the source too").into());
         }
         let output = about(&target, py.detach(|| AtomicFile::create(&target, private, overwrite)))?;
         let ((watch, options), handle) = (Watch::on(&options.0), output.file().try_clone()?);
-        let known = (status.kind == Kind::File && !private).then_some(status.len);
+        let known = (status.kind == FileKind::File && !private).then_some(status.len);
         let report = |(done, total): (u64, Option<u64>)| {
             progress.iter().try_for_each(|call| call.call1((done, total.or(known))).map(drop))
         };

@@ -69,7 +69,8 @@ impl Passphrase {
         if text.is_empty() {
             return Err(Error::invalid("the passphrase is empty"));
         }
-        // Normalising at most triples the length, so this never moves.
+        // Normalising at most triples the length. So the string never has to grow, which would
+        // leave an unwiped copy behind.
         let mut normal = Zeroizing::new(String::with_capacity(3 * text.len()));
         normal.extend(text.nfc());
         Ok(Self(Arc::new(Stretcher { text: normal, known: LruCache::sparse(REMEMBERED).into() })))

@@ -46,7 +46,8 @@ pub fn check_file_name(path: &Path) -> Result<()> {
 }
 
 fn is_age_file(bytes: &[u8]) -> bool {
-    // Armour may have been saved by an editor. With one line alone, it could be a passphrase.
+    // An armoured age file is text, in any encoding that an editor saves. Its first line alone
+    // could be a passphrase, so a second line is required.
     let is_armoured = |text: Zeroizing<String>| {
         let mut lines = entries(&text).map(|(_, line)| line);
         lines.next() == Some("-----BEGIN AGE ENCRYPTED FILE-----") && lines.next().is_some()

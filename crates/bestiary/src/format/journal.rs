@@ -119,7 +119,8 @@ impl Unverified {
     /// Checks the whole journal with the file's keys. Returns nothing if it is damaged.
     pub(crate) fn verify(self, keys: Arc<Keys>) -> Result<Option<Journal>> {
         let Self { store, update, headers, count } = self;
-        // Anyone can make a header of their own, and put it in a journal beside one that they copied.
+        // Both headers must hold under the same keys. Otherwise a forger could pair their own
+        // header, which gives the keys, with a copied one, which gives the version id.
         let [Ok(old), Ok(new)] = headers.map(|header| Unlocked::new(header, keys.clone())) else {
             return Ok(None);
         };
@@ -133,7 +134,8 @@ impl Unverified {
             }
             let place = fetch(&*store, at..at + 16)?;
             let [start, len] = [0, 8].map(|at| u64::from_le_bytes(field(&place, at)));
-            // Extents are in order, in the old file, and each in a sector of its own, which bounds their number.
+            // Extents must be in order, lie within the old file, and share no sector. That also
+            // limits how many a crafted journal can make us keep.
             if start < end
                 || !start.is_multiple_of(SECTOR)
                 || len == 0
@@ -264,7 +266,8 @@ impl Journal {
     pub(crate) fn mark_committed(&self) -> io::Result<()> {
         let marked =
             self.store.write_range(self.mark_at, &self.mark).and_then(|()| self.store.sync());
-        // After a failed sync, the mark may be seen in memory and yet never reach the disk.
+        // If the sync failed, a later read could still see the mark although it never reaches the
+        // disk. So the mark is cut off again.
         marked.inspect_err(|_| drop(self.store.set_size(self.mark_at)))
     }
 

@@ -246,7 +246,8 @@ pub(crate) fn add(
     if credentials.is_empty() {
         return Err(Error::invalid("no key, passphrase or recipient was given"));
     }
-    // Far too many are refused before the comparison of each with each.
+    // Removing repeats compares each credential with every other. A list that is far too long skips
+    // that, and is refused just below.
     let credentials = if credentials.len() > 2 * MAX_SLOTS {
         credentials.iter().collect()
     } else {

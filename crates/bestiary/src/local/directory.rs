@@ -102,7 +102,7 @@ impl RealDirectory {
         let start = Instant::now();
         loop {
             let path = fs::canonicalize(path).map_err(sys::noting_url(path))?;
-            if write && Status::at(&path)?.kind != sys::Kind::File {
+            if write && Status::at(&path)?.kind != sys::FileKind::File {
                 return Err(Error::invalid("only a regular file can be changed in place"));
             }
             let file = File::options().read(true).write(write).open(&path)?;
@@ -135,7 +135,8 @@ impl RealDirectory {
                 }
                 // The lock's last holder may have put a new file under this name.
                 _ if Status::of(&file)?.is_another_file(&Status::at(&path)?) => {}
-                // Where there are no locks there is no writer either, so a reader goes ahead.
+                // We have the lock, or this is a reader on a file system without locks. No writer
+                // can work there, so reading is safe.
                 _ => {
                     let directory = Self {
                         journal,

@@ -45,7 +45,8 @@ pub(crate) fn lock(
             headers.extend(reading.and_then(Result::ok).map(|reading| reading.header));
         }
         for header in headers {
-            // Any verdict waits until the file is locked. Only an interruption counts now.
+            // This only makes the passphrase remember its stretched key. A wrong one is reported
+            // later, under the lock; Ctrl-C is reported now.
             unless_unsound(header.unlock(&options.keyring))?;
         }
         let locked = RealDirectory::open(path, write, options)?;
@@ -127,8 +128,8 @@ fn open_to_read(path: &Path, options: &Options) -> Result<Reader> {
     if !interrupted {
         return reader.expecting(options);
     }
-    // Recovering now frees the file from its journal. If that is not allowed, or another reader is in
-    // the way, the journal serves.
+    // Try to recover the file, so that it no longer depends on its journal. If we may not write, or
+    // another reader holds it, we read through the journal instead.
     drop(reader);
     drop(
         lock(path, Intent::Change, &options.clone().lock_timeout(Duration::ZERO))

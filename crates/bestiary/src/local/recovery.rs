@@ -44,7 +44,8 @@ pub(super) fn examine(
     // The search is slow, and without a journal its result would change nothing here.
     if suspects_rot && header.is_err() && matches!(directory.journal(), Ok(Some(_))) {
         match MendedHeader::of(&**store, &options.work) {
-            // A guess has a new checksum, so only its HMAC can vouch for it.
+            // If the search failed, this is the header as found with its checksum computed again.
+            // It is used only if its HMAC holds.
             Ok(mended)
                 if !mended.is_guess()
                     || unless_unsound(mended.header.unlock(&options.keyring))?.is_some() =>
@@ -205,7 +206,8 @@ fn was_written_to(journal: &Journal, target: &dyn Store, has_id: bool) -> io::Re
 /// Undoes the update, or finishes it if it is committed, and returns whether it was. It can be cut
 /// short and run again any number of times. The journal is stale afterwards.
 pub(crate) fn recover(journal: &Journal, target: &dyn Store) -> Result<bool> {
-    // A killed process may have left the mark, or the id, in memory only.
+    // A writer that was killed may not have synced its mark or its id. Each is synced before we act
+    // on it, or a power cut could take back what we saw.
     journal.store.sync()?;
     let committed = journal.is_committed()?;
     let header = &journal.file(committed).header;

@@ -97,8 +97,8 @@ impl<'a> Site<'a> {
 
     /// Removes the journal, or renames it after the id `aside`.
     fn let_go_of_journal(&self, aside: Option<TransactionId>) -> Result<()> {
-        // A writer that was killed may have cleared its id without syncing. A power cut would bring the
-        // id back, and the file would need the journal again, so make that write last first.
+        // A writer that was killed may have cleared its id without syncing. A power cut would bring
+        // the id back, and the file would need its journal again. So the file is synced first.
         self.store.sync()?;
         // If another file has taken the name, the journal may be that of its update in progress.
         self.check_undisturbed()?;

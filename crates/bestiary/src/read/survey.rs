@@ -227,7 +227,7 @@ impl<S: Source> Survey<'_, S> {
         );
         self.source.read_range(start, &mut piece.bytes)?;
 
-        // Without the root, a record's own word has to be taken for its length.
+        // Without the root there is no layout, so each record's length is read from its own prefix.
         let extent = |(i, (n, bytes)): (usize, (u64, &[u8]))| {
             let len =
                 self.root.map_or(declared(bytes.get(..PREFIX)?).1, |root| root.layout.data_len(n));

@@ -56,7 +56,8 @@ pub(crate) fn repair_on(
     dry_run: bool,
 ) -> Result<Repair> {
     use ErrorKind::{Damaged, Interrupted, NotBestiary, Unsupported};
-    // A journal that applies knows more than any search could.
+    // If an update was interrupted, its journal is applied first. Only what is still wrong then is
+    // rot.
     let (view, journal_fault) = match through_journal(store, directory, options) {
         Ok(view) => (view.map(Arc::new), None),
         Err(error) if error.kind() == Interrupted => (None, Some(error)),

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use tempfile::TempPath;
 
-use super::{Kind, Status, directory_of, noting_url, os, sync_all, sync_directory};
+use super::{FileKind, Status, directory_of, noting_url, os, sync_all, sync_directory};
 use crate::locked;
 
 /// The unfinished files, once [`track_atomic_files`] has been called. Only the command does that. If Python
@@ -94,11 +94,11 @@ impl AtomicFile {
             _ if path.to_string_lossy().ends_with(std::path::is_separator) => {
                 return Err(ErrorKind::IsADirectory.into());
             }
-            Some(Kind::Folder) => return Err(ErrorKind::IsADirectory.into()),
-            Some(Kind::File | Kind::Disk) if !overwrite => {
+            Some(FileKind::Folder) => return Err(ErrorKind::IsADirectory.into()),
+            Some(FileKind::File | FileKind::Disk) if !overwrite => {
                 return Err(ErrorKind::AlreadyExists.into());
             }
-            Some(kind) if kind != Kind::File => {
+            Some(kind) if kind != FileKind::File => {
                 return File::options().write(true).open(path).map(Self::direct);
             }
             None if !overwrite && path.is_symlink() => return Err(ErrorKind::AlreadyExists.into()),
@@ -137,7 +137,7 @@ impl AtomicFile {
             return os::is_same_name(&a.target, &b.target);
         }
         let both = Status::of(&self.file).ok().zip(Status::of(&other.file).ok());
-        both.is_some_and(|(a, b)| a.is_same_file(&b) && a.kind != Kind::Device)
+        both.is_some_and(|(a, b)| a.is_same_file(&b) && a.kind != FileKind::Device)
     }
 
     /// What is being written to.
@@ -148,7 +148,7 @@ impl AtomicFile {
     /// Syncs the file and gives it its name.
     pub fn finish(self) -> io::Result<()> {
         let Some(mut unfinished) = self.unfinished else {
-            return if Status::of(&self.file)?.kind == Kind::Disk {
+            return if Status::of(&self.file)?.kind == FileKind::Disk {
                 sync_all(&self.file)
             } else {
                 Ok(())

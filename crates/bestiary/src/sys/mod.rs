@@ -20,7 +20,7 @@ pub(crate) use self::os::{
     close_for_replacement, create_new, free_space, is_bad_sector, is_held_for_replacement,
     match_access, open_to_read_and_sync, read_exact_at, try_lock, unlock, write_all_at,
 };
-pub use self::status::{Kind, Status};
+pub use self::status::{FileKind, Status};
 
 pub(crate) fn directory_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)

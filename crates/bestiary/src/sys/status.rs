@@ -2,7 +2,7 @@
 
 /// What can be opened like a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FileKind {
     /// An ordinary file.
     File,
     /// A directory.
@@ -21,7 +21,7 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Status {
     /// What it is.
-    pub kind: Kind,
+    pub kind: FileKind,
     /// Its size, if it is an ordinary file.
     pub len: u64,
     /// How many names it has.

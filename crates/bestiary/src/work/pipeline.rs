@@ -151,10 +151,10 @@ impl<F: FnMut()> Drop for OnDrop<F> {
 /// still there after a `fork`.
 pub(crate) struct Background<J> {
     threads: usize,
-    jobs: VecDeque<Pending<J>>,
+    jobs: VecDeque<InFlight<J>>,
 }
 
-enum Pending<J> {
+enum InFlight<J> {
     Done(J),
     Running(JoinHandle<J>),
 }
@@ -166,7 +166,7 @@ impl<J: Send + 'static> Background<J> {
 
     /// Whether a job should be collected before another is started.
     pub(crate) fn is_full(&self) -> bool {
-        self.jobs.len() > self.threads || matches!(self.jobs.front(), Some(Pending::Done(_)))
+        self.jobs.len() > self.threads || matches!(self.jobs.front(), Some(InFlight::Done(_)))
     }
 
     /// Starts a job. The `last` one is done here, since the caller would only wait for it.
@@ -177,9 +177,9 @@ impl<J: Send + 'static> Background<J> {
     ) -> Result<()> {
         let inline = last || self.threads == 1;
         self.jobs.push_back(if inline {
-            Pending::Done(work())
+            InFlight::Done(work())
         } else {
-            Pending::Running(thread::Builder::new().spawn(work)?)
+            InFlight::Running(thread::Builder::new().spawn(work)?)
         });
         Ok(())
     }
@@ -187,8 +187,8 @@ impl<J: Send + 'static> Background<J> {
     /// Waits for the oldest job.
     pub(crate) fn collect(&mut self) -> Option<J> {
         Some(match self.jobs.pop_front()? {
-            Pending::Done(job) => job,
-            Pending::Running(thread) => {
+            InFlight::Done(job) => job,
+            InFlight::Running(thread) => {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             }
         })

@@ -127,7 +127,7 @@ impl Target {
     /// file's folder.
     fn check_early(&self, options: &Options) -> bestiary::Result<PathBuf> {
         if !self.file.is_file() {
-            // This fails, with the right words.
+            // Opening it for a change fails, with an error that says what it is.
             Editor::open(&self.file, options)?;
         }
         File::options().write(true).open(&self.file)?;

@@ -26,7 +26,7 @@ pub struct Completions {
 Examples:
   bestiary man | man -l -
   bestiary man > ~/.local/share/man/man1/bestiary.1")]
-pub struct Page {}
+pub struct ManPage {}
 
 impl Completions {
     pub fn run(self, mut program: clap::Command) -> Outcome {
@@ -36,7 +36,7 @@ impl Completions {
     }
 }
 
-impl Page {
+impl ManPage {
     pub fn run(self, program: clap::Command) -> Outcome {
         let mut program = program.disable_help_subcommand(true);
         program.build();

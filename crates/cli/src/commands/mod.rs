@@ -41,7 +41,7 @@ pub enum Command {
     #[command(subcommand)]
     Raw(raw::Command),
     Completions(manual::Completions),
-    Man(manual::Page),
+    Man(manual::ManPage),
 }
 
 impl Command {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bestiary::sys::{Kind, Status};
+use bestiary::sys::{FileKind, Status};
 use bestiary::{Credential, Options, Slot, SlotKind};
 
 use super::SuiteArgs;
@@ -58,8 +58,8 @@ impl Args {
 
     /// What the user may not expect of the new file.
     fn surprises(&self, options: &Options, new: &[Credential]) -> bestiary::Result<Vec<String>> {
-        // The library has the words for a file that is missing, or is no ordinary file.
-        let Some(status) = Status::at(&self.file).ok().filter(|found| found.kind == Kind::File)
+        // A missing or special file is left for the library to refuse.
+        let Some(status) = Status::at(&self.file).ok().filter(|found| found.kind == FileKind::File)
         else {
             return Ok(Vec::new());
         };

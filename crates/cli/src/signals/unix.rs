@@ -26,13 +26,15 @@ fn is_ignored(signal: i32) -> bool {
 
 /// Has a fatal signal set [`INTERRUPTED`], and then end the process cleanly.
 pub fn install() -> io::Result<()> {
-    // Caught, the signal for passing a limit on file size becomes an ordinary write error.
+    // Passing a limit on file size raises SIGXFSZ. Catching it turns that into an ordinary write
+    // error.
     signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     let mut fatal = vec![SIGINT, SIGQUIT, SIGTERM];
     fatal.extend(
         [SIGHUP, SIGALRM, SIGUSR1, SIGUSR2].into_iter().filter(|&signal| !is_ignored(signal)),
     );
-    // First, so that whenever the flag is set there is a thread to end the process.
+    // The queue of signals is set up before the flag. Otherwise a signal could set the flag, and
+    // reach no thread that would end the process.
     let mut signals = signal_hook::iterator::Signals::new(&fatal)?;
     for signal in fatal {
         signal_hook::flag::register(signal, INTERRUPTED.clone())?;

@@ -66,7 +66,8 @@ pub(crate) fn match_access(file: &File, like: &Path) -> io::Result<()> {
 
     let mut mode = old.mode() & 0o777;
     if file.metadata()?.gid() != old.gid() {
-        // The old group now counts as everyone, and another group takes its place.
+        // The file could not be given its old group. That group's members now get the permissions
+        // for others, and the new group gets the old one's, so neither may gain by it.
         if has_posix_acl || mode & 0o007 & !(mode >> 3) != 0 {
             let message = "its permissions cannot be kept, as you are not in its group";
             return Err(io::Error::new(ErrorKind::PermissionDenied, message));

@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use tempfile::TempPath;
 
 pub(crate) use self::access::match_access;
-use super::status::{Kind, Status};
+use super::status::{FileKind, Status};
 
 /// A name that leads to whatever standard input is.
 pub const STANDARD_INPUT_PATH: Option<&str> = Some("/dev/stdin");
@@ -42,12 +42,12 @@ pub(super) fn is_unsupported(error: &io::Error) -> bool {
 
 fn status(metadata: Metadata) -> Status {
     let kind = match metadata.file_type() {
-        kind if kind.is_file() => Kind::File,
-        kind if kind.is_dir() => Kind::Folder,
-        kind if kind.is_block_device() => Kind::Disk,
-        kind if kind.is_char_device() => Kind::Device,
-        kind if kind.is_socket() => Kind::Socket,
-        _ => Kind::Other,
+        kind if kind.is_file() => FileKind::File,
+        kind if kind.is_dir() => FileKind::Folder,
+        kind if kind.is_block_device() => FileKind::Disk,
+        kind if kind.is_char_device() => FileKind::Device,
+        kind if kind.is_socket() => FileKind::Socket,
+        _ => FileKind::Other,
     };
     Status {
         kind,

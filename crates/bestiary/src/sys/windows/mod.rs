@@ -30,7 +30,7 @@ use windows_sys::Win32::System::SystemServices::FILE_PERSISTENT_ACLS;
 
 pub(crate) use self::access::{create_new, match_access};
 pub use self::console::at_console_event;
-use super::status::{Kind, Status};
+use super::status::{FileKind, Status};
 
 /// Standard input has no name here.
 pub const STANDARD_INPUT_PATH: Option<&str> = None;
@@ -83,23 +83,23 @@ fn wide(path: &Path) -> io::Result<Vec<u16>> {
 }
 
 /// The status of something that has no identity.
-fn nameless(kind: Kind) -> io::Result<Status> {
+fn nameless(kind: FileKind) -> io::Result<Status> {
     Ok(Status { kind, len: 0, links: 1, id: None })
 }
 
 pub(super) fn status_of(file: &File) -> io::Result<Status> {
     match winapi_util::file::typ(file)? {
-        kind if kind.is_char() => return nameless(Kind::Device),
-        kind if !kind.is_disk() => return nameless(Kind::Other),
+        kind if kind.is_char() => return nameless(FileKind::Device),
+        kind if !kind.is_disk() => return nameless(FileKind::Other),
         _ => {}
     }
     let found = match winapi_util::file::information(file) {
-        Err(error) if is_unsupported(&error) => return nameless(Kind::Disk),
+        Err(error) if is_unsupported(&error) => return nameless(FileKind::Disk),
         found => found?,
     };
     let is_folder = found.file_attributes() & u64::from(FILE_ATTRIBUTE_DIRECTORY) != 0;
     Ok(Status {
-        kind: if is_folder { Kind::Folder } else { Kind::File },
+        kind: if is_folder { FileKind::Folder } else { FileKind::File },
         len: found.file_size(),
         links: found.number_of_links(),
         id: Some((found.volume_serial_number(), found.file_index())),
@@ -112,8 +112,8 @@ pub(super) fn status_at(path: &Path, follow_link: bool) -> io::Result<Status> {
         && let Prefix::DeviceNS(device) = prefix.kind()
     {
         match &*device.to_string_lossy().to_uppercase() {
-            "PIPE" => return nameless(Kind::Other),
-            "CON" | "CONIN$" | "CONOUT$" => return nameless(Kind::Device),
+            "PIPE" => return nameless(FileKind::Other),
+            "CON" | "CONIN$" | "CONOUT$" => return nameless(FileKind::Device),
             _ => {}
         }
     }
@@ -208,7 +208,7 @@ pub fn others_can_read(file: &File) -> bool {
     });
     asked.is_ok()
         && flags & FILE_PERSISTENT_ACLS == 0
-        && status_of(file).is_ok_and(|status| status.kind == Kind::File)
+        && status_of(file).is_ok_and(|status| status.kind == FileKind::File)
 }
 
 /// Gives `file` all that it can inherit from `old`, which it is to replace. A `private` one stays so.
