@@ -5,6 +5,7 @@ import functools
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Any, cast
 
 import fsspec
@@ -12,6 +13,7 @@ from fsspec.callbacks import DEFAULT_CALLBACK
 from fsspec.compression import compr
 from fsspec.implementations.chained import ChainedFileSystem
 from fsspec.spec import _Cached
+from fsspec.utils import read_block
 
 from . import _native
 from ._credentials import Credentials, is_same_file, options, settled
@@ -32,6 +34,17 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_passphrase.cache_clear)
 
 
+# Options that callers may give to any file system. Ours is synchronous, and keeps no listings.
+_STANDARD_OPTIONS = (
+    "asynchronous",
+    "loop",
+    "batch_size",
+    "use_listings_cache",
+    "listings_expiry_time",
+    "max_paths",
+)
+
+
 def _take_credentials(arguments: dict[str, Any]) -> Credentials:
     names = arguments.keys() & Credentials.__annotations__.keys()
     return cast(Credentials, {name: arguments.pop(name) for name in sorted(names)})
@@ -43,6 +56,8 @@ class _Settling(_Cached):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         # With the URL's path among them, each file would have an instance and a transaction.
         kwargs.pop("fo", None)
+        for name in _STANDARD_OPTIONS:
+            kwargs.pop(name, None)
         credentials = settled(_take_credentials(kwargs))
         return super().__call__(*args, **kwargs, **credentials)
 
@@ -72,8 +87,13 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         self.fs = fs or fsspec.filesystem(target_protocol or "file", **(target_options or {}))
         self._key_env, self._credentials = key_env, settled(credentials)
         self.root_marker = self.fs.root_marker
-        strip = type(self)._strip_protocol
-        self._strip_protocol = lambda path: self.fs._strip_protocol(strip(path))  # type: ignore[method-assign]
+        self._strip_protocol = self._inner_path  # type: ignore[method-assign]
+
+    def _inner_path(self, path: Any) -> Any:
+        """A path, or a list of them, as the file system underneath writes it."""
+        if isinstance(path, list):
+            return [self._inner_path(item) for item in path]
+        return self.fs._strip_protocol(type(self)._strip_protocol(path))
 
     @classmethod
     def _strip_protocol(cls, path: Any) -> Any:
@@ -180,7 +200,7 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
 
     def _describe(self, info: dict[str, Any]) -> dict[str, Any]:
         """Puts the plaintext's size in a file's details, by two small requests and no key."""
-        if info["type"] == "directory" or not info["size"]:
+        if info.get("type") == "directory" or not info.get("size"):
             return info
         path, stored = info["name"], info["size"]
         with contextlib.suppress(AuthenticationError, FileNotFoundError, IsADirectoryError):
@@ -198,7 +218,65 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
 
     def ls(self, path: str, detail: bool = True, **kwargs: Any) -> list[Any]:
         entries = self.fs.ls(self._strip_protocol(path), detail=detail, **kwargs)
-        return [self._describe(entry) for entry in entries] if detail else list(entries)
+        return [self._listed(entry) for entry in entries] if detail else list(entries)
+
+    def _listed(self, entry: dict[str, Any]) -> dict[str, Any]:
+        """One entry's details, or those stored if it cannot be read. Reading it will then raise.
+
+        fsspec takes a listing that fails for an empty folder, so every other file would vanish.
+        """
+        try:
+            return self._describe(entry)
+        except OSError:
+            return entry
+
+    def _search(self, search: Callable[..., Any], path: str, detail: bool, **kwargs: Any) -> Any:
+        """Leaves a search to the file system underneath, so that names alone fetch no content."""
+        # A separator at the end asks for folders only, and stripping the protocol may drop it.
+        inner = self._strip_protocol(path)
+        if os.fspath(path).endswith("/") and not inner.endswith("/"):
+            inner += "/"
+        found = search(inner, detail=detail, **kwargs)
+        return {name: self._listed(entry) for name, entry in found.items()} if detail else found
+
+    def find(
+        self,
+        path: str,
+        maxdepth: int | None = None,
+        withdirs: bool = False,
+        detail: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        return self._search(
+            self.fs.find,
+            self._strip_protocol(path),
+            detail,
+            maxdepth=maxdepth,
+            withdirs=withdirs,
+            **kwargs,
+        )
+
+    def glob(
+        self, path: str, maxdepth: int | None = None, detail: bool = False, **kwargs: Any
+    ) -> Any:
+        return self._search(self.fs.glob, path, detail, maxdepth=maxdepth, **kwargs)
+
+    def walk(self, path: str, *args: Any, **kwargs: Any) -> Any:
+        walk = super().walk if kwargs.get("detail") else self.fs.walk
+        return walk(self._strip_protocol(path), *args, **kwargs)
+
+    def invalidate_cache(self, path: str | None = None) -> None:
+        self.fs.invalidate_cache(None if path is None else self._strip_protocol(path))
+
+    def read_block(
+        self, fn: str, offset: int, length: int | None, delimiter: bytes | None = None
+    ) -> bytes:
+        """As elsewhere in fsspec, whose own needs a `size` that Python's file objects lack."""
+        with self._open(fn) as file:
+            rest = max(0, file.seek(0, io.SEEK_END) - offset)
+            return bytes(
+                read_block(file, offset, rest if length is None else min(length, rest), delimiter)
+            )
 
     def ukey(self, path: str) -> str:
         """The version id, verified."""
