@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import os
 from typing import ClassVar, Literal, TypedDict
 
 from . import _native
@@ -52,16 +53,45 @@ class TwofishOptions(TypedDict, total=False):
     """32 bytes, for Twofish-FK."""
 
 
+def _either(aad: Buffer | None, associated_data: Buffer | None) -> Buffer | None:
+    """`associated_data` is the name that `cryptography` has for `aad`."""
+    if aad is not None and associated_data is not None:
+        raise TypeError("give aad or associated_data, not both")
+    return associated_data if aad is None else aad
+
+
 class _Aead:
     _cipher: _native.Cipher
+    _key_bits: ClassVar[tuple[int, ...]] = (128, 192, 256)
 
-    def encrypt(self, nonce: Buffer, data: Buffer, aad: Buffer | None = None) -> bytes:
+    @classmethod
+    def generate_key(cls, bit_length: int) -> bytes:
+        """A random key of one of the usual lengths."""
+        if bit_length not in cls._key_bits:
+            raise ValueError(f"bit_length must be one of {cls._key_bits}")
+        return os.urandom(bit_length // 8)
+
+    def encrypt(
+        self,
+        nonce: Buffer,
+        data: Buffer,
+        aad: Buffer | None = None,
+        *,
+        associated_data: Buffer | None = None,
+    ) -> bytes:
         """Returns the ciphertext with its tag. A nonce must never repeat under one key."""
-        return self._cipher.seal(nonce, data, aad, None)
+        return self._cipher.seal(nonce, data, _either(aad, associated_data), None)
 
-    def decrypt(self, nonce: Buffer, data: Buffer, aad: Buffer | None = None) -> bytes:
+    def decrypt(
+        self,
+        nonce: Buffer,
+        data: Buffer,
+        aad: Buffer | None = None,
+        *,
+        associated_data: Buffer | None = None,
+    ) -> bytes:
         """Returns the plaintext, or raises `AuthenticationError` and releases nothing."""
-        return self._cipher.open(nonce, data, aad, False)[0]
+        return self._cipher.open(nonce, data, _either(aad, associated_data), False)[0]
 
 
 class _TwofishAead(_Aead):
@@ -93,14 +123,29 @@ class TwofishSIV(_TwofishAead):
     """Twofish-SIV, whose tag comes first. The key is two keys joined: 32, 48 or 64 bytes."""
 
     _name = "twofish-siv"
+    _key_bits = (256, 384, 512)
 
-    def encrypt(self, nonce: Buffer | None, data: Buffer, aad: Buffer | None = None) -> bytes:
+    def encrypt(
+        self,
+        nonce: Buffer | None,
+        data: Buffer,
+        aad: Buffer | None = None,
+        *,
+        associated_data: Buffer | None = None,
+    ) -> bytes:
         """Returns the tag and the ciphertext. A nonce of None is not the same as an empty one."""
-        return self._cipher.seal(nonce, data, aad, None)
+        return self._cipher.seal(nonce, data, _either(aad, associated_data), None)
 
-    def decrypt(self, nonce: Buffer | None, data: Buffer, aad: Buffer | None = None) -> bytes:
+    def decrypt(
+        self,
+        nonce: Buffer | None,
+        data: Buffer,
+        aad: Buffer | None = None,
+        *,
+        associated_data: Buffer | None = None,
+    ) -> bytes:
         """Returns the plaintext, or raises `AuthenticationError` and releases nothing."""
-        return self._cipher.open(nonce, data, aad, False)[0]
+        return self._cipher.open(nonce, data, _either(aad, associated_data), False)[0]
 
 
 class Phelix(_Aead):
@@ -129,6 +174,8 @@ class PiCipher(_Aead):
     paper's N. A long message is spread over up to `threads` threads.
     """
 
+    _key_bits = (96, 128, 256)
+
     def __init__(
         self,
         key: Buffer,
@@ -151,16 +198,27 @@ class PiCipher(_Aead):
         return self._cipher.smn_len
 
     def encrypt(
-        self, nonce: Buffer, data: Buffer, aad: Buffer | None = None, *, smn: Buffer | None = None
+        self,
+        nonce: Buffer,
+        data: Buffer,
+        aad: Buffer | None = None,
+        *,
+        associated_data: Buffer | None = None,
+        smn: Buffer | None = None,
     ) -> bytes:
         """Returns any encrypted secret message number, the ciphertext and the tag."""
-        return self._cipher.seal(nonce, data, aad, smn)
+        return self._cipher.seal(nonce, data, _either(aad, associated_data), smn)
 
     def decrypt_with_smn(
-        self, nonce: Buffer, data: Buffer, aad: Buffer | None = None
+        self,
+        nonce: Buffer,
+        data: Buffer,
+        aad: Buffer | None = None,
+        *,
+        associated_data: Buffer | None = None,
     ) -> tuple[bytes, bytes]:
         """For what was encrypted with an `smn`: returns the plaintext and that number."""
-        plaintext, smn = self._cipher.open(nonce, data, aad, True)
+        plaintext, smn = self._cipher.open(nonce, data, _either(aad, associated_data), True)
         return plaintext, smn or b""
 
 

@@ -6,7 +6,8 @@ there are `bestiary.TwofishGCM` and its relatives, and `bestiary.encrypt`.
 
 import numbers
 import os
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any, NoReturn, overload
 
 from . import _native
 from ._ciphers import TwofishOptions
@@ -89,6 +90,34 @@ class Twofish:
         return data
 
 
+class _CounterBlocks:
+    """CTR whose counter is little-endian, or has a suffix. Its blocks are made here, slowly."""
+
+    def __init__(self, ecb: _native.Cipher, counter: Mapping[str, Any]) -> None:
+        self._ecb, self._layout = ecb.start(None, False), dict(counter)
+        self._next: int = counter["initial_value"]
+        self._spare = b""
+
+    def start(self, _start: bytes | None, _decrypt: bool) -> "_CounterBlocks":
+        """Both directions are the same, and a `Cipher` uses only one of them."""
+        return self
+
+    def _block(self, count: int) -> bytes:
+        layout = self._layout
+        number = count.to_bytes(
+            layout["counter_len"], "little" if layout["little_endian"] else "big"
+        )
+        return b"".join([layout["prefix"], number, layout["suffix"]])
+
+    def apply(self, data: Buffer, _whole_units: bool) -> bytes:
+        data = _bytes(data)
+        blocks = range(self._next, self._next - (len(self._spare) - len(data)) // block_size)
+        stream = self._spare + self._ecb.apply(b"".join(map(self._block, blocks)), True)
+        self._next, self._spare = self._next + len(blocks), stream[len(data) :]
+        mixed = int.from_bytes(data, "big") ^ int.from_bytes(stream[: len(data)], "big")
+        return mixed.to_bytes(len(data), "big")
+
+
 class Cipher:
     """What `new` returns. Each call goes on where the last one stopped."""
 
@@ -99,21 +128,49 @@ class Cipher:
     nonce: bytes
 
     def __init__(
-        self, cipher: _native.Cipher, start: bytes | None, limit: int | None = None
+        self,
+        cipher: "_native.Cipher | _CounterBlocks",
+        start: bytes | None,
+        limit: int | None = None,
     ) -> None:
         self._streams = {False: cipher.start(start, False), True: cipher.start(start, True)}
         self._chained, self._limit = start is not None, limit
 
-    def encrypt(self, plaintext: Buffer) -> bytes:
-        """Encrypts the next bytes. ECB and CBC take whole blocks: see `pad`."""
-        return self._apply(plaintext, False)
+    @overload
+    def encrypt(self, plaintext: Buffer, output: None = None) -> bytes: ...
+    @overload
+    def encrypt(self, plaintext: Buffer, output: Buffer) -> None: ...
+    def encrypt(self, plaintext: Buffer, output: Buffer | None = None) -> bytes | None:
+        """Encrypts the next bytes, into `output` if that is given.
 
-    def decrypt(self, ciphertext: Buffer) -> bytes:
-        """Decrypts the next bytes. ECB and CBC take whole blocks: see `unpad`."""
-        return self._apply(ciphertext, True)
+        ECB and CBC take whole blocks: see `pad`.
+        """
+        return self._apply_into(plaintext, False, output)
+
+    @overload
+    def decrypt(self, ciphertext: Buffer, output: None = None) -> bytes: ...
+    @overload
+    def decrypt(self, ciphertext: Buffer, output: Buffer) -> None: ...
+    def decrypt(self, ciphertext: Buffer, output: Buffer | None = None) -> bytes | None:
+        """Decrypts the next bytes, into `output` if that is given.
+
+        ECB and CBC take whole blocks: see `unpad`.
+        """
+        return self._apply_into(ciphertext, True, output)
 
     def __copy__(self) -> NoReturn:
         raise TypeError("a cipher object cannot be copied")
+
+    def _apply_into(self, data: Buffer, decrypt: bool, output: Buffer | None) -> bytes | None:
+        if output is None:
+            return self._apply(data, decrypt)
+        room = memoryview(output).cast("B")
+        if room.readonly:
+            raise TypeError("output must be a bytearray or a writeable memoryview")
+        if room.nbytes != memoryview(data).nbytes:
+            raise ValueError("output must have the same length as the input")
+        room[:] = self._apply(data, decrypt)
+        return None
 
     def _apply(self, data: Buffer, decrypt: bool) -> bytes:
         if decrypt not in self._streams:
@@ -137,6 +194,7 @@ def new(
     segment_size: int | None = None,
     nonce: Buffer | None = None,
     initial_value: int | Buffer = 0,
+    counter: Mapping[str, Any] | None = None,
     **options: Unpack[TwofishOptions],
 ) -> Cipher:
     """A cipher object as in PyCryptodome. The key has 1 to 32 bytes.
@@ -144,7 +202,8 @@ def new(
     CBC, CFB and OFB take `iv` or `IV`; without one, a random one is made and kept as `.iv`.
     `segment_size` is 8 or 128 bits: by default 8 in CFB, as in PyCryptodome, and 128 in OFB.
     CTR takes a `nonce` of up to 15 bytes (by default 8 random ones, kept as `.nonce`), and the
-    rest of the block counts up from `initial_value`.
+    rest of the block counts up from `initial_value`. Or it takes a `counter` from
+    `Crypto.Util.Counter.new`.
     """
     if (mode, None) not in _NAMES:
         raise ValueError(
@@ -159,6 +218,10 @@ def new(
         raise TypeError("this mode takes no IV")
     if mode != MODE_CTR and (nonce is not None or initial_value != 0):
         raise TypeError("only CTR takes a nonce and an initial value")
+    if counter is not None:
+        if mode != MODE_CTR or nonce is not None or initial_value != 0:
+            raise TypeError("a counter is for CTR, in place of a nonce and an initial value")
+        return _laid_out(key, counter, options)
 
     keyed = _native.Cipher(_NAMES[mode, segment_size], key, **options)
     if mode == MODE_ECB:
@@ -185,6 +248,26 @@ def _counter(keyed: _native.Cipher, nonce: bytes, first: int | Buffer) -> Cipher
     cipher = Cipher(keyed, nonce + first.to_bytes(width, "big"), limit)
     cipher.nonce = nonce
     return cipher
+
+
+def _laid_out(key: Buffer, counter: Mapping[str, Any], options: TwofishOptions) -> Cipher:
+    """CTR from what `Crypto.Util.Counter.new` returns."""
+    names = {"counter_len", "prefix", "suffix", "initial_value", "little_endian"}
+    if not isinstance(counter, Mapping) or not names <= counter.keys():
+        raise TypeError("a counter comes from Crypto.Util.Counter.new")
+    prefix, width, first = (
+        _bytes(counter["prefix"]),
+        counter["counter_len"],
+        counter["initial_value"],
+    )
+    if len(prefix) + width + len(counter["suffix"]) != block_size:
+        raise ValueError("the counter, its prefix and its suffix must make 16 bytes")
+    if not counter["suffix"] and not counter["little_endian"]:
+        return _counter(_native.Cipher("twofish-ctr", key, **options), prefix, first)
+    if not 0 <= first < 256**width:
+        raise ValueError("the initial value does not fit in the counter")
+    blocks = _CounterBlocks(_native.Cipher("twofish-ecb", key, **options), counter)
+    return Cipher(blocks, prefix, block_size * (256**width - first))
 
 
 class XTS:

@@ -1,0 +1,76 @@
+"""Calls written for `cryptography` and PyCryptodome, and libraries that use ours."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import bestiary
+import pytest
+import zarr
+from bestiary import twofish
+from Crypto.Cipher import AES
+from Crypto.Util import Counter
+from helpers import KEY
+
+
+@pytest.mark.parametrize(
+    ("kind", "bits"),
+    [("TwofishGCM", 256), ("TwofishOCB", 128), ("TwofishSIV", 512), ("PiCipher", 256)],
+)
+def test_cryptography_s_names(kind, bits):
+    key = getattr(bestiary, kind).generate_key(bit_length=bits)
+    cipher, nonce = getattr(bestiary, kind)(key), bytes(16 if kind == "PiCipher" else 12)
+    sealed = cipher.encrypt(nonce=nonce, data=b"text", associated_data=b"header")
+    assert (8 * len(key), sealed) == (bits, cipher.encrypt(nonce, b"text", aad=b"header"))
+    assert cipher.decrypt(nonce, sealed, associated_data=b"header") == b"text"
+    with pytest.raises(TypeError, match="not both"):
+        cipher.encrypt(nonce, b"", b"one", associated_data=b"other")
+    with pytest.raises(ValueError, match="bit_length"):
+        cipher.generate_key(32)
+
+
+@pytest.mark.parametrize("little_endian", [False, True])
+@pytest.mark.parametrize(("prefix", "suffix"), [(b"", b""), (b"abcd", b""), (b"ab", b"yz")])
+def test_a_counter_makes_the_blocks_that_it_does_in_pycryptodome(little_endian, prefix, suffix):
+    bits = 128 - 8 * len(prefix + suffix)
+    counter = Counter.new(bits, prefix, suffix, initial_value=254, little_endian=little_endian)
+    aes_stream = AES.new(KEY, AES.MODE_CTR, counter=counter).encrypt(bytes(64))
+    blocks = AES.new(KEY, AES.MODE_ECB).decrypt(aes_stream)
+    cipher = twofish.new(KEY, twofish.MODE_CTR, counter=counter)
+    stream = b"".join(cipher.encrypt(bytes(size)) for size in (0, 5, 3, 24, 32))
+    assert stream == twofish.new(KEY, twofish.MODE_ECB).encrypt(blocks)
+
+
+def test_a_counter_is_refused_where_it_would_wrap():
+    counter = Counter.new(8, bytes(7), bytes(8), initial_value=255)
+    with pytest.raises(OverflowError):
+        twofish.new(KEY, twofish.MODE_CTR, counter=counter).encrypt(bytes(17))
+
+
+def test_output_is_filled_in_place():
+    data = bytearray(os.urandom(32))
+    expected = twofish.new(KEY, twofish.MODE_CBC, iv=bytes(16)).encrypt(data)
+    cipher = twofish.new(KEY, twofish.MODE_CBC, iv=bytes(16))
+    with pytest.raises(ValueError, match="same length"):
+        cipher.encrypt(data, output=bytearray(16))
+    with pytest.raises(TypeError, match="writeable"):
+        cipher.encrypt(data, output=bytes(32))
+    assert (cipher.encrypt(data, output=data), data) == (None, expected)
+
+
+def test_the_twofish_distribution_re_exports_ours():
+    spec = importlib.util.spec_from_file_location(
+        "twofish", Path(__file__).parents[1] / "twofish/twofish.py"
+    )
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    assert module.Twofish is twofish.Twofish
+
+
+def test_zarr(key_file):
+    options = {"storage_options": {"bestiary": {"key_file": key_file}}}
+    array = zarr.create_array(
+        "bestiary::memory://zarr", shape=(9,), chunks=(4,), dtype="i4", **options
+    )
+    array[:] = range(9)
+    assert list(zarr.open_array("bestiary::memory://zarr", **options)[:]) == list(range(9))
