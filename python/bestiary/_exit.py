@@ -67,7 +67,7 @@ def _settle() -> None:
                 # A file that stays open can still take the records of later exit handlers.
                 file._commits_at_flush = True
                 if file._unsaved:
-                    file.commit() if file.mode in ("ab", "r+b") else file.close()
+                    file.close() if file.mode in ("wb", "xb") else file.commit()
             file._warn_if_unsaved()
         except Exception as error:
             # One file's failure must not cost the others.

@@ -61,7 +61,7 @@ class EncryptedFile(io.BufferedIOBase):
         return None
 
     def commit(self) -> None:
-        """In the modes `r+` and `a`, makes the changes so far part of the file, atomically."""
+        """In mode `a`, or one with `+`, makes the changes so far part of the file, atomically."""
         raise io.UnsupportedOperation("commit")
 
     def discard(self) -> None:
@@ -246,7 +246,7 @@ class Editing(Reading):
     ) -> None:
         super().__init__(file, mode, name)
         self._version, self._undo, self._unsaved = file.version, undo, undo is not None
-        if mode == "ab":
+        if mode[0] == "a":
             self._position = file.size
 
     @property
@@ -260,7 +260,7 @@ class Editing(Reading):
     def write(self, data: Buffer, /) -> int:
         with self._lock:
             self._check_open()
-            if self.mode == "ab":
+            if self.mode[0] == "a":
                 self._position = self._size
             return self._write(
                 functools.partial(self._file.write_at, min(self._position, ALL)), data
@@ -398,7 +398,7 @@ class EncryptedTextFile(io.TextIOWrapper):
         return self._mode
 
     def commit(self) -> None:
-        """In the modes `r+` and `a`, makes the changes so far part of the file, atomically."""
+        """In mode `a`, or one with `+`, makes the changes so far part of the file, atomically."""
         self.flush()
         self._file.commit()
 

@@ -9,10 +9,11 @@ from typing import IO, Any, Literal, overload
 
 from . import _native
 from ._credentials import Credentials, options
+from ._draft import open_draft
 from ._files import Editing, EncryptedFile, EncryptedTextFile, Reading, Streaming, Writing
 from ._types import StrPath, Unpack
 
-MODES = ("rb", "wb", "xb", "ab", "r+b")
+MODES = ("rb", "wb", "xb", "ab", "r+b", "w+b", "x+b", "a+b")
 
 
 def binary_mode(mode: str) -> str:
@@ -21,7 +22,7 @@ def binary_mode(mode: str) -> str:
     for known in MODES:
         if letters == sorted(known):
             return known
-    raise ValueError(f"invalid mode {mode!r}: use r, w, x, a or r+, with b or t")
+    raise ValueError(f"invalid mode {mode!r}: use r, w, x or a, with any of + and b or t")
 
 
 def open_path(path: StrPath, mode: str, settings: _native.Options) -> EncryptedFile:
@@ -32,22 +33,24 @@ def open_path(path: StrPath, mode: str, settings: _native.Options) -> EncryptedF
             # raises the right error.
             return open_object(io.FileIO(path), mode, settings)
         return Reading(_native.Reader.of_path(path, settings), mode, name)
-    if mode == "ab":
-        return _append(name, settings)
+    if mode in ("ab", "a+b"):
+        return _append(name, mode, settings)
+    if mode in ("w+b", "x+b"):
+        return open_draft(name, mode, settings)
     if mode == "r+b":
         return Editing(_native.Editor(path, settings), mode, name)
     return Writing(_native.Encryptor.to_path(path, mode == "wb", settings), mode, name)
 
 
-def _append(path: str, settings: _native.Options) -> EncryptedFile:
+def _append(path: str, mode: str, settings: _native.Options) -> EncryptedFile:
     while True:
         if not os.path.exists(path):
             with contextlib.suppress(FileExistsError):
-                if (file := _append_to_new(path, settings)) is not None:
+                if (file := _append_to_new(path, mode, settings)) is not None:
                     return file
         try:
             _wait_while_empty(path)
-            return Editing(_native.Editor(path, settings), "ab", path)
+            return Editing(_native.Editor(path, settings), mode, path)
         except FileNotFoundError:
             # Whoever made the file has discarded it, unless this is a link that leads nowhere.
             if os.path.islink(path):
@@ -62,7 +65,7 @@ def _wait_while_empty(path: str) -> None:
         time.sleep(0.01)
 
 
-def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile | None:
+def _append_to_new(path: str, mode: str, settings: _native.Options) -> EncryptedFile | None:
     """Makes an empty file to append to, which goes again if nothing is ever committed."""
     data = _native.encrypt(b"", settings)
     # This fails if the credentials cannot open what they made: recipients alone, say. Once the file
@@ -88,14 +91,14 @@ def _append_to_new(path: str, settings: _native.Options) -> EncryptedFile | None
     except FileNotFoundError:
         return None
     # Another writer may have got in first.
-    return Editing(editor, "ab", path, remove if editor.version == empty else None)
+    return Editing(editor, mode, path, remove if editor.version == empty else None)
 
 
 def open_object(file: Any, mode: str, settings: _native.Options) -> EncryptedFile:
     name = getattr(file, "name", None)
     if isinstance(file, io.TextIOBase):
         raise TypeError("the file must be open in a binary mode")
-    if mode in ("ab", "r+b"):
+    if mode not in ("rb", "wb", "xb"):
         raise io.UnsupportedOperation("changing a file in place needs its path, for the journal")
     if mode != "rb":
 
@@ -139,13 +142,15 @@ def as_text(file: EncryptedFile, mode: str, **text_options: Any) -> EncryptedTex
 @overload
 def open(
     file: StrPath | IO[bytes] | io.IOBase,
-    mode: Literal["rb", "wb", "xb", "ab", "r+b", "rb+"] = "rb",
+    mode: Literal[
+        "rb", "wb", "xb", "ab", "r+b", "rb+", "w+b", "wb+", "x+b", "xb+", "a+b", "ab+"
+    ] = "rb",
     **credentials: Unpack[Credentials],
 ) -> EncryptedFile: ...
 @overload
 def open(
     file: StrPath | IO[bytes] | io.IOBase,
-    mode: Literal["r", "w", "x", "a", "r+", "rt", "wt", "xt", "at", "r+t", "rt+"],
+    mode: Literal["r", "w", "x", "a", "r+", "rt", "wt", "xt", "at", "r+t", "rt+", "w+", "x+", "a+"],
     *,
     encoding: str | None = None,
     errors: str | None = None,
@@ -173,8 +178,8 @@ def open(
 ) -> EncryptedFile | EncryptedTextFile:
     """Opens an encrypted file as a file object. `Credentials` lists the other arguments.
 
-    `mode` is `rb`, `wb`, `xb`, `ab` or `r+b`; without the `b` it is text, in UTF-8 unless
-    `encoding` says otherwise. What is written becomes visible all at once, when the file is
+    `mode` is `rb`, `wb`, `xb` or `ab`, perhaps with `+`; without the `b` it is text, in UTF-8
+    unless `encoding` says otherwise. What is written becomes visible all at once, when the file is
     closed. An exception inside `with` commits nothing.
 
     `file` is a path, or for reading and writing anew a binary file object, which is left open.
@@ -183,7 +188,7 @@ def open(
     binary, is_text = binary_mode(mode), "b" not in mode
     if not is_text and (encoding, errors, newline) != (None, None, None):
         raise ValueError("a binary mode takes no encoding, errors or newline")
-    new = binary in ("wb", "xb")
+    new = binary[0] in "wx"
     if isinstance(file, str | bytes | os.PathLike):
         path = os.fsdecode(file)
         opened = open_path(

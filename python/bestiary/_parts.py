@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import distributed
 from fsspec import AbstractFileSystem
 
-from ._remote import is_local, refuse_existing, upload
+from ._remote import is_local, naming_a_conflict, refuse_existing, upload
 
 # S3 numbers parts from 1 to 10,000, and each part of ours gets a number for every attempt.
 ATTEMPTS = 4
@@ -34,7 +34,11 @@ class Target(Protocol):
 def start(fs: AbstractFileSystem, path: str, overwrite: bool, private: bool) -> Target:
     if not overwrite:
         refuse_existing(fs, path)
-    return Multipart(fs, path) if hasattr(fs, "call_s3") else Folder(fs, path, overwrite, private)
+    return (
+        Multipart(fs, path, overwrite)
+        if hasattr(fs, "call_s3")
+        else Folder(fs, path, overwrite, private)
+    )
 
 
 def _next_attempt(job: str, index: int, dask_scheduler: Any) -> int:
@@ -52,7 +56,8 @@ def _forget(job: str, dask_scheduler: Any) -> None:
 class Multipart:
     """An S3 multipart upload. Part numbers need only rise, so the unused ones are left out."""
 
-    def __init__(self, fs: AbstractFileSystem, path: str) -> None:
+    def __init__(self, fs: AbstractFileSystem, path: str, overwrite: bool) -> None:
+        self._overwrite = overwrite
         bucket, key, _ = fs.split_path(path)
         self._fs, self._path, self._done = fs, path, False
         reply = fs.call_s3("create_multipart_upload", Bucket=bucket, Key=key)
@@ -69,9 +74,14 @@ class Multipart:
         return {"PartNumber": number, "ETag": reply["ETag"]}
 
     def assemble(self, names: list[Any]) -> None:
-        self._fs.call_s3(
-            "complete_multipart_upload", MultipartUpload={"Parts": names}, **self._upload
-        )
+        condition = {} if self._overwrite else {"IfNoneMatch": "*"}
+        with naming_a_conflict(self._fs, self._path, self._overwrite):
+            self._fs.call_s3(
+                "complete_multipart_upload",
+                MultipartUpload={"Parts": names},
+                **condition,
+                **self._upload,
+            )
         self._done = True
         self._fs.invalidate_cache(self._path)
 

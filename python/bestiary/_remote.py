@@ -2,9 +2,11 @@
 
 import contextlib
 import errno
+import functools
 import io
 import os
 import threading
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 from fsspec import AbstractFileSystem
@@ -14,6 +16,8 @@ from fsspec.implementations.memory import MemoryFile, MemoryFileSystem
 from fsspec.spec import AbstractBufferedFile
 
 from . import _native
+from ._errors import AuthenticationError
+from ._files import Reading
 
 MOST_AHEAD = 4 << 20
 
@@ -29,20 +33,26 @@ def unwrapped(fs: AbstractFileSystem, path: str) -> tuple[AbstractFileSystem, st
     return fs, fs._strip_protocol(path)
 
 
-def fresh_info(fs: AbstractFileSystem, path: str) -> dict[str, Any]:
+def fresh_info(fs: AbstractFileSystem, path: str, **which: str) -> dict[str, Any]:
     """A file's details, and not those of a listing made before it changed."""
     fs.invalidate_cache(path)
-    info: dict[str, Any] = fs.info(path)
+    info: dict[str, Any] = fs.info(path, **which)
     if info["type"] == "directory":
         raise IsADirectoryError(path)
     return info
 
 
+def identity(info: dict[str, Any]) -> dict[str, Any]:
+    """The details that change when a file is replaced."""
+    telling = ("size", "ETag", "etag", "VersionId", "generation", "mtime", "ino", "created")
+    return {name: info[name] for name in telling if name in info}
+
+
 class Ranges:
     """Fetches the ranges asked for. Only a run of small requests end to end makes it read ahead."""
 
-    def __init__(self, fs: AbstractFileSystem, path: str, size: int) -> None:
-        self._fs, self._path, self._size = fs, path, size
+    def __init__(self, fs: AbstractFileSystem, path: str, size: int, **which: str) -> None:
+        self._fs, self._path, self._size, self._which = fs, path, size, which
         self._lock = threading.Lock()
         self._run = range(0)
         self._ahead = (0, b"")
@@ -56,10 +66,62 @@ class Ranges:
             return known[offset - start : offset - start + length]
         extra = min(run, MOST_AHEAD) if length <= run // 4 and length < MOST_AHEAD // 4 else 0
         end = min(self._size, offset + length + extra)
-        data: bytes = self._fs.cat_file(self._path, start=offset, end=end)
+        data: bytes = self._fs.cat_file(self._path, start=offset, end=end, **self._which)
+        if len(data) == self._size > end - offset:
+            # A server without ranges sends the whole file, so that is kept.
+            self._ahead = (0, data)
+            return data[offset : offset + length]
         if extra:
             self._ahead = (offset, data)
         return data[:length]
+
+
+@contextlib.contextmanager
+def _blaming_a_replacement(
+    fs: AbstractFileSystem, path: str, info: dict[str, Any], which: dict[str, str]
+) -> Iterator[None]:
+    """Nothing locks a remote file, so what looks like damage may be bytes of its successor."""
+    try:
+        yield
+    except AuthenticationError as error:
+        if identity(fresh_info(fs, path, **which)) != identity(info):
+            raise OSError(f"{path!r} was replaced while it was being read") from error
+        raise
+
+
+class _RemoteReading(Reading):
+    def __init__(
+        self,
+        file: _native.Reader,
+        path: str,
+        guard: Callable[[], contextlib.AbstractContextManager[None]],
+    ) -> None:
+        super().__init__(file, "rb", path)
+        self._guard = guard
+
+    def _ahead(self, size: int) -> bytes:
+        with self._guard():
+            return super()._ahead(size)
+
+
+def open_remote(
+    fs: AbstractFileSystem, path: str, settings: _native.Options, version_id: str | None
+) -> Reading:
+    """Opens a file to read. `version_id` is the store's own, for one of an object's versions."""
+    which = {} if version_id is None else {"version_id": version_id}
+    info = fresh_info(fs, path, **which)
+    if (size := info.get("size")) is None:
+        # The root is found from the size, so a file of unknown size is fetched whole.
+        data = fs.cat_file(path, **which)
+        return Reading(
+            _native.Reader.of_ranges((len(data), lambda at, n: data[at : at + n]), settings),
+            "rb",
+            path,
+        )
+    guard = functools.partial(_blaming_a_replacement, fs, path, info, which)
+    with guard():
+        reader = _native.Reader.of_ranges((size, Ranges(fs, path, size, **which)), settings)
+    return _RemoteReading(reader, path, guard)
 
 
 class Upload(Protocol):
@@ -80,7 +142,7 @@ def upload(
         return _native.AtomicFile(path, private, overwrite)
     if not overwrite:
         refuse_existing(fs, path)
-    return _Remote(fs, path, **options)
+    return _Remote(fs, path, overwrite, **options)
 
 
 def refuse_existing(fs: AbstractFileSystem, path: str) -> None:
@@ -89,9 +151,21 @@ def refuse_existing(fs: AbstractFileSystem, path: str) -> None:
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
 
 
+@contextlib.contextmanager
+def naming_a_conflict(fs: AbstractFileSystem, path: str, overwrite: bool) -> Iterator[None]:
+    """If an object has appeared under this name, S3 says only that a precondition failed."""
+    try:
+        yield
+    except OSError:
+        if not overwrite:
+            refuse_existing(fs, path)
+        raise
+
+
 class _Remote:
-    def __init__(self, fs: AbstractFileSystem, path: str, **options: Any) -> None:
+    def __init__(self, fs: AbstractFileSystem, path: str, overwrite: bool, **options: Any) -> None:
         self._fs, self._path, self._settled = fs, path, False
+        self._overwrite = overwrite
         if isinstance(fs, MemoryFileSystem):
             # Its `_open` replaces the old file at once, whatever `autocommit` says.
             self._file = MemoryFile(fs, path)
@@ -99,8 +173,10 @@ class _Remote:
             # The file that this would give drops whatever is written to it.
             raise io.UnsupportedOperation(f"cannot write through {type(fs).__name__}")
         else:
+            # S3 can refuse, at the commit, an object that has appeared meanwhile.
+            mode = "xb" if hasattr(fs, "call_s3") and not overwrite else "wb"
             # `open` would also enter the file in a transaction that nobody ends.
-            self._file = fs._open(path, mode="wb", autocommit=False, **options)
+            self._file = fs._open(path, mode=mode, autocommit=False, **options)
 
     def write(self, data: bytes, /) -> int:
         self._file.write(data)
@@ -110,9 +186,10 @@ class _Remote:
         if self._settled:
             return
         try:
-            self._file.close()
-            if hasattr(self._file, "commit") and not getattr(self._file, "autocommit", False):
-                self._file.commit()
+            with naming_a_conflict(self._fs, self._path, self._overwrite):
+                self._file.close()
+                if hasattr(self._file, "commit") and not getattr(self._file, "autocommit", False):
+                    self._file.commit()
         except BaseException:
             self.discard()
             raise

@@ -16,7 +16,7 @@ import fsspec
 
 from . import _native, _parts
 from ._credentials import Credentials, is_same_file, options
-from ._remote import fresh_info, is_local, unwrapped
+from ._remote import fresh_info, identity, is_local, unwrapped
 from ._types import Unpack
 
 __all__ = ["decrypt", "encrypt", "verify"]
@@ -36,9 +36,8 @@ class _Place:
             raise ValueError(f"{self.path!r} is not a regular file")
 
     def identity(self) -> dict[str, Any]:
-        info = fresh_info(self.fs, os.path.realpath(self.path) if self.local_path else self.path)
-        telling = ("size", "ETag", "etag", "VersionId", "generation", "mtime", "ino", "created")
-        return {name: info[name] for name in telling if name in info}
+        path = os.path.realpath(self.path) if self.local_path else self.path
+        return identity(fresh_info(self.fs, path))
 
 
 class _Source(_Place):

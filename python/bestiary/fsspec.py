@@ -18,9 +18,9 @@ from fsspec.utils import read_block
 from . import _native
 from ._credentials import Credentials, is_same_file, options, settled
 from ._errors import AuthenticationError
-from ._files import EncryptedFile, Reading, Writing
+from ._files import EncryptedFile, Writing
 from ._open import as_text, binary_mode, open_path
-from ._remote import Ranges, fresh_info, is_local, unwrapped, upload
+from ._remote import Ranges, is_local, open_remote, unwrapped, upload
 from ._types import Unpack
 from ._wrappers import Compressing, Deferred
 
@@ -137,7 +137,7 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         self, path: str, mode: str = "rb", autocommit: bool = True, **kwargs: Any
     ) -> EncryptedFile:
         (fs, path), mode = unwrapped(self.fs, self._strip_protocol(path)), binary_mode(mode)
-        new = mode in ("wb", "xb")
+        new = mode[0] in "wx"
         target = path if new and is_local(fs) else None
         settings = self._options(_take_credentials(kwargs), new=new, target=target)
         if is_local(fs):
@@ -146,11 +146,8 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
             if autocommit or mode == "rb":
                 return open_path(path, mode, settings)
         if mode == "rb":
-            size = fresh_info(fs, path)["size"]
-            return Reading(
-                _native.Reader.of_ranges((size, Ranges(fs, path, size)), settings), mode, path
-            )
-        if not new:
+            return open_remote(fs, path, settings, kwargs.get("version_id"))
+        if mode not in ("wb", "xb"):
             raise io.UnsupportedOperation(
                 "only a local file can be changed in place, outside a transaction"
             )

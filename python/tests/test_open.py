@@ -151,7 +151,8 @@ def test_misuse_gets_pythons_own_errors():
         (FileNotFoundError, "missing", "rb"),
         (FileNotFoundError, "missing", "r+b"),
         (IsADirectoryError, ".", "rb"),
-        (ValueError, "x", "w+b"),
+        (ValueError, "x", "rwb"),
+        (FileExistsError, "x", "x+b"),
         (ValueError, "x", "rbt"),
         (TypeError, 3, "rb"),
         (TypeError, io.StringIO(), "wb"),
@@ -327,3 +328,29 @@ def test_one_long_write_replaces_damaged_records():
         file.seek(9)
         file.write(data[9:])
     assert content() == data
+
+
+def test_a_new_file_can_be_read_back_before_it_replaces_the_old():
+    old = bestiary.encrypt(b"old", key=bytes(32))
+    Path("x").write_bytes(old)
+    for keep in False, True:
+        file = bestiary.open("x", "w+b", key=KEY)
+        file.write(b"attack at dawn")
+        file.seek(10)
+        assert (file.read(), Path("x").read_bytes()) == (b"dawn", old)
+        if keep:
+            file.commit()
+            assert bestiary.decrypt(Path("x").read_bytes(), key=KEY) == b"attack at dawn"
+            file.write(b"!")
+            file.close()
+        else:
+            file.discard()
+        assert os.listdir() == ["x"]
+    with bestiary.open("x", "a+", key=KEY) as file:
+        file.seek(0)
+        assert file.read() == "attack at dawn!"
+        file.write("?")
+    with bestiary.open("y", "x+b", key=KEY):
+        pass
+    assert bestiary.decrypt(Path("x").read_bytes(), key=KEY) == b"attack at dawn!?"
+    assert bestiary.decrypt(Path("y").read_bytes(), key=KEY) == b""

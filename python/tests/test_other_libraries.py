@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import bestiary
+import h5py
 import pytest
 import zarr
 from bestiary import twofish
@@ -74,3 +75,10 @@ def test_zarr(key_file):
     )
     array[:] = range(9)
     assert list(zarr.open_array("bestiary::memory://zarr", **options)[:]) == list(range(9))
+
+
+def test_h5py():
+    with bestiary.open("x", "w+b", key=KEY) as file, h5py.File(file, "w") as data:
+        data["a"] = range(50_000)
+    with bestiary.open("x", "rb", key=KEY) as file, h5py.File(file, "r") as data:
+        assert data["a"][-1] == 49_999
