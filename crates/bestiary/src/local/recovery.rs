@@ -42,7 +42,7 @@ pub(super) fn examine(
         Err(torn) => Err(torn),
     };
     // The search is slow, and without a journal its result would change nothing here.
-    if suspects_rot && header.is_err() && matches!(directory.journal(), Ok(Some(_))) {
+    if suspects_rot && header.is_err() && !matches!(directory.journal(), Ok(None)) {
         match MendedHeader::of(&**store, &options.work) {
             // If the search failed, this is the header as found with its checksum computed again.
             // It is used only if its HMAC holds.
@@ -77,7 +77,7 @@ pub(super) fn examine(
         Err(error)
             if suspects_rot
                 && is_unreadable(&error)
-                && id.is_none_or(|id| bytes_apart(&id, &[0; 16]) <= 1) =>
+                && id.is_some_and(|id| bytes_apart(&id, &[0; 16]) <= 1) =>
         {
             return Err(trouble);
         }

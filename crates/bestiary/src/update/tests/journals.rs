@@ -299,10 +299,17 @@ fn a_repair_does_without_an_unreadable_journal_only_if_no_update_needs_it() {
     let (hot, journal) = interrupted(&old, committing(|editor| write_at(editor, 0, b"new")));
     let mut rotted = old.clone();
     rotted[45] = 1;
-    for (file, after) in [(&rotted, &old), (&hot, &hot)] {
+    let torn = [&[0; 512], &hot[512..]].concat();
+    for (file, after) in
+        [(&self::rotted(&old), &old), (&rotted, &old), (&hot, &hot), (&torn, &torn)]
+    {
         let disk = Disk::with_journal(file, &journal);
         disk.state().journal_is_unreadable = true;
         let result = repair_on(&disk.file(), &disk, &options(1), false);
-        assert!(result.is_ok() == (file != after) && disk.file_bytes() == *after);
+        assert_eq!(
+            result.err().map(|error| error.kind()),
+            (file == after).then_some(ErrorKind::Io)
+        );
+        assert!(disk.file_bytes() == *after);
     }
 }

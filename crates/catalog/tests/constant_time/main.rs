@@ -2,7 +2,7 @@
 //! the expectations, and what it does not claim must be caught, which shows that each check works.
 //!
 //! ```text
-//! cargo test --release -p bestiary --features ctgrind --test constant_time [-- BACKEND...]
+//! cargo test --release -p bestiary-catalog --features ctgrind --test constant_time [-- BACKEND...]
 //! ```
 
 mod claims;

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::sync::OnceLock;
 
-use bestiary::catalog::{self, Algorithm, Keying, Kind, Padding, Parameters};
+use bestiary_catalog::{self as catalog, Algorithm, Keying, Kind, Padding, Parameters};
 use bestiary_ciphers::cipher::{BlockCipherDecrypt, BlockCipherEncrypt, StreamCipher};
 use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 use bestiary_ciphers::twofish::{ConstantTime, Full, Keyed, Minimal, Partial, TwofishRng, Zero};
