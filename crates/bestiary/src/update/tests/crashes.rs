@@ -172,7 +172,6 @@ fn a_change_of_keys() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "slow under Wine, and the simulated disk is the same everywhere")]
 fn every_sync_is_needed() {
     let scenarios = || {
         survives(&file(9000), true, committing(|editor| editor.set_len(5000)));
