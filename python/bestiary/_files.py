@@ -175,6 +175,11 @@ class EncryptedFile(io.BufferedIOBase):
         raise NotImplementedError
 
 
+def reader_in_memory(data: bytes, settings: _native.Options) -> _native.Reader:
+    """Opens an encrypted file that is held whole in `data`."""
+    return _native.Reader.of_ranges((len(data), lambda at, n: data[at : at + n]), settings)
+
+
 class Reading(EncryptedFile):
     """A file that can be read at any offset."""
 

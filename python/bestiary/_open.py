@@ -10,7 +10,15 @@ from typing import IO, Any, Literal, overload
 from . import _native
 from ._credentials import Credentials, options
 from ._draft import open_draft
-from ._files import Editing, EncryptedFile, EncryptedTextFile, Reading, Streaming, Writing
+from ._files import (
+    Editing,
+    EncryptedFile,
+    EncryptedTextFile,
+    Reading,
+    Streaming,
+    Writing,
+    reader_in_memory,
+)
 from ._types import StrPath, Unpack
 
 MODES = ("rb", "wb", "xb", "ab", "r+b", "w+b", "x+b", "a+b")
@@ -70,7 +78,7 @@ def _append_to_new(path: str, mode: str, settings: _native.Options) -> Encrypted
     data = _native.encrypt(b"", settings)
     # This fails if the credentials cannot open what they made: recipients alone, say. Once the file
     # had its name, it could not be removed for that, since someone else might have appended to it.
-    empty = _native.Reader.of_ranges((len(data), lambda at, n: data[at : at + n]), settings).version
+    empty = reader_in_memory(data, settings).version
     output = _native.AtomicFile(path, False, False)
     try:
         output.write(data)

@@ -17,7 +17,7 @@ from fsspec.spec import AbstractBufferedFile
 
 from . import _native
 from ._errors import AuthenticationError
-from ._files import Reading
+from ._files import Reading, reader_in_memory
 
 MOST_AHEAD = 4 << 20
 
@@ -112,12 +112,7 @@ def open_remote(
     info = fresh_info(fs, path, **which)
     if (size := info.get("size")) is None:
         # The root is found from the size, so a file of unknown size is fetched whole.
-        data = fs.cat_file(path, **which)
-        return Reading(
-            _native.Reader.of_ranges((len(data), lambda at, n: data[at : at + n]), settings),
-            "rb",
-            path,
-        )
+        return Reading(reader_in_memory(fs.cat_file(path, **which), settings), "rb", path)
     guard = functools.partial(_blaming_a_replacement, fs, path, info, which)
     with guard():
         reader = _native.Reader.of_ranges((size, Ranges(fs, path, size, **which)), settings)
