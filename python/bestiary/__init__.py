@@ -1,9 +1,12 @@
 """Encrypted files that seek and change in place, and five ciphers built for speed. Unaudited.
 
 - The command line's files: `encrypt`, `decrypt`, `encrypt_file`, `decrypt_file`, `open`.
+- Their health: `inspect`, `verify`, `repair`, `salvage`.
+- Their keys: `generate_key`, `keygen`, `opened_slots`, `add_slots`, `remove_slot`, `reencrypt`.
 - Authenticated ciphers: `TwofishGCM` and its relatives, and for research `PiCipher` and `Phelix`.
 - Twofish's older modes: `bestiary.twofish`.
 - Stream ciphers, for research or broken: `TPy`, `Scream` and their relatives. See `algorithms`.
+- Random generators: `TwofishRng` and `PhelixRng`.
 - With their extras: `bestiary.fsspec` and `bestiary.dask`.
 """
 
@@ -15,7 +18,6 @@ from ._ciphers import (
     Algorithm,
     Lengths,
     Phelix,
-    PiCipher,
     Py,
     Py6,
     Pypy,
@@ -35,12 +37,17 @@ from ._ciphers import (
 from ._credentials import Credentials
 from ._errors import AuthenticationError, BestiaryError, WrongKeyError
 from ._files import EncryptedFile, EncryptedTextFile
+from ._health import Info, Repair, Report, Slot, repair, salvage, verify
+from ._health import inspect as inspect
+from ._keys import add_slots, generate_key, keygen, opened_slots, reencrypt, remove_slot
 from ._open import open as open
+from ._pi import PiCipher, PiState
+from ._random import PhelixRng, TwofishRng
 from ._whole import decrypt, decrypt_file, encrypt, encrypt_file
 
 __version__ = _native.VERSION
 
-# `open` is left out, so that `import *` does not hide the built-in one.
+# `open` and `inspect` are left out, so that `import *` does not hide Python's own.
 __all__ = [
     "Algorithm",
     "AuthenticationError",
@@ -48,15 +55,21 @@ __all__ = [
     "Credentials",
     "EncryptedFile",
     "EncryptedTextFile",
+    "Info",
     "Lengths",
     "Phelix",
+    "PhelixRng",
     "PiCipher",
+    "PiState",
     "Py",
     "Py6",
     "Pypy",
+    "Repair",
+    "Report",
     "Scream",
     "Scream0",
     "ScreamF",
+    "Slot",
     "TPy",
     "TPy6",
     "TPypy",
@@ -64,14 +77,24 @@ __all__ = [
     "TwofishGCM",
     "TwofishOCB",
     "TwofishOptions",
+    "TwofishRng",
     "TwofishSIV",
     "WrongKeyError",
+    "add_slots",
     "algorithms",
     "decrypt",
     "decrypt_file",
     "encrypt",
     "encrypt_file",
+    "generate_key",
+    "keygen",
+    "opened_slots",
+    "reencrypt",
+    "remove_slot",
+    "repair",
+    "salvage",
     "twofish",
+    "verify",
 ]
 
 

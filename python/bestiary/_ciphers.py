@@ -167,61 +167,6 @@ class Phelix(_Aead):
         return self._cipher.start(nonce, False).apply(bytes(length), False)
 
 
-class PiCipher(_Aead):
-    """π-Cipher. v2 is for research, with a thin margin; v1 is BROKEN, and allows forgeries.
-
-    `variant` is a name from `algorithms()`, which gives its key and nonce lengths. `width` is the
-    paper's N. A long message is spread over up to `threads` threads.
-    """
-
-    _key_bits = (96, 128, 256)
-
-    def __init__(
-        self,
-        key: Buffer,
-        variant: str = "pi64-256-v2",
-        *,
-        rounds: int | None = None,
-        width: int | None = None,
-        tag_bits: int | None = None,
-        threads: int = 1,
-    ) -> None:
-        if not variant.startswith("pi"):
-            raise ValueError(f"{variant!r} is not a variant of π-Cipher, such as 'pi64-256-v2'")
-        self._cipher = _native.Cipher(
-            variant, key, rounds=rounds, width=width, tag_bits=tag_bits, threads=threads
-        )
-
-    @property
-    def smn_size(self) -> int:
-        """The bytes in a secret message number, and in a block."""
-        return self._cipher.smn_len
-
-    def encrypt(
-        self,
-        nonce: Buffer,
-        data: Buffer,
-        aad: Buffer | None = None,
-        *,
-        associated_data: Buffer | None = None,
-        smn: Buffer | None = None,
-    ) -> bytes:
-        """Returns any encrypted secret message number, the ciphertext and the tag."""
-        return self._cipher.seal(nonce, data, _either(aad, associated_data), smn)
-
-    def decrypt_with_smn(
-        self,
-        nonce: Buffer,
-        data: Buffer,
-        aad: Buffer | None = None,
-        *,
-        associated_data: Buffer | None = None,
-    ) -> tuple[bytes, bytes]:
-        """For what was encrypted with an `smn`: returns the plaintext and that number."""
-        plaintext, smn = self._cipher.open(nonce, data, _either(aad, associated_data), True)
-        return plaintext, smn or b""
-
-
 class _Stream:
     _name: ClassVar[str]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal, TypedDict, cast, get_args
 
 from . import _native
-from ._types import Buffer, StrPath
+from ._types import Buffer, StrPath, count
 
 Listed = Literal["recipients", "identities"]
 LISTS: tuple[Listed, ...] = get_args(Listed)
@@ -31,6 +31,10 @@ class Credentials(TypedDict, total=False):
     """Refuse any other version id."""
     lock_timeout: float | None
     """How many seconds to wait for another program's lock on a local file. The default is 5."""
+    max_argon2_memory: int | None
+    """The most bytes that a file's passphrase slot may ask for. The default is 1 GiB."""
+    max_argon2_passes: int | None
+    """The most passes that it may ask for. The default is 16."""
 
 
 def settled(given: Credentials) -> Credentials:
@@ -69,6 +73,10 @@ def options(
     result = _native.Options(given.get("cipher"), given.get("context"), given.get("expect_version"))
     if (seconds := given.get("lock_timeout")) is not None:
         result = result.lock_timeout(seconds)
+    if (memory := given.get("max_argon2_memory")) is not None:
+        result = result.max_argon2_memory(count("max_argon2_memory", memory))
+    if (passes := given.get("max_argon2_passes")) is not None:
+        result = result.max_argon2_passes(count("max_argon2_passes", passes, 32))
     if (key := given.get("key")) is not None:
         result = result.key_text(key) if isinstance(key, str) else result.key(key)
     if (path := given.get("key_file")) is not None:

@@ -1,13 +1,14 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias, final
 
-from ._types import Buffer, StrPath
+from ._types import Buffer, Progress, StrPath
 
 __all__ = [
     "SEGMENT_LEN",
     "VERSION",
     "AtomicFile",
     "Cipher",
+    "CommonState",
     "Decryptor",
     "Editor",
     "Encryptor",
@@ -16,6 +17,7 @@ __all__ = [
     "Reader",
     "SharedFile",
     "Transform",
+    "add_slots",
     "algorithms",
     "check_gaps",
     "decrypt",
@@ -23,13 +25,19 @@ __all__ = [
     "encrypt",
     "encrypt_file",
     "inspect",
+    "keygen",
     "main",
+    "opened_slots",
     "pkcs7_suffix",
     "pkcs7_unpadded_len",
+    "reencrypt",
+    "remove_slot",
+    "repair",
+    "salvage",
+    "verify",
 ]
 
 _Ranges: TypeAlias = tuple[int, Callable[[int, int], bytes]]
-_Progress: TypeAlias = Callable[[int, int | None], object]
 
 VERSION: str
 SEGMENT_LEN: int
@@ -48,6 +56,8 @@ class Options:
     ) -> Options: ...
     def lock_timeout(self, seconds: float) -> Options: ...
     def threads(self, threads: int) -> Options: ...
+    def max_argon2_memory(self, bytes: int) -> Options: ...
+    def max_argon2_passes(self, passes: int) -> Options: ...
     def key(self, key: Buffer) -> Options: ...
     def key_text(self, text: str) -> Options: ...
     def key_file(self, path: StrPath) -> Options: ...
@@ -60,12 +70,28 @@ class Options:
 def encrypt(data: Buffer, options: Options) -> bytes: ...
 def decrypt(data: Buffer, options: Options) -> bytes: ...
 def encrypt_file(
-    source: StrPath, target: StrPath, overwrite: bool, options: Options, progress: _Progress | None
+    source: StrPath, target: StrPath, overwrite: bool, options: Options, progress: Progress | None
 ) -> str: ...
 def decrypt_file(
-    source: StrPath, target: StrPath, overwrite: bool, options: Options, progress: _Progress | None
+    source: StrPath, target: StrPath, overwrite: bool, options: Options, progress: Progress | None
 ) -> str: ...
-def inspect(source: _Ranges) -> tuple[int, str] | None: ...
+def inspect(source: _Ranges) -> dict[str, Any]: ...
+def verify(
+    path: StrPath, options: Options, progress: Progress | None
+) -> tuple[str, dict[str, Any]]: ...
+def repair(
+    path: StrPath, dry_run: bool, options: Options, progress: Progress | None
+) -> tuple[str, list[str], dict[str, Any]]: ...
+def salvage(
+    source: StrPath, target: StrPath, overwrite: bool, options: Options, progress: Progress | None
+) -> dict[str, Any]: ...
+def keygen(path: StrPath, age: bool, post_quantum: bool, overwrite: bool) -> str | None: ...
+def opened_slots(path: StrPath, options: Options) -> list[int]: ...
+def add_slots(path: StrPath, options: Options, new: Options) -> str: ...
+def remove_slot(path: StrPath, options: Options, slot: int) -> str: ...
+def reencrypt(
+    path: StrPath, options: Options, new: Options, drop_slots: bool, progress: Progress | None
+) -> str: ...
 
 @final
 class Reader:
@@ -159,9 +185,18 @@ class Cipher:
     def open(
         self, nonce: Buffer | None, data: Buffer, aad: Buffer | None, with_smn: bool
     ) -> tuple[bytes, bytes | None]: ...
+    def common_state(self, nonce: Buffer | None, aad: Buffer | None) -> CommonState: ...
     def start(self, nonce: Buffer | None, decrypt: bool) -> Transform: ...
     def digest(self, data: Buffer, nonce: Buffer | None = None) -> bytes: ...
 
 @final
 class Transform:
     def apply(self, data: Buffer, whole_units: bool) -> bytes: ...
+
+@final
+class CommonState:
+    def seal(self, data: Buffer, smn: Buffer | None) -> bytes: ...
+    def open(self, data: Buffer, with_smn: bool) -> tuple[bytes, bytes]: ...
+    def update_block(
+        self, c0: Buffer | None, index: int, block: Buffer, plaintext: Buffer, tag: Buffer
+    ) -> tuple[bytes, bytes]: ...

@@ -1,6 +1,8 @@
 """Names for what the calls take. Some exist only for type checkers, and are `Any` at run time."""
 
+import operator
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
@@ -14,5 +16,14 @@ else:
     Buffer = Self = Any
 
 StrPath: TypeAlias = str | os.PathLike[str]
+Progress: TypeAlias = Callable[[int, int | None], object]
 
-__all__ = ["Buffer", "Self", "StrPath", "Unpack"]
+
+def count(name: str, value: int, bits: int = 64) -> int:
+    """Checks a number for the bindings, whose own refusal would be an `OverflowError`."""
+    if not 0 <= operator.index(value) < 2**bits:
+        raise ValueError(f"{name} must be at least 0, and under 2**{bits}")
+    return value
+
+
+__all__ = ["Buffer", "Progress", "Self", "StrPath", "Unpack", "count"]

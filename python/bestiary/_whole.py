@@ -1,10 +1,8 @@
 """Whole messages and whole files."""
 
-from collections.abc import Callable
-
 from . import _native
 from ._credentials import Credentials, options
-from ._types import Buffer, StrPath, Unpack
+from ._types import Buffer, Progress, StrPath, Unpack
 
 
 def encrypt(data: Buffer, **credentials: Unpack[Credentials]) -> bytes:
@@ -29,7 +27,7 @@ def encrypt_file(
     target: StrPath,
     *,
     overwrite: bool = False,
-    progress: Callable[[int, int | None], object] | None = None,
+    progress: Progress | None = None,
     **credentials: Unpack[Credentials],
 ) -> str:
     """Encrypts a file on all cores, and returns the version id.
@@ -48,7 +46,7 @@ def decrypt_file(
     target: StrPath,
     *,
     overwrite: bool = False,
-    progress: Callable[[int, int | None], object] | None = None,
+    progress: Progress | None = None,
     **credentials: Unpack[Credentials],
 ) -> str:
     """The inverse of `encrypt_file`. Only its owner can read `target`."""

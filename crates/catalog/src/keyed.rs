@@ -1,6 +1,7 @@
 //! One shape for each kind of algorithm, so that callers can choose by name at run time.
 
 use bestiary_ciphers::cipher::StreamCipher;
+pub use bestiary_ciphers::pi::CommonState;
 
 use bestiary_base::{Error, Result};
 
@@ -145,6 +146,11 @@ pub trait Aead: Send + Sync {
 
     /// Starts a keystream, if the cipher also serves as one.
     fn as_keystream(&self, _nonce: Option<&[u8]>) -> Result<Option<Box<dyn Transform>>> {
+        Ok(None)
+    }
+
+    /// π-Cipher's common state after the nonce and the associated data.
+    fn common_state(&self, _message: Message<'_>) -> Result<Option<CommonState>> {
         Ok(None)
     }
 

@@ -68,6 +68,10 @@ impl Aead for PiCipher {
     ) -> Result<()> {
         Ok(common_state(self, message)?.open(smn, data, tag)?)
     }
+
+    fn common_state(&self, message: Message<'_>) -> Result<Option<pi::CommonState>> {
+        common_state(self, message).map(Some)
+    }
 }
 
 impl Sealer for (pi::Encryptor, usize) {

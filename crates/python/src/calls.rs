@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bestiary::ErrorKind;
+use bestiary_base::Cause;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -55,8 +56,11 @@ fn os_error(name: &str, message: String) -> PyErr {
 
 impl From<bestiary::Error> for Raised {
     fn from(error: bestiary::Error) -> Self {
-        let message =
-            error.hint().map_or_else(|| error.to_string(), |hint| format!("{error} ({hint})"));
+        let advice = match error.known_cause() {
+            Some(Cause::FewerSlots) => Some("give the others too, or drop_slots=True"),
+            _ => error.hint(),
+        };
+        let message = advice.map_or_else(|| error.to_string(), |hint| format!("{error} ({hint})"));
         Self(match error.kind() {
             ErrorKind::Io => return io::Error::from(error).into(),
             ErrorKind::InvalidInput | ErrorKind::Limit => PyValueError::new_err(message),
@@ -234,11 +238,22 @@ impl Watch {
         py: Python<'_>,
         work: impl FnOnce() -> Outcome<T> + Send,
     ) -> Outcome<T> {
+        self.run_reporting(py, None, work)
+    }
+
+    /// Like [`run`](Self::run), and calls `progress(done, total)` now and then on this thread.
+    pub fn run_reporting<T: Send>(
+        &self,
+        py: Python<'_>,
+        progress: Option<Bound<'_, PyAny>>,
+        work: impl FnOnce() -> Outcome<T> + Send,
+    ) -> Outcome<T> {
+        let tick = || progress.iter().try_for_each(|call| call.call1(self.progress()).map(drop));
         std::thread::scope(|scope| {
             let (done, result) = mpsc::channel();
             let thread =
                 std::thread::Builder::new().spawn_scoped(scope, move || drop(done.send(work())))?;
-            wait(py, result, || Ok(())).inspect_err(|_| {
+            wait(py, result, tick).inspect_err(|_| {
                 self.cancel();
                 drop(py.detach(|| thread.join()));
             })?

@@ -11,6 +11,7 @@ use pyo3::types::{PyBytes, PyDict};
 use zeroize::Zeroizing;
 
 use crate::calls::{Bytes, Outcome, Signals, abandonable, locked, sized};
+use crate::pi::CommonState;
 
 /// About how much is copied and ciphered at a time, which keeps it in cache.
 const PIECE: usize = 128 << 10;
@@ -145,6 +146,17 @@ impl Cipher {
             output.copy_from_slice(&data[parts.body.clone()]);
             Ok(parts.open(&*aead, message(&nonce, &aad), output)?.map(|smn| smn.to_vec()))
         })
+    }
+
+    fn common_state(
+        &self,
+        py: Python<'_>,
+        nonce: Option<Bytes>,
+        aad: Option<Bytes>,
+    ) -> Outcome<CommonState> {
+        let (cipher, message) = (self.aead.clone().ok_or_else(wrong_kind)?, message(&nonce, &aad));
+        let state = sized(py, message.aad.len(), || cipher.common_state(message))?;
+        Ok(CommonState { state: state.ok_or_else(wrong_kind)?, cipher })
     }
 
     /// Starts a message without a tag. For Phelix, that is its keystream.

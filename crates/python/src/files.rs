@@ -21,13 +21,6 @@ use crate::options::Options;
 /// The most that is done between two looks for Ctrl-C.
 const PIECE: usize = 32 << 20;
 
-/// The plaintext's length and the version id, unverified, unless the file is damaged or in mid-update.
-#[pyfunction]
-pub fn inspect(py: Python<'_>, source: Ranges) -> Outcome<Option<(u64, String)>> {
-    let info = py.detach(|| bestiary::inspect(source))?;
-    Ok(info.len.zip(info.version.map(|version| version.to_string())).filter(|_| !info.in_update))
-}
-
 pub enum AnyReader {
     Local(bestiary::Reader<LocalFile>),
     Ranges(bestiary::Reader<Ranges>),

@@ -6,9 +6,12 @@ mod callbacks;
 mod calls;
 mod ciphers;
 mod files;
+mod health;
+mod keys;
 mod open;
 mod options;
 mod parts;
+mod pi;
 mod whole;
 
 use pyo3::prelude::*;
@@ -23,9 +26,12 @@ mod _native {
     use super::{
         atomic::AtomicFile,
         ciphers::{Cipher, Transform, algorithms, pkcs7_suffix, pkcs7_unpadded_len},
-        files::{Decryptor, Editor, Encryptor, Reader, inspect},
+        files::{Decryptor, Editor, Encryptor, Reader},
+        health::{inspect, repair, salvage, verify},
+        keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot},
         options::{Options, Passphrase},
         parts::{SharedFile, check_gaps},
+        pi::CommonState,
         whole::{decrypt, decrypt_file, encrypt, encrypt_file},
     };
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bestiary::secret_text::check_file_name;
-use bestiary::{Identity, Key, Recipient};
+use bestiary::{Credential, Identity, Key, Recipient};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -39,16 +39,20 @@ fn read<'a, T: Send>(
     about(path, py.detach(|| reader(path)))
 }
 
-/// Built up by the Python package, one credential or setting at a time.
+/// Built up by the Python package, one credential or setting at a time. The credentials are also kept
+/// as a list, for when they are to be new slots.
 #[pyclass(frozen, module = "bestiary._native")]
-pub struct Options(pub bestiary::Options);
+pub struct Options(pub bestiary::Options, pub Vec<Credential>);
 
 impl Options {
-    fn with<C: Into<bestiary::Credential>>(
-        &self,
-        credentials: impl IntoIterator<Item = C>,
-    ) -> Self {
-        Self(credentials.into_iter().fold(self.0.clone(), bestiary::Options::credential))
+    fn with<C: Into<Credential>>(&self, credentials: impl IntoIterator<Item = C>) -> Self {
+        let more = Vec::from_iter(credentials.into_iter().map(C::into));
+        let options = more.iter().cloned().fold(self.0.clone(), bestiary::Options::credential);
+        Self(options, [&self.1[..], &more].concat())
+    }
+
+    fn changed(&self, change: impl FnOnce(bestiary::Options) -> bestiary::Options) -> Self {
+        Self(change(self.0.clone()), self.1.clone())
     }
 }
 
@@ -64,28 +68,29 @@ impl Options {
         let options =
             context.into_iter().fold(Options::new().while_waiting(hear_signals), Options::context);
         let options = cipher.map(str::parse).transpose()?.into_iter().fold(options, Options::suite);
-        Ok(Self(
-            expect_version
-                .map(str::parse)
-                .transpose()?
-                .into_iter()
-                .fold(options, Options::expect_version),
-        ))
+        let version = expect_version.map(str::parse).transpose()?;
+        Ok(Self(version.into_iter().fold(options, Options::expect_version), Vec::new()))
     }
 
     fn threads(&self, threads: usize) -> Self {
-        Self(self.0.clone().threads(threads))
+        self.changed(|options| options.threads(threads))
+    }
+
+    fn max_argon2_memory(&self, bytes: u64) -> Self {
+        let kib = u32::try_from(bytes / 1024).unwrap_or(u32::MAX);
+        self.changed(|options| options.max_argon2_memory(kib))
+    }
+
+    fn max_argon2_passes(&self, passes: u32) -> Self {
+        self.changed(|options| options.max_argon2_passes(passes))
     }
 
     fn lock_timeout(&self, seconds: f64) -> PyResult<Self> {
         if seconds.is_nan() || seconds < 0.0 {
             return Err(PyValueError::new_err("lock_timeout is a number of seconds, 0 or more"));
         }
-        Ok(Self(
-            self.0
-                .clone()
-                .lock_timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
-        ))
+        let timeout = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+        Ok(self.changed(|options| options.lock_timeout(timeout)))
     }
 
     fn key(&self, key: Bytes) -> Outcome<Self> {

@@ -53,23 +53,23 @@ pub fn decrypt<'py>(
 }
 
 /// The paths of a job from one file to another.
-struct Job {
-    source: PathBuf,
-    target: PathBuf,
-    private: bool,
-    overwrite: bool,
+pub struct Job {
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub private: bool,
+    pub overwrite: bool,
 }
 
 impl Job {
-    /// Runs `work` from the source's path to a handle on the output, and returns the version id. The
-    /// output stays with this thread, so that an exception removes it at once.
-    fn run(
+    /// Runs `work` from the source's path to a handle on the output. The output stays with this
+    /// thread, so that an exception removes it at once.
+    pub fn run<T: Send + 'static>(
         self,
         py: Python<'_>,
         options: &Options,
         progress: Option<Bound<'_, PyAny>>,
-        work: fn(&Path, File, &bestiary::Options) -> bestiary::Result<bestiary::VersionId>,
-    ) -> Outcome<String> {
+        work: impl FnOnce(&Path, File, &bestiary::Options) -> bestiary::Result<T> + Send + 'static,
+    ) -> Outcome<T> {
         let Self { source, target, private, overwrite } = self;
         let status = about(&source, Status::at(&source).map_err(noting_url(&source)))?;
         if Status::at(&target)
@@ -83,14 +83,14 @@ impl Job {
         let report = |(done, total): (u64, Option<u64>)| {
             progress.iter().try_for_each(|call| call.call1((done, total.or(known))).map(drop))
         };
-        let version = watch.run_owned(
+        let result = watch.run_owned(
             py,
             || report(watch.progress()),
             move || Ok(work(&source, handle, &options)?),
         )?;
         report((watch.progress().0, Some(watch.progress().0)))?;
         py.check_signals()?;
-        about(&target, py.detach(|| output.finish())).map(|()| version.to_string())
+        about(&target, py.detach(|| output.finish())).map(|()| result)
     }
 }
 
@@ -107,7 +107,9 @@ pub fn encrypt_file(
         py,
         options,
         progress,
-        |source, output, options| bestiary::encrypt(File::open(source)?, output, options),
+        |source, output, options| {
+            Ok(bestiary::encrypt(File::open(source)?, output, options)?.to_string())
+        },
     )
 }
 
@@ -126,10 +128,10 @@ pub fn decrypt_file(
         progress,
         |source, output, options| {
             if !source.is_file() {
-                return bestiary::decrypt(File::open(source)?, output, options);
+                return Ok(bestiary::decrypt(File::open(source)?, output, options)?.to_string());
             }
             let reader = Reader::open(source, options)?;
-            reader.copy_to(.., output).map(|_| reader.version())
+            reader.copy_to(.., output).map(|_| reader.version().to_string())
         },
     )
 }

@@ -147,6 +147,12 @@ impl Identity {
         Zeroizing::new(text.expose_secret().to_owned())
     }
 
+    /// Writes the text of an identity file. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn write_file(&self, mut output: impl std::io::Write) -> std::io::Result<()> {
+        writeln!(output, "# public key: {}\n{}", self.recipient(), *self.to_secret_string())
+    }
+
     /// The key inside a small age file, if that was made for this identity.
     pub(crate) fn unwrap(&self, wrapped: &[u8]) -> Option<Secret> {
         let identity: &dyn age::Identity = match &*self.0 {

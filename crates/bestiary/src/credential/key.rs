@@ -38,6 +38,12 @@ impl Key {
         hex::encode_to_slice(&self.0[..], &mut *digits).expect("32 bytes make 64 digits");
         Zeroizing::new(String::from_utf8_lossy(&*digits).into_owned())
     }
+
+    /// Writes the text of a key file. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn write_file(&self, mut output: impl std::io::Write) -> std::io::Result<()> {
+        writeln!(output, "{}", *self.to_hex())
+    }
 }
 
 impl std::str::FromStr for Key {

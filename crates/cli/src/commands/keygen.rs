@@ -1,7 +1,5 @@
 //! `bestiary keygen`.
 
-use std::io::Write;
-
 use bestiary::{Identity, Key};
 
 use crate::failure::Outcome;
@@ -36,13 +34,8 @@ impl Args {
             Identity::generate
         });
         match &identity {
-            Some(identity) => writeln!(
-                output,
-                "# public key: {}\n{}",
-                identity.recipient(),
-                *identity.to_secret_string()
-            )?,
-            None => writeln!(output, "{}", *Key::generate()?.to_hex())?,
+            Some(identity) => identity.write_file(&mut output)?,
+            None => Key::generate()?.write_file(&mut output)?,
         }
         if bestiary::sys::others_can_read(output.file.file()) {
             let why = if output.file.is_atomic() {

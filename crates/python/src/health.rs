@@ -1,0 +1,110 @@
+//! Looking at a file, checking it, mending it, and saving what is left of it.
+
+use std::path::PathBuf;
+
+use bestiary::{LocalFile, Reader, Report};
+use pyo3::prelude::*;
+
+use crate::callbacks::Ranges;
+use crate::calls::{Outcome, Watch, about};
+use crate::options::Options;
+use crate::whole::Job;
+
+/// A slot's kind, and a passphrase's Argon2id cost.
+type Slot = (String, Option<(u32, u32, u32)>);
+
+/// The fields of Python's `Info`.
+#[derive(IntoPyObject)]
+pub struct Info {
+    size: Option<u64>,
+    stored_size: u64,
+    suite: &'static str,
+    slots: Vec<Slot>,
+    version: Option<String>,
+    has_context: bool,
+    in_update: bool,
+    format_version: u16,
+}
+
+/// The fields of Python's `Report`. Each range is its start and its end.
+#[derive(IntoPyObject)]
+pub struct Damage {
+    size: Option<u64>,
+    gaps: Vec<(u64, u64)>,
+    unproven: Vec<(u64, u64)>,
+    faults: Vec<String>,
+}
+
+impl From<Report> for Damage {
+    fn from(report: Report) -> Self {
+        let pairs = |ranges: Vec<std::ops::Range<u64>>| {
+            ranges.into_iter().map(|range| (range.start, range.end)).collect()
+        };
+        Self {
+            size: report.len,
+            gaps: pairs(report.gaps),
+            unproven: pairs(report.unproven),
+            faults: report.faults.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+#[pyfunction]
+pub fn inspect(py: Python<'_>, source: Ranges) -> Outcome<Info> {
+    let info = py.detach(|| bestiary::inspect(source))?;
+    Ok(Info {
+        size: info.len,
+        stored_size: info.size,
+        suite: info.suite.name(),
+        slots: info.slots.iter().map(|s| (s.kind().to_string(), s.argon2_cost())).collect(),
+        version: info.version.map(|version| version.to_string()),
+        has_context: info.has_context,
+        in_update: info.in_update,
+        format_version: info.format_version,
+    })
+}
+
+/// Returns the version id and the damage.
+#[pyfunction]
+pub fn verify(
+    py: Python<'_>,
+    path: PathBuf,
+    options: &Options,
+    progress: Option<Bound<'_, PyAny>>,
+) -> Outcome<(String, Damage)> {
+    let (watch, options) = Watch::on(&options.0);
+    watch.run_reporting(py, progress, || {
+        let reader = about(&path, Reader::open(&path, &options))?;
+        Ok((reader.version().to_string(), about(&path, reader.verify())?.into()))
+    })
+}
+
+/// Returns the version id, what was mended, and the damage that is left.
+#[pyfunction]
+pub fn repair(
+    py: Python<'_>,
+    path: PathBuf,
+    dry_run: bool,
+    options: &Options,
+    progress: Option<Bound<'_, PyAny>>,
+) -> Outcome<(String, Vec<String>, Damage)> {
+    let (watch, options) = Watch::on(&options.0);
+    let work = || about(&path, bestiary::repair(&path, &options, dry_run));
+    let repair = watch.run_reporting(py, progress, work)?;
+    Ok((repair.version.to_string(), repair.mended, repair.report.into()))
+}
+
+#[pyfunction]
+pub fn salvage(
+    py: Python<'_>,
+    source: PathBuf,
+    target: PathBuf,
+    overwrite: bool,
+    options: &Options,
+    progress: Option<Bound<'_, PyAny>>,
+) -> Outcome<Damage> {
+    let job = Job { source, target, private: true, overwrite };
+    job.run(py, options, progress, |source, output, options| {
+        bestiary::salvage(LocalFile::open(source, options)?, output, options).map(Damage::from)
+    })
+}

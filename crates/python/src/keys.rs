@@ -1,0 +1,85 @@
+//! Making keys, and changing which of them open a file.
+
+use std::path::PathBuf;
+
+use bestiary::parts::SharedFile;
+use bestiary::sys::AtomicFile;
+use bestiary::{Identity, Key, Reader};
+use pyo3::prelude::*;
+
+use crate::calls::{Outcome, Watch, about};
+use crate::options::Options;
+
+/// Writes a key file or an age identity, and returns the identity's recipient.
+#[pyfunction]
+pub fn keygen(
+    py: Python<'_>,
+    path: PathBuf,
+    age: bool,
+    post_quantum: bool,
+    overwrite: bool,
+) -> Outcome<Option<String>> {
+    let make = || -> Outcome<_> {
+        let mut output = AtomicFile::create(&path, true, overwrite)?;
+        let identity = age.then(if post_quantum {
+            Identity::generate_post_quantum
+        } else {
+            Identity::generate
+        });
+        match &identity {
+            Some(identity) => identity.write_file(&mut output)?,
+            None => Key::generate()?.write_file(&mut output)?,
+        }
+        output.finish()?;
+        Ok(identity.map(|identity| identity.recipient().to_string()))
+    };
+    about(&path, py.detach(make))
+}
+
+#[pyfunction]
+pub fn opened_slots(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<Vec<usize>> {
+    let (watch, options) = Watch::on(&options.0);
+    watch.run(py, || {
+        // The reader goes first, so that the file is not locked while its slots are tried.
+        let header = SharedFile::of(&about(&path, Reader::open(&path, &options))?);
+        Ok(header.slots_opened_by(&options))
+    })
+}
+
+#[pyfunction]
+pub fn add_slots(
+    py: Python<'_>,
+    path: PathBuf,
+    options: &Options,
+    new: &Options,
+) -> Outcome<String> {
+    let (watch, options) = Watch::on(&options.0);
+    let version = watch.run(py, || about(&path, bestiary::add_slots(&path, &options, &new.1)))?;
+    Ok(version.to_string())
+}
+
+#[pyfunction]
+pub fn remove_slot(
+    py: Python<'_>,
+    path: PathBuf,
+    options: &Options,
+    slot: usize,
+) -> Outcome<String> {
+    let (watch, options) = Watch::on(&options.0);
+    let version = watch.run(py, || about(&path, bestiary::remove_slot(&path, &options, slot)))?;
+    Ok(version.to_string())
+}
+
+#[pyfunction]
+pub fn reencrypt(
+    py: Python<'_>,
+    path: PathBuf,
+    options: &Options,
+    new: &Options,
+    drop_slots: bool,
+    progress: Option<Bound<'_, PyAny>>,
+) -> Outcome<String> {
+    let (watch, options) = Watch::on(&options.0);
+    let work = || about(&path, bestiary::reencrypt_to(&path, &options, &new.1, drop_slots));
+    Ok(watch.run_reporting(py, progress, work)?.to_string())
+}
