@@ -1,33 +1,34 @@
 """A target that workers write in parts, and that the client assembles.
 
-A worker that is presumed lost may still be writing. So no two attempts at a part share a place, and
-the target is made only of the parts that the client has accepted.
+A worker that is presumed lost may still be writing, so the target is made only of the attempts that
+the client has accepted. In a folder, each attempt has a name of its own. On S3, a late attempt
+replaces the accepted one; the completion then fails, since it lists ETags, and the part is redone.
 """
 
+import base64
 import contextlib
 import os
 import shutil
 import uuid
+import zlib
 from typing import Any, Protocol
 
-import distributed
 from fsspec import AbstractFileSystem
 
 from ._remote import is_local, naming_a_conflict, refuse_existing, upload
 
-# S3 numbers parts from 1 to 10,000, and each part of ours gets a number for every attempt.
-ATTEMPTS = 4
-MAX_PARTS = 10_000 // ATTEMPTS
+# S3's limit.
+MAX_PARTS = 10_000
 
 
 class Target(Protocol):
     def put(self, index: int, data: bytes) -> Any:
         """On a worker: stores one attempt at a part, and returns its name."""
 
-    def assemble(self, names: list[Any]) -> None:
-        """On the client: makes the target out of these parts."""
+    def assemble(self, names: list[Any]) -> list[int]:
+        """On the client: makes the target out of these parts, or returns those to be done again."""
 
-    def clean(self, client: distributed.Client) -> None:
+    def clean(self) -> None:
         """On the client: removes all that is not the finished target."""
 
 
@@ -41,56 +42,67 @@ def start(fs: AbstractFileSystem, path: str, overwrite: bool, private: bool) -> 
     )
 
 
-def _next_attempt(job: str, index: int, dask_scheduler: Any) -> int:
-    """Runs on the scheduler, which alone sees every attempt, its own repeats included."""
-    key = ["bestiary", job, index]
-    attempt: int = dask_scheduler.get_metadata(key, default=0)
-    dask_scheduler.set_metadata(key, attempt + 1)
-    return attempt
-
-
-def _forget(job: str, dask_scheduler: Any) -> None:
-    dask_scheduler.get_metadata(["bestiary"], default={}).pop(job, None)
+def _attempt(part: dict[str, Any]) -> tuple[int, str]:
+    """What tells one attempt at a part from another. Not every store quotes its ETags."""
+    return part["PartNumber"], part["ETag"].strip('"')
 
 
 class Multipart:
-    """An S3 multipart upload. Part numbers need only rise, so the unused ones are left out."""
+    """An S3 multipart upload. Its parts have consecutive numbers, which some buckets demand."""
 
     def __init__(self, fs: AbstractFileSystem, path: str, overwrite: bool) -> None:
-        self._overwrite = overwrite
+        self._fs, self._path, self._overwrite, self._done = fs, path, overwrite, False
         bucket, key, _ = fs.split_path(path)
-        self._fs, self._path, self._done = fs, path, False
-        reply = fs.call_s3("create_multipart_upload", Bucket=bucket, Key=key)
+        # By default botocore gives each part a CRC32, and S3 wants to be told that at the start.
+        config = fs.s3.meta.config
+        adds_crc = getattr(config, "request_checksum_calculation", None) == "when_supported"
+        algorithm = fs.s3_additional_kwargs.get("ChecksumAlgorithm", "CRC32" if adds_crc else None)
+        self._checksum = f"Checksum{algorithm}"
+        declared = {"ChecksumAlgorithm": algorithm} if algorithm else {}
+        reply = fs.call_s3("create_multipart_upload", Bucket=bucket, Key=key, **declared)
         self._upload = {"Bucket": bucket, "Key": key, "UploadId": reply["UploadId"]}
 
     def put(self, index: int, data: bytes) -> dict[str, Any]:
-        attempt = distributed.get_client().run_on_scheduler(
-            _next_attempt, self._upload["UploadId"], index
-        )
-        if attempt >= ATTEMPTS:
-            raise OSError(f"part {index} was lost {ATTEMPTS} times")
-        number = 1 + index * ATTEMPTS + attempt
-        reply = self._fs.call_s3("upload_part", PartNumber=number, Body=data, **self._upload)
-        return {"PartNumber": number, "ETag": reply["ETag"]}
+        part: dict[str, Any] = {"PartNumber": index + 1}
+        if self._checksum == "ChecksumCRC32":
+            # The completion must repeat it, and not every store sends it back.
+            part[self._checksum] = base64.b64encode(zlib.crc32(data).to_bytes(4, "big")).decode()
+        reply = self._fs.call_s3("upload_part", Body=data, **part, **self._upload)
+        return {name: reply[name] for name in ("ETag", self._checksum) if name in reply} | part
 
-    def assemble(self, names: list[Any]) -> None:
+    def _replaced(self, names: list[Any]) -> list[int]:
+        held: set[tuple[int, str]] = set()
+        page: dict[str, Any] = {"IsTruncated": True, "NextPartNumberMarker": 0}
+        while page.get("IsTruncated"):
+            after = page["NextPartNumberMarker"]
+            page = self._fs.call_s3("list_parts", PartNumberMarker=after, **self._upload)
+            held.update(map(_attempt, page.get("Parts", [])))
+        return [index for index, part in enumerate(names) if _attempt(part) not in held]
+
+    def assemble(self, names: list[Any]) -> list[int]:
         condition = {} if self._overwrite else {"IfNoneMatch": "*"}
-        with naming_a_conflict(self._fs, self._path, self._overwrite):
-            self._fs.call_s3(
-                "complete_multipart_upload",
-                MultipartUpload={"Parts": names},
-                **condition,
-                **self._upload,
-            )
+        try:
+            with naming_a_conflict(self._fs, self._path, self._overwrite):
+                self._fs.call_s3(
+                    "complete_multipart_upload",
+                    MultipartUpload={"Parts": names},
+                    **condition,
+                    **self._upload,
+                )
+        except FileExistsError:
+            raise
+        except OSError:
+            with contextlib.suppress(OSError):
+                if replaced := self._replaced(names):
+                    return replaced
+            raise
         self._done = True
         self._fs.invalidate_cache(self._path)
+        return []
 
-    def clean(self, client: distributed.Client) -> None:
-        try:
-            if not self._done:
-                self._fs.call_s3("abort_multipart_upload", **self._upload)
-        finally:
-            client.run_on_scheduler(_forget, self._upload["UploadId"])
+    def clean(self) -> None:
+        if not self._done:
+            self._fs.call_s3("abort_multipart_upload", **self._upload)
 
 
 class Folder:
@@ -115,7 +127,7 @@ class Folder:
             self._fs.pipe_file(name, data)
         return name
 
-    def assemble(self, names: list[Any]) -> None:
+    def assemble(self, names: list[Any]) -> list[int]:
         whole = upload(self._fs, self._path, self._overwrite, self._private)
         try:
             for name in names:
@@ -125,8 +137,9 @@ class Folder:
             whole.commit()
         finally:
             whole.discard()
+        return []
 
-    def clean(self, client: distributed.Client) -> None:
+    def clean(self) -> None:
         folder = self._folder
         if is_local(self._fs):
             # Moved first, so that a worker that is still running cannot add to it.

@@ -6,6 +6,7 @@ import functools
 import io
 import os
 import threading
+import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -44,8 +45,8 @@ def fresh_info(fs: AbstractFileSystem, path: str, **which: str) -> dict[str, Any
 
 def identity(info: dict[str, Any]) -> dict[str, Any]:
     """The details that change when a file is replaced."""
-    telling = ("size", "ETag", "etag", "VersionId", "generation", "mtime", "ino", "created")
-    return {name: info[name] for name in telling if name in info}
+    names = ("size", "ETag", "etag", "VersionId", "generation", "mtime", "modify", "ino", "created")
+    return {name: info[name] for name in names if name in info}
 
 
 class Ranges:
@@ -54,6 +55,8 @@ class Ranges:
     def __init__(self, fs: AbstractFileSystem, path: str, size: int, **which: str) -> None:
         self._fs, self._path, self._size, self._which = fs, path, size, which
         self._lock = threading.Lock()
+        # Threads would garble a file system that has only one connection, as FTP's does.
+        self._one_at_a_time = contextlib.nullcontext() if fs.async_impl else threading.Lock()
         self._run = range(0)
         self._ahead = (0, b"")
 
@@ -66,7 +69,8 @@ class Ranges:
             return known[offset - start : offset - start + length]
         extra = min(run, MOST_AHEAD) if length <= run // 4 and length < MOST_AHEAD // 4 else 0
         end = min(self._size, offset + length + extra)
-        data: bytes = self._fs.cat_file(self._path, start=offset, end=end, **self._which)
+        with self._one_at_a_time:
+            data: bytes = self._fs.cat_file(self._path, start=offset, end=end, **self._which)
         if len(data) == self._size > end - offset:
             # A server without ranges sends the whole file, so that is kept.
             self._ahead = (0, data)
@@ -160,8 +164,12 @@ def naming_a_conflict(fs: AbstractFileSystem, path: str, overwrite: bool) -> Ite
 class _Remote:
     def __init__(self, fs: AbstractFileSystem, path: str, overwrite: bool, **options: Any) -> None:
         self._fs, self._path, self._settled = fs, path, False
-        self._overwrite = overwrite
-        if isinstance(fs, MemoryFileSystem):
+        self._overwrite, self._temporary = overwrite, ""
+        if {"ftp", "sftp"} & set([fs.protocol] if isinstance(fs.protocol, str) else fs.protocol):
+            # These would write in the server's /tmp, which may be missing or on another disk.
+            self._temporary = f"{fs._parent(path).rstrip('/')}/.bestiary-{uuid.uuid4().hex}.tmp"
+            self._file = fs._open(self._temporary, mode="wb", **options)
+        elif isinstance(fs, MemoryFileSystem):
             # Its `_open` replaces the old file at once, whatever `autocommit` says.
             self._file = MemoryFile(fs, path)
         elif type(fs)._open is AbstractFileSystem._open:
@@ -183,7 +191,11 @@ class _Remote:
         try:
             with naming_a_conflict(self._fs, self._path, self._overwrite):
                 self._file.close()
-                if hasattr(self._file, "commit") and not getattr(self._file, "autocommit", False):
+                if not self._overwrite:
+                    refuse_existing(self._fs, self._path)
+                if self._temporary:
+                    self._fs.mv(self._temporary, self._path)
+                elif hasattr(self._file, "commit") and not getattr(self._file, "autocommit", False):
                     self._file.commit()
         except BaseException:
             self.discard()
@@ -197,7 +209,12 @@ class _Remote:
         self._settled = True
         # This runs while another error is on its way, which must not be hidden.
         with contextlib.suppress(Exception):
-            getattr(self._file, "discard", self._file.close)()
+            if self._temporary:
+                if not isinstance(self._file, AbstractBufferedFile):
+                    self._file.close()
+                self._fs.rm_file(self._temporary)
+            else:
+                getattr(self._file, "discard", self._file.close)()
         if isinstance(self._file, AbstractBufferedFile):
             # Closing it, as the collector would, uploads what it holds.
             self._file.closed = True

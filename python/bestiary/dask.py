@@ -8,7 +8,7 @@ identity. Each needs this package, and a way to both URLs.
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import distributed
@@ -22,6 +22,8 @@ from ._types import Unpack
 __all__ = ["decrypt", "encrypt", "verify"]
 
 SEGMENT = _native.SEGMENT_LEN
+# How often the target's assembly is tried, if late workers keep replacing its parts.
+ASSEMBLIES = 4
 # S3's limit, less room for the header, the root and the records' own bytes.
 MAX_PART = 5 * 2**30 - 4 * SEGMENT
 
@@ -142,7 +144,7 @@ def _gaps(index: int, job: _Job) -> list[tuple[int, int]]:
 
 
 def _run(
-    client: distributed.Client, task: Callable[..., Any], indexes: range, *args: Any
+    client: distributed.Client, task: Callable[..., Any], indexes: Iterable[int], *args: Any
 ) -> list[Any]:
     """The results that the client accepts. Those of any other attempt are never looked at."""
     futures = [client.submit(task, index, *args, pure=False) for index in indexes]
@@ -154,7 +156,7 @@ def _run(
 
 @contextlib.contextmanager
 def _target(
-    client: distributed.Client, source: _Source, place: _Place, overwrite: bool, private: bool
+    source: _Source, place: _Place, overwrite: bool, private: bool
 ) -> Iterator[_parts.Target]:
     if source.is_at(place):
         raise ValueError("the target is the source too")
@@ -164,9 +166,20 @@ def _target(
     except BaseException:
         # The error that stopped the job matters more than one in cleaning up after it.
         with contextlib.suppress(Exception):
-            target.clean(client)
+            target.clean()
         raise
-    target.clean(client)
+    target.clean()
+
+
+def _fill(target: _parts.Target, parts: int, store: Callable[[list[int]], dict[int, Any]]) -> None:
+    """Has `store` put the parts and return their names, and puts again any that get replaced."""
+    names: dict[int, Any] = {}
+    missing = list(range(parts))
+    for _ in range(ASSEMBLIES):
+        names |= store(missing)
+        if not (missing := target.assemble([names[index] for index in range(parts)])):
+            return
+    raise OSError(f"parts of the upload were replaced {ASSEMBLIES} times before it was complete")
 
 
 def _opened(
@@ -205,14 +218,25 @@ def encrypt(
     place = _Place(target_url, storage_options if target_options is None else target_options)
     file = _native.SharedFile.create(options(credentials, new=True, target=place.local_path))
     job = _Job(source, file, source.size, _part_size(source.size, part_size))
-    with _target(client, source, place, overwrite, False) as target:
-        accepted = _run(client, _encrypt_part, range(job.parts - 1), job, target)
-        # The root joins the last part, and lists the salts of exactly the parts accepted.
-        salts = b"".join(salts for _, salts in accepted)
-        [(last, version)] = _run(client, _encrypt_last, range(job.parts)[-1:], job, target, salts)
-        source.check()
-        target.assemble([name for name, _ in accepted] + [last])
-    return str(version)
+    last, version = job.parts - 1, ""
+    salts: dict[int, bytes] = {}
+    with _target(source, place, overwrite, False) as target:
+
+        def store(indexes: list[int]) -> dict[int, Any]:
+            nonlocal version
+            names, others = {}, [index for index in indexes if index != last]
+            accepted = _run(client, _encrypt_part, others, job, target)
+            for index, result in zip(others, accepted, strict=True):
+                names[index], salts[index] = result
+            # The root joins the last part, and lists the salts of exactly the parts accepted. So
+            # that part is made again whenever any other is.
+            before = b"".join(salts[index] for index in range(last))
+            [(names[last], version)] = _run(client, _encrypt_last, [last], job, target, before)
+            source.check()
+            return names
+
+        _fill(target, job.parts, store)
+    return version
 
 
 def decrypt(
@@ -232,8 +256,13 @@ def decrypt(
     job = _opened(
         source_url, storage_options, part_size, options(credentials, target=place.local_path)
     )
-    with _target(client, job.source, place, overwrite, True) as target:
-        target.assemble(_run(client, _decrypt_part, range(job.parts), job, target))
+    with _target(job.source, place, overwrite, True) as target:
+
+        def store(indexes: list[int]) -> dict[int, Any]:
+            names = _run(client, _decrypt_part, indexes, job, target)
+            return dict(zip(indexes, names, strict=True))
+
+        _fill(target, job.parts, store)
     return str(job.version)
 
 

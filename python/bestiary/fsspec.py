@@ -16,6 +16,7 @@ from fsspec.spec import _Cached
 from fsspec.utils import read_block
 
 from . import _native
+from ._copy import open_copy
 from ._credentials import Credentials, is_same_file, options, settled
 from ._errors import AuthenticationError
 from ._files import EncryptedFile, Writing
@@ -70,7 +71,7 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
     and `key_env`, which are read where and when a file is opened.
     """
 
-    protocol = "bestiary"
+    protocol: str | tuple[str, ...] = "bestiary"
 
     def __init__(
         self,
@@ -87,6 +88,9 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         self.fs = fs or fsspec.filesystem(target_protocol or "file", **(target_options or {}))
         self._key_env, self._credentials = key_env, settled(credentials)
         self.root_marker = self.fs.root_marker
+        # DuckDB sends us only the URLs that start with one of these and `://`.
+        inner = [self.fs.protocol] if isinstance(self.fs.protocol, str) else self.fs.protocol
+        self.protocol = ("bestiary", *(f"bestiary::{name}" for name in inner))
         self._strip_protocol = self._inner_path  # type: ignore[method-assign]
 
     def _inner_path(self, path: Any) -> Any:
@@ -147,12 +151,12 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
                 return open_path(path, mode, settings)
         if mode == "rb":
             return open_remote(fs, path, settings, kwargs.get("version_id"))
-        if mode not in ("wb", "xb"):
-            raise io.UnsupportedOperation(
-                "only a local file can be changed in place, outside a transaction"
-            )
 
         given = {name: value for name, value in kwargs.items() if value is not None}
+        if mode not in ("wb", "xb"):
+            if not autocommit:
+                raise io.UnsupportedOperation("a file cannot be changed inside a transaction")
+            return open_copy(fs, path, mode, settings, given)
         output = upload(fs, path, mode == "wb", **given)
         try:
             stream = _native.Encryptor.to_function(output.write, settings)
@@ -203,8 +207,10 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         with contextlib.suppress(AuthenticationError, FileNotFoundError, IsADirectoryError):
             if info.get("islink"):
                 stored = self.fs.size(os.path.realpath(path))
-            if found := _native.inspect((stored, Ranges(self.fs, path, stored))):
-                return {**info, "size": found[0], "stored_size": stored, "version_id": found[1]}
+            found = _native.inspect((stored, Ranges(self.fs, path, stored)))
+            if found["version"] and not found["in_update"]:
+                size, version = found["size"], found["version"]
+                return {**info, "size": size, "stored_size": stored, "version_id": version}
         return info
 
     def info(self, path: str, **kwargs: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import time
 import uuid
 
 import pytest
+import s3_proxy
 from helpers import KEY
 
 
@@ -93,3 +94,11 @@ def s3(s3_options):
 def prefix(s3):
     """A place of its own in the bucket."""
     return f"s3://bucket/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def proxy(s3_options):
+    """A stricter S3, with the storage options for it in `options`."""
+    with s3_proxy.serving(s3_options["endpoint_url"]) as server:
+        server.options = {**s3_options, "endpoint_url": server.url}
+        yield server

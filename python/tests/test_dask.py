@@ -8,6 +8,7 @@ import bestiary
 import cloudpickle
 import distributed
 import pytest
+import s3fs
 from bestiary import _parts
 from helpers import KEY, RECORD, SEGMENT, command, flipped, noise
 
@@ -92,17 +93,69 @@ def test_a_worker_killed_in_mid_job_on_s3(s3, s3_options, prefix, after_put, fol
     assert (len(s3.ls(prefix)), uploads(s3)) == (3, [])
 
 
-@pytest.mark.parametrize("where", ["s3", "local"])
-def test_a_late_attempt_cannot_replace_the_accepted_one(where, request, client, folder):
-    if where == "s3":
-        fs, path = request.getfixturevalue("s3"), request.getfixturevalue("prefix")
-    else:
-        fs, path = bestiary.fsspec.fsspec.filesystem("file"), str(folder / "x")
+def test_a_late_attempt_cannot_replace_the_accepted_one_in_a_folder(folder):
+    fs, path = bestiary.fsspec.fsspec.filesystem("file"), str(folder / "x")
     target = _parts.start(fs, path, overwrite=False, private=False)
     names = [target.put(0, attempt) for attempt in (b"lost", b"accepted", b"late")]
-    target.assemble([names[1]])
-    target.clean(client)
+    assert target.assemble([names[1]]) == []
+    target.clean()
     assert fs.cat(path) == b"accepted"
+
+
+def write_late(proxy, prefix, number, times):
+    """Has a stale worker replace a part just before each of the first completions."""
+    late = s3fs.S3FileSystem(**proxy.options)
+
+    def replace():
+        if len(proxy.refusals) < times:
+            where = {"Bucket": "bucket", "Key": f"{prefix.split('/')[-1]}/x"}
+            upload = list(proxy.uploads)[-1]
+            late.call_s3("upload_part", PartNumber=number, UploadId=upload, Body=b"late", **where)
+
+    proxy.before_completion = replace
+
+
+@pytest.mark.parametrize(("job", "number"), [("encrypt", 3), ("encrypt", 4), ("decrypt", 1)])
+def test_a_part_that_a_late_worker_replaces_is_done_again(s3, proxy, prefix, job, number):
+    s3.pipe_file(f"{prefix}/in", DATA if job == "encrypt" else bestiary.encrypt(DATA, key=KEY))
+    write_late(proxy, prefix, number, times=1)
+    options = {"key": KEY, "storage_options": proxy.options, "part_size": 1}
+    version = getattr(bestiary.dask, job)(f"{prefix}/in", f"{prefix}/x", **options)
+    result = s3.cat(f"{prefix}/x")
+    if job == "encrypt":
+        result = bestiary.decrypt(result, key=KEY, expect_version=version)
+    assert result == DATA
+    assert proxy.refusals == ["InvalidPart"]
+    # Four parts, the late one, and that one again. A root must also list its new salts.
+    assert sum(method == "PUT" for method, _ in proxy.requests) == 6 + (number == 3)
+
+
+def test_a_job_whose_parts_are_always_replaced_fails(s3, proxy, prefix):
+    s3.pipe_file(f"{prefix}/in", b"data")
+    write_late(proxy, prefix, 1, times=99)
+    with pytest.raises(OSError, match="replaced 4 times"):
+        bestiary.dask.encrypt(f"{prefix}/in", f"{prefix}/x", key=KEY, storage_options=proxy.options)
+    assert (len(s3.ls(prefix)), uploads(s3)) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("more", "checksums"),
+    [
+        ({}, {"checksumcrc32"}),
+        ({"s3_additional_kwargs": {"ChecksumAlgorithm": "SHA256"}}, {"checksumsha256"}),
+        (
+            {"config_kwargs": {"proxies": {}, "request_checksum_calculation": "when_required"}},
+            set(),
+        ),
+    ],
+)
+def test_the_completion_repeats_the_checksums(s3, proxy, prefix, more, checksums):
+    s3.pipe_file(f"{prefix}/in", DATA[: SEGMENT + 1])
+    options = {"key": KEY, "storage_options": proxy.options | more, "part_size": 1}
+    bestiary.dask.encrypt(f"{prefix}/in", f"{prefix}/x", **options)
+    [parts] = proxy.uploads.values()
+    assert (set(parts), set(parts[1]) - {"etag"}, proxy.refusals) == ({1, 2}, checksums, [])
+    assert bool(proxy.checksummed) == bool(checksums)
 
 
 def test_a_source_that_changes_fails_the_job(s3, s3_options, prefix, after_put):
@@ -179,4 +232,4 @@ def test_parts_stay_within_s3s_limits(size):
     part = bestiary.dask._part_size(size, 1)
     assert part % SEGMENT == 0
     assert 5 << 20 <= part < 5 << 30
-    assert -(-size // part) * _parts.ATTEMPTS <= 10_000
+    assert -(-size // part) <= 10_000

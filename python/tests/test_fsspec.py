@@ -6,11 +6,14 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 import threading
 import uuid
 from pathlib import Path
 
 import bestiary
+import dask.dataframe
+import duckdb
 import fsspec
 import numpy
 import pandas
@@ -46,6 +49,65 @@ def test_pandas(place, kind):
     fs, path = connect(place)
     plaintext = io.BytesIO(bestiary.decrypt(fs.fs.cat_file(path), key=KEY))
     assert getattr(pandas, f"read_{kind}")(plaintext).equals(frame)
+
+
+@pytest.mark.parametrize("is_chained", [True, False])
+def test_duckdb(place, is_chained):
+    fs, path = connect(place)
+    url = f"bestiary::{place[0]}/x" if is_chained else f"bestiary://{path}"
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        database.register_filesystem(fs)
+        for rows in 5, 100_000:
+            database.sql(f"copy (select * from range({rows})) to '{url}.parquet'")
+            for name in f"{url}.parquet", f"{url}*":
+                query = f"select count(*), max(range) from read_parquet('{name}')"
+                assert database.sql(query).fetchall() == [(rows, rows - 1)]
+    assert bestiary.decrypt(fs.fs.cat_file(f"{path}.parquet"), key=KEY)[:4] == b"PAR1"
+
+
+def test_dask_writes_a_single_csv(place):
+    frame, url = pandas.DataFrame({"a": range(9)}), f"bestiary::{place[0]}/x"
+    parts = dask.dataframe.from_pandas(frame, npartitions=3)
+    parts.to_csv(url, single_file=True, index=False, storage_options=place[1])
+    assert pandas.read_csv(url, storage_options=place[1]).equals(frame)
+
+
+def test_every_mode_that_changes_a_file(place, tmp_path_factory, monkeypatch):
+    (fs, path), other = connect(place), bytes(32)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("copies")))
+    with pytest.raises(FileNotFoundError):
+        fs.open(path, "r+b")
+    for mode, expected in ("ab", b"ab"), ("a+b", b"aba+b"), ("r+b", b"r+b+b"), ("w+b", b"w+b"):
+        with fs.open(path, mode) as file:
+            file.write(mode.encode())
+        assert fs.cat_file(path, expect_version=file.version) == expected
+    with pytest.raises(FileExistsError):
+        fs.open(path, "x+b")
+
+    # A change keeps the slots of credentials that were not given.
+    Path("shared").write_bytes(bestiary.encrypt(b"one", key=KEY))
+    bestiary.add_slots("shared", key=KEY, new_key=other)
+    fs.fs.put_file("shared", path)
+    with fs.open(path, "ab") as file:
+        file.write(b" two")
+        file.commit()
+        file.write(b" three")
+        file.discard()
+    assert fs.cat_file(path, key=other, key_file=None) == b"one two"
+    assert os.listdir(tempfile.tempdir) == []
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_change_spares_a_remote_file_that_is_written_meanwhile(s3_options, prefix, exists):
+    fs, path = fsspec.core.url_to_fs(f"bestiary::{prefix}", key=KEY, s3=s3_options)
+    if exists:
+        fs.pipe_file(path, b"old")
+    file = fs.open(path, "ab")
+    file.write(b"late")
+    fs.pipe_file(path, b"new")
+    with pytest.raises(OSError, match="replaced" if exists else "exists"):
+        file.close()
+    assert fs.cat_file(path) == b"new"
 
 
 def test_one_column_fetches_little(s3_options, prefix, key_file, monkeypatch):

@@ -1,71 +1,69 @@
 """Listings and searches through fsspec, when some files cannot be read."""
 
+import uuid
+
 import fsspec
 import pandas
 import pytest
-from fsspec.implementations.memory import MemoryFileSystem
 from helpers import KEY
 
 
-class Store(MemoryFileSystem):
-    """Counts its reads, and refuses those of some files, as S3 does with an archived object."""
-
-    protocol = "store"
-    reads, denied, forgotten = 0, (), None
-
-    @classmethod
-    def _strip_protocol(cls, path):
-        return super()._strip_protocol(path.removeprefix("store://"))
-
-    def cat_file(self, path, *args, **kwargs):
-        Store.reads += 1
-        if path in Store.denied:
-            raise PermissionError(path)
-        return super().cat_file(path, *args, **kwargs)
-
-    def invalidate_cache(self, path=None):
-        Store.forgotten = path
-
-
 @pytest.fixture
-def fs(monkeypatch):
-    fsspec.register_implementation("store", Store, clobber=True)
-    fs = fsspec.filesystem("bestiary", target_protocol="store", key=KEY)
+def dataset(proxy, prefix):
+    """Our file system over the proxy, and the path of a partitioned set in it."""
+    fs, path = fsspec.core.url_to_fs(f"bestiary::{prefix}", key=KEY, s3=proxy.options)
     for part in range(3):
-        fs.pipe_file(f"/set/p={part}/x.parquet", pandas.DataFrame({"a": [part]}).to_parquet())
-    monkeypatch.setattr(Store, "reads", 0)
-    yield fs
-    fs.rm("/set", recursive=True)
+        fs.pipe_file(f"{path}/p={part}/x.parquet", pandas.DataFrame({"a": [part]}).to_parquet())
+    proxy.requests.clear()
+    return fs, path
 
 
-def test_a_file_that_cannot_be_read_is_listed_and_raises_when_it_is_read(fs, monkeypatch):
-    assert len(pandas.read_parquet("/set", filesystem=fs)) == 3
-    monkeypatch.setattr(Store, "denied", ["/set/p=1/x.parquet"])
-    assert len(fs.glob("/set/*/*.parquet", detail=True)) == len(fs.find("/set", detail=True)) == 3
-    assert [entry["name"] for entry in fs.ls("/set/p=1")] == Store.denied
+def test_a_file_that_cannot_be_read_is_listed_and_raises_when_it_is_read(dataset, proxy):
+    fs, path = dataset
+    assert len(pandas.read_parquet(path, filesystem=fs)) == 3
+    denied = f"{path}/p=1/x.parquet"
+    proxy.denied.add(f"/{denied}")
+    assert len(fs.glob(f"{path}/*/*.parquet", detail=True)) == len(fs.find(path, detail=True)) == 3
+    assert [entry["name"] for entry in fs.ls(f"{path}/p=1")] == [denied]
     with pytest.raises(PermissionError):
-        pandas.read_parquet("/set", filesystem=fs)
+        pandas.read_parquet(path, filesystem=fs)
     with pytest.raises(PermissionError):
-        fs.get("/set", "copy", recursive=True)
+        fs.get(path, "copy", recursive=True)
 
 
-def test_names_alone_fetch_no_content(fs):
-    assert len(fs.glob("/set/**/*.parquet")) == len(fs.find("/set")) == 3
-    assert sum(len(files) for _, _, files in fs.walk("/set")) == 3
-    assert Store.reads == 0
-    path = "/set/p=0/x.parquet"
-    assert fs.find("/set", detail=True)[path]["size"] == len(fs.cat_file(path))
+def test_names_alone_cost_what_they_do_in_s3fs(dataset, proxy):
+    fs, path = dataset
+    for search in (
+        lambda fs: fs.glob(f"{path}/**/*.parquet"),
+        lambda fs: fs.find(path),
+        lambda fs: list(fs.walk(path)),
+        lambda fs: fs.ls(path, detail=False),
+    ):
+        outcomes = []
+        for each in fs, fs.fs:
+            fs.fs.invalidate_cache()
+            proxy.requests.clear()
+            outcomes.append((search(each), list(proxy.requests)))
+        assert outcomes[0] == outcomes[1]
+        assert not any(name.endswith(".parquet") for _, name in proxy.requests)
+    one = f"{path}/p=0/x.parquet"
+    assert fs.find(path, detail=True)[one]["size"] == len(fs.cat_file(one))
 
 
-def test_forgetting_a_listing_reaches_the_store(fs):
-    fs.invalidate_cache("bestiary::store://set/p=2")
-    assert Store.forgotten == "/set/p=2"
+def test_forgetting_a_listing_reaches_the_store(dataset, s3):
+    fs, path = dataset
+    before = fs.ls(path, detail=False)
+    s3.pipe_file(f"{path}/new", b"")
+    assert fs.ls(path, detail=False) == before
+    fs.invalidate_cache(f"bestiary::s3://{path}")
+    assert sorted(fs.ls(path, detail=False)) == [f"{path}/new", *before]
 
 
-def test_a_block_ends_at_a_delimiter(fs):
-    fs.pipe_file("/set/lines", b"one\ntwo\nthree\n")
-    assert fs.read_block("/set/lines", 0, 5, b"\n") == b"one\ntwo\n"
-    assert fs.read_block("/set/lines", 8, None) == fs.read_block("/set/lines", 8, 99) == b"three\n"
+def test_a_block_ends_at_a_delimiter():
+    fs, path = fsspec.core.url_to_fs(f"bestiary::memory://{uuid.uuid4()}", key=KEY)
+    fs.pipe_file(path, b"one\ntwo\nthree\n")
+    assert fs.read_block(path, 0, 5, b"\n") == b"one\ntwo\n"
+    assert fs.read_block(path, 8, None) == fs.read_block(path, 8, 99) == b"three\n"
 
 
 def test_fsspec_s_standard_options_are_accepted():

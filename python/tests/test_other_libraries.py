@@ -1,6 +1,6 @@
 """Calls written for `cryptography` and PyCryptodome, and libraries that use ours."""
 
-import importlib.util
+import importlib
 import os
 from pathlib import Path
 
@@ -59,13 +59,25 @@ def test_output_is_filled_in_place():
     assert (cipher.encrypt(data, output=data), data) == (None, expected)
 
 
-def test_the_twofish_distribution_re_exports_ours():
-    spec = importlib.util.spec_from_file_location(
-        "twofish", Path(__file__).parents[1] / "twofish/twofish.py"
-    )
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    assert module.Twofish is twofish.Twofish
+@pytest.fixture
+def jks():
+    """An unmodified pyjks, on our `twofish` distribution."""
+    return pytest.importorskip("jks", reason="needs `pip install ./python/twofish pyjks`")
+
+
+def test_pyjks_encrypts_with_our_twofish(jks):
+    assert importlib.import_module("twofish").Twofish is twofish.Twofish
+    arguments = ("password", bytes(20), 10)
+    ciphertext = jks.rfc7292.encrypt_PBEWithSHAAndTwofishCBC(b"a private key", *arguments)
+    assert jks.rfc7292.decrypt_PBEWithSHAAndTwofishCBC(ciphertext, *arguments) == b"a private key"
+
+
+def test_pyjks_opens_a_real_keystore(jks):
+    if not (folder := os.environ.get("BESTIARY_FOREIGN_FILES")):
+        pytest.skip("BESTIARY_FOREIGN_FILES names no folder")
+    store = jks.bks.UberKeyStore.load(Path(folder, "christmas.uber"), "12345678")
+    assert len(store.entries) == 6
+    assert "cert" in store.entries
 
 
 def test_zarr(key_file):

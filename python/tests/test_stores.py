@@ -88,7 +88,7 @@ def test_dask_spares_an_object_that_appears_meanwhile(s3, monkeypatch):
 
     def after_another(target, names):
         fs.pipe_file(path, b"first")
-        assemble(target, names)
+        return assemble(target, names)
 
     monkeypatch.setattr(_parts.Multipart, "assemble", after_another)
     local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}

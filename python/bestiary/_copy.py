@@ -1,0 +1,94 @@
+"""Changing a remote file, through a local copy of its ciphertext."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from typing import Any
+
+from fsspec import AbstractFileSystem
+
+from . import _native
+from ._files import Editing
+from ._open import open_path
+from ._remote import fresh_info, identity, refuse_existing, upload
+
+_PIECE = 8 << 20
+
+
+class _Original:
+    """A remote file, and the version of it that we last saw."""
+
+    def __init__(self, fs: AbstractFileSystem, path: str, mode: str, given: dict[str, Any]) -> None:
+        self.path, self._fs, self._given = path, fs, given
+        self._is_replaced_blindly = mode == "w+b"
+        self.seen = None if mode[0] in "wx" else self._identity()
+
+    def _identity(self) -> dict[str, Any] | None:
+        try:
+            return identity(fresh_info(self._fs, self.path))
+        except FileNotFoundError:
+            return None
+
+    def _check_unchanged(self) -> None:
+        if self.seen is not None and self._identity() != self.seen:
+            raise OSError(f"{self.path!r} was replaced or removed while it was being changed")
+
+    def fetch(self, copy: str) -> None:
+        self._fs.get_file(self.path, copy)
+        self._check_unchanged()
+
+    def replace(self, copy: str) -> None:
+        overwrite = self.seen is not None or self._is_replaced_blindly
+        output = upload(self._fs, self.path, overwrite, **self._given)
+        try:
+            with open(copy, "rb") as file:
+                shutil.copyfileobj(file, output, _PIECE)
+            self._check_unchanged()
+            output.commit()
+        finally:
+            output.discard()
+        self.seen = self._identity()
+
+
+class _EditingCopy(Editing):
+    """Each commit uploads the whole copy. The file keeps its slots, suite and file key."""
+
+    def __init__(self, editor: _native.Editor, mode: str, original: _Original, copy: str) -> None:
+        super().__init__(editor, mode, original.path)
+        self._original, self._copy = original, copy
+        self._unsaved = original.seen is None
+
+    def commit(self) -> None:
+        with self._lock:
+            self._check_whole()
+            if self._unsaved:
+                version = self._file.commit()
+                self._original.replace(self._copy)
+                self._version, self._unsaved = version, False
+
+    _save = commit
+
+    def _release(self) -> None:
+        super()._release()
+        shutil.rmtree(os.path.dirname(self._copy))
+
+
+def open_copy(
+    fs: AbstractFileSystem, path: str, mode: str, settings: _native.Options, given: dict[str, Any]
+) -> Editing:
+    """Opens a remote file in mode `ab`, or one with `+`. `given` goes to the file system."""
+    original = _Original(fs, path, mode, given)
+    if mode == "x+b":
+        refuse_existing(fs, path)
+    with contextlib.ExitStack() as undo:
+        folder = tempfile.mkdtemp(prefix="bestiary-")
+        undo.callback(shutil.rmtree, folder)
+        copy = os.path.join(folder, "copy")
+        if original.seen is not None or mode == "r+b":
+            original.fetch(copy)
+        else:
+            open_path(copy, "xb", settings).close()
+        opened = _EditingCopy(_native.Editor(copy, settings), mode, original, copy)
+        undo.pop_all()
+    return opened
