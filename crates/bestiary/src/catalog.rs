@@ -18,5 +18,5 @@
 //! ```
 
 pub use bestiary_catalog::{
-    Algorithm, IN_MEMORY_LIMIT, Keying, Kind, Lengths, Padding, Parameters, Standing, all, find,
+    Algorithm, Counter, Encoding, IN_MEMORY_LIMIT, Keying, Kind, Lengths, Padding, Parameters, ShortBlock, Standing, all, find,
 };

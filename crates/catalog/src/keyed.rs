@@ -33,6 +33,9 @@ pub(crate) fn plain(
     Ok(Keyed::Plain(Box::new(start)))
 }
 
+/// How much is kept for a message's last piece. Stealing needs the last two blocks.
+pub(crate) const HELD_BACK: usize = 32;
+
 /// A message being encrypted or decrypted in place.
 pub trait Transform: Send + Sync {
     /// Every piece but the last must be a multiple of this.
@@ -40,6 +43,11 @@ pub trait Transform: Send + Sync {
 
     /// Takes the next piece.
     fn apply(&mut self, data: &mut [u8]) -> Result<()>;
+
+    /// Takes the last piece, which has two blocks or more if the message has.
+    fn finish(&mut self, data: &mut [u8]) -> Result<()> {
+        self.apply(data)
+    }
 
     /// If this only XORs in a keystream: whether `len` more bytes are within its limit.
     fn keystream_has(&self, _len: u64) -> Option<bool> {
@@ -107,8 +115,13 @@ pub trait Aead: Send + Sync {
         0
     }
 
-    /// Whether the tag goes before the ciphertext. The message must then come in one piece.
+    /// Whether the tag goes before the ciphertext.
     fn is_tag_first(&self) -> bool {
+        false
+    }
+
+    /// Whether a message must be encrypted in one piece.
+    fn needs_whole(&self) -> bool {
         false
     }
 

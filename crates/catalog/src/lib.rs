@@ -2,26 +2,31 @@
 //!
 //! Programs use this as `bestiary::catalog`. Whatever is not there may change in any version.
 
+mod encoding;
+pub mod identify;
 pub mod keyed;
 mod keystreams;
 mod lengths;
 pub mod messages;
 mod mode;
+mod parameters;
 mod phelix;
 mod pi;
 mod streaming;
 mod table;
+mod tagged;
 mod twofish;
 mod unauthenticated;
 mod warnings;
 
 use std::fmt;
 
-pub use bestiary_ciphers::modes::Padding;
+pub use bestiary_ciphers::modes::{Padding, ShortBlock};
 use bestiary_ciphers::pi::{Params, Variant, Version};
 use bestiary_ciphers::{py, scream};
 
 pub use self::lengths::Lengths;
+pub use self::parameters::{Counter, Encoding, Keying, Named, Parameters};
 pub use self::streaming::IN_MEMORY_LIMIT;
 use bestiary_base::{Error, Result};
 
@@ -86,72 +91,6 @@ impl fmt::Display for Kind {
             Self::Unauthenticated => "unauthenticated",
             Self::Digest => "digest",
         })
-    }
-}
-
-/// Twofish's keying options that use tables. **None is constant time.**
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum Keying {
-    Full,
-    Partial,
-    Minimal,
-    Zero,
-}
-
-impl std::str::FromStr for Keying {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "full" => Ok(Self::Full),
-            "partial" => Ok(Self::Partial),
-            "minimal" => Ok(Self::Minimal),
-            "zero" => Ok(Self::Zero),
-            _ => Err(Error::invalid(format!(
-                "the keying is full, partial, minimal or zero, not {name:?}"
-            ))),
-        }
-    }
-}
-
-/// The inputs of an algorithm besides the message. Giving one that it does not have is an error.
-#[derive(Clone, Copy, Default)]
-#[non_exhaustive]
-pub struct Parameters<'a> {
-    /// The key. XTS and SIV take two keys joined.
-    pub key: Option<&'a [u8]>,
-    /// The nonce, IV, first counter block or first tweak.
-    pub nonce: Option<&'a [u8]>,
-    /// Associated data.
-    pub aad: Option<&'a [u8]>,
-    /// π-Cipher's secret message number, when encrypting.
-    pub smn: Option<&'a [u8]>,
-    /// Whether a π-Cipher ciphertext starts with an SMN, when decrypting.
-    pub with_smn: bool,
-    /// The family key of Twofish-FK.
-    pub family_key: Option<&'a [u8]>,
-    /// A shorter tag, for Phelix and π-Cipher.
-    pub tag_bits: Option<usize>,
-    /// Another round count, for Twofish and π-Cipher.
-    pub rounds: Option<usize>,
-    /// π-Cipher's N.
-    pub width: Option<usize>,
-    /// For ECB and CBC. The default is none.
-    pub padding: Option<Padding>,
-    /// Table keying for Twofish. The default is constant time.
-    pub keying: Option<Keying>,
-    /// For XTS. By default the whole message is one sector.
-    pub sector_size: Option<usize>,
-    /// How many threads a long message may use, where its blocks can run in parallel: in π-Cipher; in
-    /// ECB, CTR, XTS, GCM and OCB; and when decrypting CBC, CFB and CFB8. The default is one.
-    pub threads: usize,
-}
-
-impl fmt::Debug for Parameters<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Parameters { ... }")
     }
 }
 
@@ -239,26 +178,33 @@ impl Algorithm {
 
     /// Refuses a parameter that the algorithm does not have.
     fn admit(&self, p: &Parameters<'_>) -> Result<()> {
-        use mode::Mode::{Cbc, Ecb, Xts};
+        use mode::Mode::{Cbc, Ccm, Cmac, Ctr, Eax, Ecb, Gcm, Ocb, Xts};
         let twofish = matches!(self.design, Design::Twofish(_)) && self.key.is_some();
         let pi = matches!(self.design, Design::Pi(..));
+        let short_tag = matches!(self.design, Design::Twofish(Gcm | Eax | Ocb | Ccm | Cmac) | Design::Phelix);
         let parameters = [
             ("key", p.key.is_some(), self.key.is_some()),
-            ("nonce", p.nonce.is_some(), self.nonce.is_some()),
+            ("nonce", p.nonce.is_some() || p.nonce_first, self.nonce.is_some()),
             ("associated data (aad)", p.aad.is_some(), self.kind() == Kind::Authenticated),
             ("secret message number (smn)", p.smn.is_some() || p.with_smn, pi),
             ("family key", p.family_key.is_some(), twofish),
-            ("choice of tag bits", p.tag_bits.is_some(), pi || self.design == Design::Phelix),
+            ("choice of tag bits", p.tag_bits.is_some(), pi || short_tag),
             ("choice of rounds", p.rounds.is_some(), pi || twofish),
             ("width", p.width.is_some(), pi),
             ("padding", p.padding.is_some(), matches!(self.design, Design::Twofish(Ecb | Cbc))),
             ("choice of keying", p.keying.is_some(), twofish),
+            ("short block", p.short_block.is_some(), self.design == Design::Twofish(Cbc)),
+            ("choice of counter", p.counter.is_some(), self.design == Design::Twofish(Ctr)),
+            ("tweak step", p.tweak_step.is_some(), self.design == Design::Twofish(Xts)),
             ("sector size", p.sector_size.is_some(), self.design == Design::Twofish(Xts)),
         ];
         match parameters.into_iter().find(|&(_, given, has)| given && !has) {
             Some((name, ..)) => Err(Error::invalid(format!("{} has no {name}", self.name))),
             None if self.key.is_some() && p.key.is_none() => {
                 Err(Error::invalid(format!("{} needs a key", self.name)))
+            }
+            None if p.short_block.is_some() && p.padding.is_some_and(|kind| kind != Padding::None) => {
+                Err(Error::invalid("a short last block takes the place of padding; give only one"))
             }
             None => Ok(()),
         }

@@ -5,17 +5,17 @@ use std::ops::Range;
 use bestiary_base::{Error, Result};
 use zeroize::Zeroizing;
 
-use crate::keyed::{Aead, Message, Transform};
+use crate::keyed::{Aead, HELD_BACK, Message, Transform};
 
 /// Copies `input` to `output`, and passes it to `each` in pieces of `step` bytes while they are in
-/// cache. Returns the rest, copied too, which is at least a block if the input is.
+/// cache. Returns the rest, copied too, which is at least two blocks if the input is.
 fn in_pieces<'a, E>(
     mut input: &[u8],
     mut output: &'a mut [u8],
     step: usize,
     mut each: impl FnMut(&mut [u8]) -> Result<(), E>,
 ) -> Result<&'a mut [u8], E> {
-    while input.len().saturating_sub(16) >= step {
+    while input.len().saturating_sub(HELD_BACK) >= step {
         let piece = output.split_off_mut(..step).expect("the output is as long as the input");
         piece.copy_from_slice(input.split_off(..step).expect("the input was measured"));
         each(piece)?;
@@ -38,7 +38,7 @@ impl dyn Transform {
             self.apply(piece)?;
             proceed()
         })?;
-        Ok(self.apply(last)?)
+        Ok(self.finish(last)?)
     }
 }
 

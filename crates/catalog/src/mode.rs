@@ -15,6 +15,7 @@ pub(crate) enum Mode {
     Gcm,
     Eax,
     Ocb,
+    Ccm,
     Siv,
     Cmac,
     DaviesMeyer,
@@ -23,7 +24,7 @@ pub(crate) enum Mode {
 impl Mode {
     pub(crate) const fn kind(self) -> Kind {
         match self {
-            Self::Gcm | Self::Eax | Self::Ocb | Self::Siv => Kind::Authenticated,
+            Self::Gcm | Self::Eax | Self::Ocb | Self::Ccm | Self::Siv => Kind::Authenticated,
             Self::Cmac | Self::DaviesMeyer => Kind::Digest,
             _ => Kind::Unauthenticated,
         }

@@ -4,13 +4,14 @@ use std::io::{Read, Write};
 
 use zeroize::Zeroizing;
 
-use crate::keyed::{Aead, Keyed, Message, Transform};
+use crate::encoding;
+use crate::keyed::{Aead, HELD_BACK, Keyed, Message, Transform};
 use crate::{Algorithm, Padding, Parameters};
-use bestiary_base::buffer::Buffer;
+use bestiary_base::buffer::{Buffer, read_fully};
 use bestiary_base::{Error, ErrorKind, Result};
 
 /// The longest message that is held in memory, as it must be to decrypt with a tag or to encrypt with
-/// SIV: 1 GiB. Everything else streams.
+/// SIV or CCM: 1 GiB. Everything else streams.
 pub const IN_MEMORY_LIMIT: usize = 1 << 30;
 
 /// About how much one thread ciphers at a time.
@@ -22,7 +23,7 @@ fn piece_len(p: &Parameters<'_>, unit: usize) -> usize {
 }
 
 /// Passes `input` to `each` in pieces of `piece` bytes, and returns the rest. That is at
-/// least a block long if the input is, since padding and ciphertext stealing need to see the end.
+/// least two blocks long if the input is, since padding and ciphertext stealing need to see the end.
 fn all_but_last(
     input: &mut impl Read,
     piece: usize,
@@ -30,13 +31,13 @@ fn all_but_last(
 ) -> Result<Buffer> {
     let mut buffer = Buffer::default();
     loop {
-        fill(&mut buffer, input, piece + 16)?;
-        if buffer.len() < piece + 16 {
+        fill(&mut buffer, input, piece + HELD_BACK)?;
+        if buffer.len() < piece + HELD_BACK {
             return Ok(buffer);
         }
         each(&mut buffer[..piece])?;
         buffer.copy_within(piece.., 0);
-        buffer.resize(16);
+        buffer.resize(HELD_BACK);
     }
 }
 
@@ -81,8 +82,27 @@ fn stream(
     })
 }
 
-fn message<'a>(p: &Parameters<'a>) -> Message<'a> {
+pub(crate) fn message<'a>(p: &Parameters<'a>) -> Message<'a> {
     Message { nonce: p.nonce, aad: p.aad.unwrap_or_default() }
+}
+
+/// What goes before the ciphertext.
+fn front<'a>(p: &Parameters<'a>) -> &'a [u8] {
+    p.nonce.filter(|_| p.nonce_first).unwrap_or_default()
+}
+
+fn random(bytes: &mut [u8]) -> Result<()> {
+    Ok(getrandom::fill(bytes).map_err(std::io::Error::from)?)
+}
+
+fn pad(padding: Padding, last: &mut Buffer) -> Result<()> {
+    let suffix = padding.suffix(last.len())?;
+    let added = last.extend(suffix.len());
+    added.copy_from_slice(suffix);
+    match added {
+        [filler @ .., _] if padding == Padding::Iso10126 => random(filler),
+        _ => Ok(()),
+    }
 }
 
 fn seal(
@@ -91,13 +111,16 @@ fn seal(
     input: &mut impl Read,
     output: &mut impl Write,
 ) -> Result<()> {
+    let front = front(p);
     let (mut smn, mut tag) = (p.smn.map(Buffer::from), vec![0; aead.tag_len()]);
     let mut sealer = aead.sealer(message(p), smn.as_deref_mut())?;
-    if aead.is_tag_first() {
+    if aead.needs_whole() {
         let mut data = whole(input, 0)?;
         sealer.finish(&mut data, &mut tag)?;
-        return Ok(output.write_all(&tag).and_then(|()| output.write_all(&data))?);
+        let parts: [&[u8]; 2] = if aead.is_tag_first() { [&tag, &data] } else { [&data, &tag] };
+        return Ok([front, parts[0], parts[1]].iter().try_for_each(|part| output.write_all(part))?);
     }
+    output.write_all(front)?;
     output.write_all(smn.as_deref().unwrap_or_default())?;
     let mut last = all_but_last(input, piece_len(p, sealer.unit()), |piece| {
         sealer.update(piece).and_then(|()| Ok(output.write_all(piece)?))
@@ -111,33 +134,58 @@ impl Algorithm {
         Error::invalid(format!("{} {what}", self.name))
     }
 
-    /// Encrypts `input` in constant memory, SIV excepted. The output is any encrypted SMN, the
-    /// ciphertext and any tag; SIV puts its tag first.
-    pub fn encrypt(
-        &self,
-        p: &Parameters<'_>,
-        mut input: impl Read,
-        mut output: impl Write,
-    ) -> Result<()> {
-        match self.keyed(p)? {
-            _ if p.with_smn => {
-                return Err(Error::invalid("to encrypt with an SMN, give the SMN itself"));
-            }
-            Keyed::Digest(_) => return Err(self.cannot("is a digest, and does not encrypt")),
-            Keyed::Aead(aead) => seal(&*aead, p, &mut input, &mut output)?,
-            Keyed::Plain(keyed) => {
-                let mut cipher = keyed.start(p.nonce, false)?;
-                let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
-                let suffix = p.padding.map_or(Ok(&[][..]), |padding| padding.suffix(last.len()))?;
-                last.extend(suffix.len()).copy_from_slice(suffix);
-                cipher.apply(&mut last)?;
-                output.write_all(&last)?;
-            }
+    fn refuse_framing(&self, p: &Parameters<'_>, result: &str) -> Result<()> {
+        if p.nonce_first || p.encoding.is_some() {
+            return Err(Error::invalid(format!("{result} has no encoding, and no nonce before it")));
         }
+        Ok(())
+    }
+
+    /// Room for the nonce that stands before the ciphertext, if one does.
+    fn front_nonce(&self, p: &Parameters<'_>) -> Option<Vec<u8>> {
+        self.nonce.filter(|_| p.nonce_first).map(|lengths| vec![0; lengths.usual])
+    }
+
+    /// Encrypts `input` in constant memory, SIV and CCM excepted. The output is any encrypted SMN, the
+    /// ciphertext and any tag; SIV puts its tag first.
+    pub fn encrypt(&self, p: &Parameters<'_>, mut input: impl Read, mut output: impl Write) -> Result<()> {
+        let (mut p, mut drawn) = (*p, self.front_nonce(p));
+        match (&mut drawn, p.nonce) {
+            (Some(room), Some(given)) if room.len() != given.len() => {
+                return Err(Error::invalid(format!(
+                    "a nonce before the ciphertext must have {} bytes, so that it can be found again",
+                    room.len()
+                )));
+            }
+            (Some(room), None) => {
+                random(room)?;
+                p.nonce = Some(room);
+            }
+            _ => {}
+        }
+        encoding::write(p.encoding, &mut output, |output| self.encrypt_bytes(&p, &mut input, output))?;
         Ok(output.flush()?)
     }
 
-    /// Decrypts `input`, and returns the SMN if there is one. Zero padding is left in place.
+    fn encrypt_bytes(&self, p: &Parameters<'_>, mut input: &mut dyn Read, mut output: &mut dyn Write) -> Result<()> {
+        match self.keyed(p)? {
+            _ if p.with_smn => Err(Error::invalid("to encrypt with an SMN, give the SMN itself")),
+            Keyed::Digest(_) => Err(self.cannot("is a digest, and does not encrypt")),
+            Keyed::Aead(aead) => seal(&*aead, p, &mut input, &mut output),
+            Keyed::Plain(keyed) => {
+                let mut cipher = keyed.start(p.nonce, false)?;
+                output.write_all(front(p))?;
+                let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
+                if let Some(padding) = p.padding.filter(|_| p.short_block.is_none()) {
+                    pad(padding, &mut last)?;
+                }
+                cipher.finish(&mut last)?;
+                Ok(output.write_all(&last)?)
+            }
+        }
+    }
+
+    /// Decrypts `input`, and returns the SMN if there is one. [`Padding::Zero`] is left in place.
     ///
     /// Without a tag this streams in constant memory. With one, nothing is written until it holds, so
     /// the message is held in memory, up to [`IN_MEMORY_LIMIT`].
@@ -147,12 +195,31 @@ impl Algorithm {
         mut input: impl Read,
         mut output: impl Write,
     ) -> Result<Option<Zeroizing<Vec<u8>>>> {
+        let mut input = encoding::read(p.encoding, &mut input);
+        let Some(mut nonce) = self.front_nonce(p) else {
+            return self.decrypt_bytes(p, &mut input, &mut output);
+        };
+        if p.nonce.is_some() {
+            return Err(Error::invalid("the nonce is before the ciphertext, so give no other"));
+        }
+        // Bad parameters are refused before any input is read.
+        self.keyed(&Parameters { nonce: Some(&nonce), ..*p })?;
+        if read_fully(&mut input, &mut nonce)? < nonce.len() {
+            return Err(Error::damaged("the ciphertext ends inside its nonce"));
+        }
+        self.decrypt_bytes(&Parameters { nonce: Some(&nonce), ..*p }, &mut input, &mut output)
+    }
+
+    fn decrypt_bytes(
+        &self,
+        p: &Parameters<'_>,
+        mut input: &mut dyn Read,
+        mut output: &mut dyn Write,
+    ) -> Result<Option<Zeroizing<Vec<u8>>>> {
         let mut smn = None;
         match self.keyed(p)? {
             _ if p.smn.is_some() => {
-                return Err(Error::invalid(
-                    "the SMN comes out of decryption, and is not given to it",
-                ));
+                return Err(Error::invalid("the SMN comes out of decryption, and is not given to it"));
             }
             Keyed::Digest(_) => return Err(self.cannot("is a digest, and does not decrypt")),
             Keyed::Aead(aead) => {
@@ -169,14 +236,13 @@ impl Algorithm {
                 let mut cipher = keyed.start(p.nonce, true)?;
                 let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
                 // A ciphertext of a length that no encryption gives has been cut short or altered.
-                cipher.apply(&mut last).map_err(|error| match error.kind() {
+                cipher.finish(&mut last).map_err(|error| match error.kind() {
                     ErrorKind::InvalidInput => Error::damaged(error.to_string()),
                     _ => error,
                 })?;
-                output.write_all(if p.padding == Some(Padding::Pkcs7) {
-                    Padding::Pkcs7.strip(&last)?
-                } else {
-                    &last
+                output.write_all(match p.padding {
+                    None | Some(Padding::None) => &last,
+                    Some(padding) => padding.strip(&last)?,
                 })?;
             }
         }
@@ -192,6 +258,7 @@ impl Algorithm {
             Keyed::Aead(aead) => aead.as_keystream(p.nonce)?.ok_or_else(no_keystream)?,
             Keyed::Digest(_) => return Err(no_keystream()),
         };
+        self.refuse_framing(p, "a keystream")?;
         if p.aad.is_some() {
             return Err(self.cannot("takes no associated data for a keystream"));
         }
@@ -210,6 +277,7 @@ impl Algorithm {
             Keyed::Aead(aead) => aead.as_mac(message(p))?,
             Keyed::Plain(_) => None,
         };
+        self.refuse_framing(p, "a digest")?;
         let mut digest = digest.ok_or_else(|| self.cannot("is not a MAC or a hash"))?;
         let last = all_but_last(&mut input, PIECE, |piece| digest.update(piece))?;
         digest.update(&last).map(|()| digest.finish())

@@ -79,10 +79,11 @@ const fn scream(name: &'static str, variant: Scream) -> Algorithm {
     }
 }
 
-pub(crate) static ALGORITHMS: [Algorithm; 36] = [
+pub(crate) static ALGORITHMS: [Algorithm; 37] = [
     twofish("twofish-gcm", Mode::Gcm, ANY_KEY, Lengths::at_least(1, 12), FRESH_NONCE),
     twofish("twofish-ocb", Mode::Ocb, ANY_KEY, Lengths::between(1, 15, 12), FRESH_NONCE),
     twofish("twofish-eax", Mode::Eax, ANY_KEY, Lengths::at_least(0, 16), FRESH_NONCE),
+    twofish("twofish-ccm", Mode::Ccm, ANY_KEY, Lengths::between(7, 13, 12), FRESH_NONCE),
     twofish(
         "twofish-siv",
         Mode::Siv,

@@ -2,11 +2,12 @@
 
 use bestiary_ciphers::digest::common::InnerInit;
 use bestiary_ciphers::digest::{FixedOutput, Update};
-use bestiary_ciphers::modes::{self, BlockCipher};
+use bestiary_ciphers::modes::{self};
 use bestiary_ciphers::twofish::{self, ConstantTime, DaviesMeyer, FamilyKey};
 
-use crate::keyed::{Aead, Digest, Keyed, Message, Sealer, required, sixteen};
+use crate::keyed::{Digest, Keyed};
 use crate::mode::Mode;
+use crate::tagged::Tagged;
 use crate::{Keying, Parameters, unauthenticated};
 use bestiary_base::{Error, Result};
 
@@ -34,6 +35,7 @@ fn with_keying<K: twofish::Keying>(mode: Mode, key: &[u8], p: &Parameters<'_>) -
         }
         Ok((schedule(&key[..key.len() / 2])?, schedule(&key[key.len() / 2..])?))
     };
+    let (tag_len, threads) = (tag_len(mode, p.tag_bits)?, p.threads);
     match mode {
         Mode::Xts => {
             halves().and_then(|(data, tweak)| unauthenticated::xts(modes::Xts::new(data, tweak), p))
@@ -41,135 +43,28 @@ fn with_keying<K: twofish::Keying>(mode: Mode, key: &[u8], p: &Parameters<'_>) -
         Mode::Siv => {
             halves().map(|(mac, ctr)| Keyed::Aead(Box::new(modes::Siv::from_halves(mac, ctr))))
         }
-        Mode::Gcm => Ok(Keyed::Aead(Box::new((modes::Gcm::from(schedule(key)?), p.threads)))),
-        Mode::Eax => Ok(Keyed::Aead(Box::new(modes::Eax::from(schedule(key)?)))),
-        Mode::Ocb => Ok(Keyed::Aead(Box::new((modes::Ocb::from(schedule(key)?), p.threads)))),
-        Mode::Cmac => Ok(Keyed::Digest(Box::new(Hash(modes::Cmac::inner_init(schedule(key)?))))),
-        Mode::DaviesMeyer => Ok(Keyed::Digest(Box::new(Hash(DaviesMeyer::default())))),
-        _ => unauthenticated::classic(mode, schedule(key)?, p.threads),
+        Mode::Gcm => Ok(Keyed::Aead(Box::new(Tagged { mode: modes::Gcm::from(schedule(key)?), tag_len, threads }))),
+        Mode::Eax => Ok(Keyed::Aead(Box::new(Tagged { mode: modes::Eax::from(schedule(key)?), tag_len, threads }))),
+        Mode::Ocb => Ok(Keyed::Aead(Box::new(Tagged { mode: modes::Ocb::from(schedule(key)?), tag_len, threads }))),
+        Mode::Ccm => Ok(Keyed::Aead(Box::new(modes::Ccm::new(schedule(key)?, tag_len)?))),
+        Mode::Cmac => Ok(Keyed::Digest(Box::new(Hash(modes::Cmac::inner_init(schedule(key)?), tag_len)))),
+        Mode::DaviesMeyer => Ok(Keyed::Digest(Box::new(Hash(DaviesMeyer::default(), tag_len)))),
+        _ => unauthenticated::classic(mode, schedule(key)?, p),
     }
 }
 
-/// The authenticated modes whose blocks run in parallel. Each goes with a number of threads.
-macro_rules! parallel {
-    ($($mode:ident: $encryptor:ident),*) => {$(
-        impl<C: BlockCipher + Send + Sync> Aead for (modes::$mode<C>, usize) {
-            fn sealer<'a>(&'a self, message: Message<'a>, _: Option<&mut [u8]>) -> Result<Box<dyn Sealer + 'a>> {
-                Ok(Box::new((self.0.encryptor(required(message.nonce)?, message.aad)?, self.1)))
-            }
-
-            fn open(&self, message: Message<'_>, _: Option<&mut [u8]>, data: &mut [u8], tag: &[u8]) -> Result<()> {
-                let (nonce, tag) = (required(message.nonce)?, sixteen("tag", tag)?);
-                Ok(self.0.encryptor(nonce, message.aad)?.open_on(self.1, data, tag)?)
-            }
-        }
-
-        impl<C: BlockCipher + Sync> Sealer for (modes::$encryptor<'_, C>, usize) {
-            fn unit(&self) -> usize {
-                16
-            }
-
-            fn update(&mut self, data: &mut [u8]) -> Result<()> {
-                Ok(self.0.update_on(self.1, data)?)
-            }
-
-            fn finish(mut self: Box<Self>, mut data: &mut [u8], tag: &mut [u8]) -> Result<()> {
-                if self.1 > 1 {
-                    let (blocks, tail) = data.as_chunks_mut::<16>();
-                    self.update(blocks.as_flattened_mut())?;
-                    data = tail;
-                }
-                Ok(self.0.finish(data).map(|computed| tag.copy_from_slice(&computed))?)
-            }
-        }
-    )*};
-}
-parallel!(Gcm: GcmEncryptor, Ocb: OcbEncryptor);
-
-impl<C: BlockCipher + Send + Sync> Aead for modes::Eax<C> {
-    fn is_serial(&self) -> bool {
-        true
-    }
-
-    fn sealer<'a>(
-        &'a self,
-        message: Message<'a>,
-        _: Option<&mut [u8]>,
-    ) -> Result<Box<dyn Sealer + 'a>> {
-        Ok(Box::new(self.encryptor(required(message.nonce)?, message.aad)?))
-    }
-
-    fn open(
-        &self,
-        message: Message<'_>,
-        _: Option<&mut [u8]>,
-        data: &mut [u8],
-        tag: &[u8],
-    ) -> Result<()> {
-        Ok(self.open(required(message.nonce)?, message.aad, data, sixteen("tag", tag)?)?)
+fn tag_len(mode: Mode, bits: Option<usize>) -> Result<usize> {
+    let (least, step) = if mode == Mode::Ccm { (32, 16) } else { (8, 8) };
+    match bits.unwrap_or(128) {
+        bits if (least..=128).contains(&bits) && bits.is_multiple_of(step) => Ok(bits / 8),
+        bits => Err(Error::invalid(format!(
+            "the tag length must be a multiple of {step} bits from {least} to 128, not {bits}"
+        ))),
     }
 }
 
-impl<C: BlockCipher> Sealer for modes::EaxEncryptor<'_, C> {
-    fn unit(&self) -> usize {
-        16
-    }
-
-    fn update(&mut self, data: &mut [u8]) -> Result<()> {
-        Ok(self.update(data)?)
-    }
-
-    fn finish(self: Box<Self>, data: &mut [u8], tag: &mut [u8]) -> Result<()> {
-        Ok(Self::finish(*self, data).map(|computed| tag.copy_from_slice(&computed))?)
-    }
-}
-
-impl<C: BlockCipher + Send + Sync> Aead for modes::Siv<C> {
-    fn is_serial(&self) -> bool {
-        true
-    }
-
-    fn is_tag_first(&self) -> bool {
-        true
-    }
-
-    fn sealer<'a>(
-        &'a self,
-        message: Message<'a>,
-        _: Option<&mut [u8]>,
-    ) -> Result<Box<dyn Sealer + 'a>> {
-        Ok(Box::new((self, message)))
-    }
-
-    fn open(
-        &self,
-        message: Message<'_>,
-        _: Option<&mut [u8]>,
-        data: &mut [u8],
-        tag: &[u8],
-    ) -> Result<()> {
-        Ok(self.open(message.nonce, message.aad, data, sixteen("tag", tag)?)?)
-    }
-}
-
-impl<C: BlockCipher> Sealer for (&modes::Siv<C>, Message<'_>) {
-    fn unit(&self) -> usize {
-        usize::MAX
-    }
-
-    fn update(&mut self, _: &mut [u8]) -> Result<()> {
-        Err(Error::invalid("SIV needs the whole message at once"))
-    }
-
-    fn finish(self: Box<Self>, data: &mut [u8], tag: &mut [u8]) -> Result<()> {
-        Ok(self
-            .0
-            .seal(self.1.nonce, self.1.aad, data)
-            .map(|computed| tag.copy_from_slice(&computed))?)
-    }
-}
-
-struct Hash<H>(H);
+/// A MAC or a hash, and how many of its bytes are kept.
+struct Hash<H>(H, usize);
 
 impl<H: Update + FixedOutput + Send + Sync> Digest for Hash<H> {
     fn update(&mut self, data: &[u8]) -> Result<()> {
@@ -178,6 +73,6 @@ impl<H: Update + FixedOutput + Send + Sync> Digest for Hash<H> {
     }
 
     fn finish(self: Box<Self>) -> Vec<u8> {
-        self.0.finalize_fixed().to_vec()
+        self.0.finalize_fixed()[..self.1].to_vec()
     }
 }

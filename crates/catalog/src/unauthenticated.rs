@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use bestiary_ciphers::cipher::{StreamCipher, StreamCipherSeek};
-use bestiary_ciphers::modes::{self, BlockCipher};
+use bestiary_ciphers::cipher::{InnerIvInit, StreamCipher, StreamCipherSeek};
+use bestiary_ciphers::modes::{self, BlockCipher, ShortBlock};
 use bestiary_ciphers::threads::spread;
 use zeroize::Zeroizing;
 
-use crate::Parameters;
+use crate::{Counter, Parameters};
 use crate::keyed::{Keyed, Transform, block_nonce, keystream, plain, transform};
 use crate::mode::Mode;
 use bestiary_base::{Error, Result};
@@ -34,20 +34,56 @@ fn parallel<S: Send + Sync + 'static>(
     })
 }
 
-/// Decryption in CBC, CFB and CFB8. Their state depends only on the last two blocks of ciphertext,
-/// so decrypting a copy of those moves it past a share of whole blocks.
+type Decrypt<S> = fn(&mut S, &mut [u8]) -> Ciphered;
+
+/// The fork for decryption in CBC, CFB and CFB8. Their state depends only on the last two blocks of
+/// ciphertext, so decrypting a copy of those moves it past a share of whole blocks.
+fn synchronise<S: Clone>(state: &mut S, share: &[u8], decrypt: Decrypt<S>) -> S {
+    let before = state.clone();
+    let mut copy = Zeroizing::new(share[share.len().saturating_sub(32)..].to_vec());
+    decrypt(state, &mut copy).expect("a share is whole blocks");
+    before
+}
+
 fn self_synchronising<S: Clone + Send + Sync + 'static>(
-    (threads, unit): (usize, usize),
+    threads: usize,
     state: S,
-    decrypt: fn(&mut S, &mut [u8]) -> Ciphered,
+    decrypt: Decrypt<S>,
 ) -> Result<Box<dyn Transform>> {
-    let fork = move |state: &mut S, share: &[u8]| {
-        let before = state.clone();
-        let mut copy = Zeroizing::new(share[share.len().saturating_sub(32)..].to_vec());
-        decrypt(state, &mut copy).expect("a share is whole blocks");
-        before
-    };
-    parallel((threads, unit), state, fork, decrypt)
+    parallel((threads, 1), state, move |state, share| synchronise(state, share, decrypt), decrypt)
+}
+
+/// CBC, whose last piece may end in a short block.
+struct Cbc<C> {
+    cbc: modes::Cbc<C>,
+    decrypt: bool,
+    short_block: Option<ShortBlock>,
+    threads: usize,
+}
+
+impl<C: BlockCipher + Clone + Send + Sync> Transform for Cbc<C> {
+    fn unit(&self) -> usize {
+        16
+    }
+
+    fn apply(&mut self, data: &mut [u8]) -> Result<()> {
+        if !self.decrypt {
+            return Ok(self.cbc.encrypt(data)?);
+        }
+        let mut fork = |share: &[u8]| synchronise(&mut self.cbc, share, modes::Cbc::decrypt);
+        let end = spread(self.threads, 16, data, &mut fork, &|mut cbc, share| {
+            cbc.decrypt(share).expect("a share is whole blocks");
+        });
+        Ok(self.cbc.decrypt(end)?)
+    }
+
+    fn finish(&mut self, data: &mut [u8]) -> Result<()> {
+        match self.short_block {
+            None => self.apply(data),
+            Some(short) if self.decrypt => Ok(self.cbc.decrypt_last(short, data)?),
+            Some(short) => Ok(self.cbc.encrypt_last(short, data)?),
+        }
+    }
 }
 
 /// CTR, which is forked by seeking.
@@ -81,7 +117,7 @@ impl<C: BlockCipher + Clone + Send + Sync> Transform for Ctr<C> {
 pub(crate) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
     mode: Mode,
     cipher: C,
-    threads: usize,
+    &Parameters { threads, counter, short_block, .. }: &Parameters<'_>,
 ) -> Result<Keyed> {
     plain(move |nonce, decrypt| {
         let cipher = cipher.clone();
@@ -97,7 +133,7 @@ pub(crate) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
             ($mode:ident) => {{
                 let mut mode = modes::$mode::new(cipher, iv);
                 if decrypt {
-                    self_synchronising((threads, 1), mode, |mode, data| Ok(mode.decrypt(data)))
+                    self_synchronising(threads, mode, |mode, data| Ok(mode.decrypt(data)))
                 } else {
                     transform(1, move |data| Ok(mode.encrypt(data)))
                 }
@@ -108,13 +144,13 @@ pub(crate) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
             Mode::Cfb8 => any_length!(Cfb8),
             Mode::Ofb => keystream(modes::Ofb::new(cipher, iv)),
             Mode::Ofb8 => keystream(modes::Ofb8::new(cipher, iv)),
-            Mode::Ctr => Ok(Box::new(Ctr(modes::Ctr::new(cipher, iv), threads))),
-            _ if decrypt => {
-                self_synchronising((threads, 16), modes::Cbc::new(cipher, iv), modes::Cbc::decrypt)
+            Mode::Ctr if counter == Some(Counter::LittleEndian) => {
+                keystream(ctr::Ctr128LE::from_core(ctr::CtrCore::inner_iv_init(cipher, iv.into())))
             }
+            Mode::Ctr => Ok(Box::new(Ctr(modes::Ctr::new(cipher, iv), threads))),
             _ => {
-                let mut cbc = modes::Cbc::new(cipher, iv);
-                transform(16, move |data| Ok(cbc.encrypt(data)?))
+                let cbc = modes::Cbc::new(cipher, iv);
+                Ok(Box::new(Cbc { cbc, decrypt, short_block, threads }))
             }
         }
     })
@@ -122,13 +158,20 @@ pub(crate) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
 
 pub(crate) fn xts<C: BlockCipher + Send + Sync + 'static>(
     xts: modes::Xts<C>,
-    &Parameters { sector_size, threads, .. }: &Parameters<'_>,
+    &Parameters { sector_size, tweak_step, threads, .. }: &Parameters<'_>,
 ) -> Result<Keyed> {
     if let Some(size) = sector_size.filter(|size| !(16..=MAX_SECTOR).contains(size)) {
         return Err(Error::invalid(format!(
             "the sector size must be 16 bytes to 16 MiB, not {size}"
         )));
     }
+    let step = match tweak_step {
+        Some(0) => return Err(Error::invalid("the tweak step must be at least 1")),
+        Some(_) if sector_size.is_none() => {
+            return Err(Error::invalid("a tweak step needs a sector size"));
+        }
+        step => u128::from(step.unwrap_or(1)),
+    };
     let xts = Arc::new(xts);
     plain(move |nonce, decrypt| {
         let (xts, first) = (xts.clone(), u128::from_le_bytes(*block_nonce(nonce)?));
@@ -141,12 +184,12 @@ pub(crate) fn xts<C: BlockCipher + Send + Sync + 'static>(
                 move |position, data| piece(&xts, position, data),
             );
         };
-        let sectors = if decrypt { modes::Xts::decrypt } else { modes::Xts::encrypt };
+        let sectors = if decrypt { modes::Xts::decrypt_numbered } else { modes::Xts::encrypt_numbered };
         let fork = move |sector: &mut u128, data: &[u8]| {
-            std::mem::replace(sector, sector.wrapping_add(data.len().div_ceil(size) as u128))
+            std::mem::replace(sector, sector.wrapping_add(step * data.len().div_ceil(size) as u128))
         };
         parallel((threads, size), first, fork, move |sector, data| {
-            sectors(&xts, fork(sector, data), size, data)
+            sectors(&xts, &mut || std::mem::replace(sector, sector.wrapping_add(step)), size, data)
         })
     })
 }

@@ -18,7 +18,7 @@ pub enum Error {
     },
     /// The data does not fill its last block, in a place where it must.
     PartialBlock,
-    /// The decrypted data does not end in PKCS#7 padding.
+    /// The decrypted data does not end in the padding that was named.
     BadPadding,
     /// The tag does not hold. The buffer has been blanked.
     Authentication,
@@ -46,7 +46,7 @@ impl fmt::Display for Error {
             }
             Self::PartialBlock => f.write_str("the data ends in a partial block"),
             Self::BadPadding => {
-                f.write_str("bad PKCS#7 padding: wrong key, wrong mode or damaged data")
+                f.write_str("bad padding: wrong key, mode or kind of padding, or damaged data")
             }
             Self::Authentication => {
                 f.write_str("authentication failed: wrong key or parameters, or altered data")

@@ -119,6 +119,8 @@ pub struct OutputArgs {
 pub enum Content {
     /// Kept off terminals.
     Ciphertext,
+    /// Ciphertext as text, which a terminal can show.
+    Armoured,
     /// For its owner alone.
     Secret,
     /// Both.
@@ -159,11 +161,14 @@ impl OutputArgs {
         }
 
         let created = match path {
-            Some(path) => AtomicFile::create(path, content != Content::Ciphertext, self.force),
+            Some(path) => {
+                let is_private = matches!(content, Content::Secret | Content::SecretBytes);
+                AtomicFile::create(path, is_private, self.force)
+            }
             None => stdout.map(|(_, file)| AtomicFile::direct(file)),
         };
         let output = Output { file: created.map_err(|error| write_failure(&name, error))?, name };
-        if content != Content::Secret && output.is_terminal() {
+        if matches!(content, Content::Ciphertext | Content::SecretBytes) && output.is_terminal() {
             return Err(Failure::usage("ciphertext is not written to a terminal")
                 .hint("name a file with -o, or redirect the output"));
         }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
+use std::path::Path;
 
 use crate::failure::{Failure, Outcome, while_trying};
 use crate::signals;
@@ -23,6 +24,22 @@ pub fn name(text: impl AsRef<OsStr>) -> String {
     chunks
         .map(|chunk| format!("{}{}", harmless(chunk.valid()), chunk.invalid().escape_ascii()))
         .collect()
+}
+
+/// A word that a shell will read back as `text`, and that a terminal will not act on.
+pub fn for_shell(text: &OsStr) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+:,@%".contains(c);
+    match text.to_str() {
+        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.into(),
+        Some(text) if harmless(text) == text => format!("'{}'", text.replace('\'', r"'\''")),
+        _ => format!("$'{}'", text.as_encoded_bytes().escape_ascii()),
+    }
+}
+
+/// The same for a file's name, which must not be taken for a flag.
+pub fn path_for_shell(path: &Path) -> String {
+    let is_like_flag = path.as_os_str().len() > 1 && path.as_os_str().as_encoded_bytes()[0] == b'-';
+    for_shell(Path::new(if is_like_flag { "." } else { "" }).join(path).as_os_str())
 }
 
 /// One line on standard error. If that is closed, there is nowhere left to say so.

@@ -122,7 +122,7 @@ impl Cipher {
         smn: Option<Bytes>,
     ) -> Outcome<Bound<'py, PyBytes>> {
         let (aead, piece) = (self.aead.clone().ok_or_else(wrong_kind)?, self.piece);
-        let long = aead.is_tag_first() && is_long(&*aead, data.len());
+        let long = aead.needs_whole() && is_long(&*aead, data.len());
         let sealed = fill(py, aead.sealed_len(smn.as_deref(), &data), long, move |output| {
             let (inputs, mut signals) = ((message(&nonce, &aad), smn.as_deref()), Signals::new());
             aead.seal_into(inputs, &data, output, piece, || Ok(signals.check()?))

@@ -15,6 +15,37 @@ const MOST: usize = 1 << 20;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, and drops the mark. Errors call it a `what` file.
 pub fn read_file(path: &Path, what: &str) -> Result<Zeroizing<String>> {
+    decode(&read_bytes(path, what)?).ok_or_else(|| {
+        Error::invalid(format!("the {what} file is not Unicode text"))
+            .with_hint("save it as UTF-8, or as UTF-16 with a byte order mark")
+            .caused_by(Cause::NotText)
+    })
+}
+
+/// Reads another program's secret, without the line endings after it. Unicode text comes as UTF-8.
+/// Anything else comes as it is, since older programs took a secret in the system's own encoding.
+pub fn read_trimmed(path: &Path, what: &str) -> Result<Zeroizing<Vec<u8>>> {
+    let bytes = read_bytes(path, what)?;
+    let text = decode(&bytes);
+    let mut secret = text.as_ref().map_or(&bytes[..], |text| text.as_bytes());
+    while let [rest @ .., b'\r' | b'\n'] = secret {
+        secret = rest;
+    }
+    Ok(secret.to_vec().into())
+}
+
+/// Like [`read_trimmed`], for a secret that must be one line and not empty.
+pub fn read_line(path: &Path, what: &str) -> Result<Zeroizing<Vec<u8>>> {
+    match read_trimmed(path, what)? {
+        line if line.is_empty() => Err(Error::invalid(format!("the {what} file is empty"))),
+        line if line.contains(&b'\r') || line.contains(&b'\n') => {
+            Err(Error::invalid(format!("the {what} file has more than one line")))
+        }
+        line => Ok(line),
+    }
+}
+
+fn read_bytes(path: &Path, what: &str) -> Result<Buffer> {
     let (mut file, mut bytes) =
         (File::open(path).map_err(sys::noting_url(path))?, Buffer::default());
     while bytes.read_from(&mut file, 4096)? == 4096 && bytes.len() <= MOST {}
@@ -25,11 +56,7 @@ pub fn read_file(path: &Path, what: &str) -> Result<Zeroizing<String>> {
         return Err(Error::invalid(format!("this is an encrypted age file, such as an identity under a passphrase, and not a plain {what} file"))
             .with_hint("have age decrypt it on the way, by giving <(age -d FILE) as the name"));
     }
-    decode(&bytes).ok_or_else(|| {
-        Error::invalid(format!("the {what} file is not Unicode text"))
-            .with_hint("save it as UTF-8, or as UTF-16 with a byte order mark")
-            .caused_by(Cause::NotText)
-    })
+    Ok(bytes)
 }
 
 /// Fails if `path` names no file and looks like a secret key. Any other error would show that name.

@@ -3,7 +3,7 @@
 use zeroize::Zeroizing;
 
 use super::batch::{shifted, with_scratch, xor};
-use super::{BATCH, Block, BlockCipher, crypt, encrypted, whole_blocks, xored};
+use super::{BATCH, Block, BlockCipher, Cfb, Cfb8, crypt, encrypted, whole_blocks, xored};
 use crate::secret::opaque;
 use crate::{Error, Twofish};
 
@@ -27,6 +27,19 @@ impl<C: BlockCipher> Ecb<C> {
     pub fn decrypt(&self, data: &mut [u8]) -> Result<(), Error> {
         whole_blocks(data).map(|blocks| crypt::<true>(&self.0, blocks))
     }
+}
+
+/// How CBC ends a message of any length without padding it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ShortBlock {
+    /// Ciphertext stealing, with the last two blocks always exchanged (CS3 in the addendum to NIST
+    /// SP 800-38A). The message needs 16 bytes or more.
+    Cs3,
+    /// The odd bytes are XORed with the encryption of the last ciphertext block, or of the IV.
+    Residual,
+    /// The odd bytes go through CFB8, starting from the last ciphertext block, or from the IV.
+    Cfb8,
 }
 
 /// CBC. Each call continues the chain where the last one stopped.
@@ -65,5 +78,57 @@ impl<C: BlockCipher> Cbc<C> {
             }
         });
         Ok(())
+    }
+
+    /// Encrypts the end of a message, of any length. For [`ShortBlock::Cs3`] it must have the last two
+    /// blocks, if the message has two.
+    pub fn encrypt_last(&mut self, short: ShortBlock, data: &mut [u8]) -> Result<(), Error> {
+        let (body, tail) = short.split(data)?;
+        self.encrypt(body)?;
+        match short {
+            ShortBlock::Residual => Cfb::new(&self.cipher, &self.previous).encrypt(tail),
+            ShortBlock::Cfb8 => Cfb8::new(&self.cipher, &self.previous).encrypt(tail),
+            ShortBlock::Cs3 if tail.is_empty() => {}
+            ShortBlock::Cs3 => {
+                let mut last = Zeroizing::new([0; 16]);
+                last[..tail.len()].copy_from_slice(tail);
+                tail.copy_from_slice(&self.previous[..tail.len()]);
+                self.encrypt(&mut *last)?;
+                *body.last_chunk_mut().expect("there is a whole block") = *last;
+            }
+        }
+        Ok(())
+    }
+
+    /// The inverse of [`encrypt_last`](Self::encrypt_last).
+    pub fn decrypt_last(&mut self, short: ShortBlock, data: &mut [u8]) -> Result<(), Error> {
+        let (body, tail) = short.split(data)?;
+        if short == ShortBlock::Cs3 && !tail.is_empty() {
+            // The last whole block decrypts to the stolen block XORed with the tail's plaintext. Where
+            // that plaintext was padded with zeros, it gives the bytes that were not stored.
+            let stolen: &mut Block = body.last_chunk_mut().expect("there is a whole block");
+            crypt::<true>(&self.cipher, core::slice::from_mut(stolen));
+            stolen[..tail.len()].swap_with_slice(tail);
+            crate::secret::xor(tail, stolen);
+        }
+        self.decrypt(body)?;
+        match short {
+            ShortBlock::Residual => Cfb::new(&self.cipher, &self.previous).decrypt(tail),
+            ShortBlock::Cfb8 => Cfb8::new(&self.cipher, &self.previous).decrypt(tail),
+            ShortBlock::Cs3 => {}
+        }
+        Ok(())
+    }
+}
+
+impl ShortBlock {
+    /// Cuts off the bytes that get special treatment.
+    fn split(self, data: &mut [u8]) -> Result<(&mut [u8], &mut [u8]), Error> {
+        let len = data.len();
+        if self != Self::Cs3 {
+            return Ok(data.split_at_mut(len - len % 16));
+        }
+        Error::check(len >= 16, "length for ciphertext stealing", "at least 16 bytes", len)?;
+        Ok(data.split_at_mut(((len - 1) / 16 * 16).max(16)))
     }
 }

@@ -36,10 +36,17 @@ impl<C: BlockCipher> Eax<C> {
         data: &mut [u8],
         tag: &[u8; 16],
     ) -> Result<(), Error> {
+        self.open_short(nonce, aad, data, tag)
+    }
+
+    /// The same for a tag that is cut short, to a length that the caller has fixed. Not part of the
+    /// public interface.
+    #[doc(hidden)]
+    pub fn open_short(&self, nonce: &[u8], aad: &[u8], data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
         let mut state = self.encryptor(nonce, aad)?;
         let first = state.counter.clone();
         state.mac.update(data);
-        verify(&state.tag(), tag, data)?;
+        verify(&state.tag()[..tag.len()], tag, data)?;
         ctr::apply_from(&self.0, data, *first);
         Ok(())
     }

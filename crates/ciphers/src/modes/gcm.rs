@@ -101,14 +101,14 @@ impl<C: BlockCipher> GcmEncryptor<'_, C> {
     fn open(
         mut self,
         data: &mut [u8],
-        tag: &Block,
+        tag: &[u8],
         decrypt: impl FnOnce(&C, &mut [u8], Counter),
     ) -> Result<(), Error> {
         let (cipher, counter) = (self.cipher, self.count(data.len())?);
         self.hash.update(data);
         let (body, end) = split_end(data);
         let verdict = self.with_end(counter, body.len(), end.len(), |this, keystream, mask| {
-            verify(&this.tag(mask), tag, end).map(|()| batch::xor(end, keystream))
+            verify(&this.tag(mask)[..tag.len()], tag, end).map(|()| batch::xor(end, keystream))
         });
         match verdict {
             Ok(()) => decrypt(cipher, body, counter),
@@ -173,7 +173,8 @@ impl<C: BlockCipher + Sync> GcmEncryptor<'_, C> {
         Ok(())
     }
 
-    pub fn open_on(self, threads: usize, data: &mut [u8], tag: &Block) -> Result<(), Error> {
+    /// The tag may be cut short, to a length that the caller has fixed.
+    pub fn open_on(self, threads: usize, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
         self.open(data, tag, |cipher, body, counter| ctr::apply_on(threads, cipher, body, counter))
     }
 }

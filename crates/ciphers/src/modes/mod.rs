@@ -7,7 +7,7 @@
 //! | Mode | Detects tampering | Runs blocks in parallel |
 //! |---|---|---|
 //! | [`Gcm`], [`Ocb`] | yes | yes |
-//! | [`Eax`], [`Siv`] | yes | the counter half |
+//! | [`Ccm`], [`Eax`], [`Siv`] | yes | the counter half |
 //! | [`Cmac`] | it is a MAC | no |
 //! | [`Ecb`], [`Ctr`], [`Xts`] | **no** | yes |
 //! | [`Cbc`], [`Cfb`], [`Cfb8`] | **no** | when decrypting |
@@ -34,6 +34,7 @@
 //! ```
 
 mod batch;
+mod ccm;
 mod chained;
 mod ctr;
 mod eax;
@@ -50,7 +51,8 @@ mod xts;
 use cipher::consts::U16;
 use cipher::{Array, BlockCipherDecrypt, BlockCipherEncrypt};
 
-pub use self::chained::{Cbc, Ecb};
+pub use self::ccm::Ccm;
+pub use self::chained::{Cbc, Ecb, ShortBlock};
 pub use self::ctr::Ctr;
 pub use self::eax::{Eax, EaxEncryptor};
 pub use self::feedback::{Cfb, Cfb8, Ofb, Ofb8};

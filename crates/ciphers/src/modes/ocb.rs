@@ -52,6 +52,13 @@ impl<C: BlockCipher> Ocb<C> {
 
     /// Starts a message that comes in pieces.
     pub fn encryptor(&self, nonce: &[u8], aad: &[u8]) -> Result<OcbEncryptor<'_, C>, Error> {
+        self.encryptor_short(16, nonce, aad)
+    }
+
+    /// The same for a tag that will be cut to `tag_len` bytes, which OCB mixes into the nonce. Not part
+    /// of the public interface.
+    #[doc(hidden)]
+    pub fn encryptor_short(&self, tag_len: usize, nonce: &[u8], aad: &[u8]) -> Result<OcbEncryptor<'_, C>, Error> {
         Error::check(
             (1..=15).contains(&nonce.len()),
             "nonce length",
@@ -59,6 +66,7 @@ impl<C: BlockCipher> Ocb<C> {
             nonce.len(),
         )?;
         let nonce = nonce.iter().fold(1, |n, &byte| n << 8 | u128::from(byte));
+        let nonce = nonce | (8 * tag_len as u128 % 128) << 121;
         let bottom = nonce % 64;
         let ktop = u128::from_be_bytes(encrypted(&self.cipher, (nonce - bottom).to_be_bytes()));
         let stretch = (ktop ^ ktop << 8) >> 64;
@@ -198,9 +206,9 @@ impl<C: BlockCipher + Sync> OcbEncryptor<'_, C> {
         self.update(end)
     }
 
-    pub fn open_on(mut self, threads: usize, data: &mut [u8], tag: &Block) -> Result<(), Error> {
+    pub fn open_on(mut self, threads: usize, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
         let end = self.spread::<true>(threads, data);
-        verify(&self.last::<true>(end), tag, data)
+        verify(&self.last::<true>(end)[..tag.len()], tag, data)
     }
 
     /// Takes the front of `data` on threads, and returns the rest. The shares' checksums add up.

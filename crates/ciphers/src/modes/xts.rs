@@ -38,6 +38,14 @@ impl XtsPosition {
     }
 }
 
+fn counting(mut next: u128) -> impl FnMut() -> u128 {
+    move || {
+        let number = next;
+        next = number.wrapping_add(1);
+        number
+    }
+}
+
 fn check_unit(len: usize) -> Result<(), Error> {
     Error::check(len >= 16, "length of an XTS data unit", "at least 16 bytes", len)
 }
@@ -50,12 +58,32 @@ impl<C: BlockCipher> Xts<C> {
 
     /// Encrypts a run of sectors.
     pub fn encrypt(&self, first: u128, sector_size: usize, data: &mut [u8]) -> Result<(), Error> {
-        self.sectors::<false>(first, sector_size, data)
+        self.encrypt_numbered(&mut counting(first), sector_size, data)
     }
 
     /// Decrypts a run of sectors.
     pub fn decrypt(&self, first: u128, sector_size: usize, data: &mut [u8]) -> Result<(), Error> {
-        self.sectors::<true>(first, sector_size, data)
+        self.decrypt_numbered(&mut counting(first), sector_size, data)
+    }
+
+    /// Encrypts a run of sectors whose numbers do not count up by one: `number` gives each in turn.
+    pub fn encrypt_numbered(
+        &self,
+        number: &mut dyn FnMut() -> u128,
+        sector_size: usize,
+        data: &mut [u8],
+    ) -> Result<(), Error> {
+        self.sectors::<false>(number, sector_size, data)
+    }
+
+    /// The inverse of [`encrypt_numbered`](Self::encrypt_numbered).
+    pub fn decrypt_numbered(
+        &self,
+        number: &mut dyn FnMut() -> u128,
+        sector_size: usize,
+        data: &mut [u8],
+    ) -> Result<(), Error> {
+        self.sectors::<true>(number, sector_size, data)
     }
 
     /// Starts one sector that is too long to hold in memory.
@@ -89,7 +117,7 @@ impl<C: BlockCipher> Xts<C> {
 
     fn sectors<const DECRYPT: bool>(
         &self,
-        mut number: u128,
+        number: &mut dyn FnMut() -> u128,
         size: usize,
         data: &mut [u8],
     ) -> Result<(), Error> {
@@ -99,10 +127,7 @@ impl<C: BlockCipher> Xts<C> {
             // The tweaks are encrypted in batches too: singly, they would cost more than a small sector.
             for run in data.chunks_mut(size.saturating_mul(BATCH)) {
                 let tweaks = &mut tweaks[..run.len().div_ceil(size)];
-                for tweak in tweaks.iter_mut() {
-                    *tweak = number.to_le_bytes();
-                    number = number.wrapping_add(1);
-                }
+                tweaks.fill_with(|| number().to_le_bytes());
                 crypt::<false>(&self.tweak_cipher, tweaks);
                 with_scratch(run.len() / 16, |masks| self.run::<DECRYPT>(tweaks, size, run, masks));
             }

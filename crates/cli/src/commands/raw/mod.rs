@@ -1,18 +1,20 @@
 //! `bestiary raw`.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+mod cipher;
+mod identify;
 
-use bestiary::catalog::{self, Algorithm, Keying, Padding, Parameters};
-use bestiary::secret_text;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+
+use bestiary::catalog::Encoding;
 use bestiary_base::Cause;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use zeroize::Zeroizing;
+use bestiary_catalog::Named;
 
-use crate::failure::{About, Failure, Outcome};
+use self::cipher::Cipher;
+use crate::failure::{Failure, Outcome};
 use crate::files::{Content, Input, OutputArgs};
 use crate::progress::Progress;
-use crate::{credentials, parse, ui};
+use crate::{parse, ui};
 
 /// Run a bare cipher, with no header: byte for byte what other implementations give
 #[derive(clap::Subcommand)]
@@ -22,7 +24,7 @@ pub enum Command {
 Example:
   bestiary raw encrypt --alg twofish-cbc --key-file k.hex --iv $IV --padding pkcs7 -o out in
 
-It streams in constant memory, except that SIV holds the message, of up to 1 GiB.")]
+It streams in constant memory, except that SIV and CCM hold the message, of up to 1 GiB.")]
     Encrypt {
         #[command(flatten)]
         streams: Streams,
@@ -38,7 +40,7 @@ Example:
   bestiary raw decrypt --alg twofish-xts --key-file k.hex --iv $ZEROS --sector-size 512 payload
 
 Without a tag it streams in constant memory, and detects no tampering. With a tag it releases nothing
-until that holds, so it keeps the message in memory, and the limit is 1 GiB. Zero padding stays in place.")]
+until that holds, so it keeps the message in memory, and the limit is 1 GiB. With --padding zero, the zeros stay in place.")]
     Decrypt {
         #[command(flatten)]
         streams: Streams,
@@ -75,6 +77,7 @@ until that holds, so it keeps the message in memory, and the limit is 1 GiB. Zer
         #[command(flatten)]
         cipher: Cipher,
     },
+    Identify(identify::Args),
 }
 
 #[derive(clap::Args)]
@@ -84,111 +87,6 @@ pub struct Streams {
     input: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
-}
-
-// Hex is parsed after clap has finished, since clap would quote a mistyped key.
-#[derive(clap::Args)]
-#[command(
-    next_help_heading = "Cipher (hex may be empty, and have colons, 0x and, in quotes, spaces)"
-)]
-pub struct Cipher {
-    /// A name from `bestiary list`
-    #[arg(long)]
-    alg: String,
-    /// The key; other users can see it in the process list
-    #[arg(long, value_name = "HEX", conflicts_with = "key_file")]
-    key: Option<String>,
-    /// A text file that holds the key in hex
-    #[arg(long, value_name = "FILE")]
-    key_file: Option<PathBuf>,
-    /// The nonce, IV, first counter block or first tweak
-    #[arg(long, visible_alias = "iv", value_name = "HEX")]
-    nonce: Option<String>,
-    /// Associated data
-    #[arg(long, value_name = "HEX")]
-    aad: Option<String>,
-    /// The 32-byte family key of Twofish-FK
-    #[arg(long, value_name = "HEX")]
-    family_key: Option<String>,
-    /// A shorter tag, for Phelix and π-Cipher
-    #[arg(long, value_name = "N")]
-    tag_bits: Option<usize>,
-    /// The round count: 1 to 124 for Twofish, 1 to 4 for π-Cipher
-    #[arg(long, value_name = "N")]
-    rounds: Option<usize>,
-    /// π-Cipher's N: an even number from 4 to 1024
-    #[arg(long, value_name = "N")]
-    width: Option<usize>,
-    /// For ECB and CBC [default: none]
-    #[arg(long, value_parser = PossibleValuesParser::new(["none", "pkcs7", "zero"]).map(|name| match &*name {
-        "none" => Padding::None,
-        "zero" => Padding::Zero,
-        _ => Padding::Pkcs7,
-    }))]
-    padding: Option<Padding>,
-    /// Twofish with tables: faster in serial modes, and NOT constant time
-    #[arg(long, value_parser = PossibleValuesParser::new(["full", "partial", "minimal", "zero"]).try_map(|name| name.parse::<Keying>()))]
-    keying: Option<Keying>,
-    /// XTS: cut the input into sectors, whose tweaks count up from the nonce, little-endian
-    #[arg(long, value_name = "N", value_parser = parse::size)]
-    sector_size: Option<u64>,
-}
-
-type Bytes = Option<Zeroizing<Vec<u8>>>;
-
-fn hex(flag: &str, text: Option<&str>) -> Outcome<Bytes> {
-    text.map(parse::hex)
-        .transpose()
-        .map_err(|fault| Failure::usage(format!("{flag} is not hex: {fault}")))
-}
-
-impl Cipher {
-    fn key_files(&self) -> Vec<&Path> {
-        self.key_file.as_deref().into_iter().collect()
-    }
-
-    fn key(&self) -> Outcome<Bytes> {
-        let Some(path) = &self.key_file else { return hex("--key", self.key.as_deref()) };
-        let text = credentials::read(path, |path| secret_text::read_file(path, "key")).map_err(
-            |failure| {
-                failure.hint_for(
-                    Cause::NotText,
-                    "a binary key must be turned into hex first, with `xxd -p`",
-                )
-            },
-        )?;
-        let key = hex("the key", Some(&text)).about(&ui::name(path))?;
-        // Phelix would take an empty key, and an empty file is never meant as one.
-        if key.as_ref().is_some_and(|key| key.is_empty()) {
-            return Err(Failure::usage("the key file is empty")).about(&ui::name(path));
-        }
-        Ok(key)
-    }
-
-    /// Calls `run` with the algorithm and its parameters.
-    fn with<T>(
-        &self,
-        smn: Option<&str>,
-        run: impl FnOnce(&Algorithm, Parameters<'_>) -> Outcome<T>,
-    ) -> Outcome<T> {
-        let algorithm = catalog::find(&self.alg)
-            .map_err(|error| Failure::from(error).hint("`bestiary list` shows them all"))?;
-        let bytes = [
-            self.key()?,
-            hex("--nonce", self.nonce.as_deref())?,
-            hex("--aad", self.aad.as_deref())?,
-            hex("--smn", smn)?,
-            hex("--family-key", self.family_key.as_deref())?,
-        ];
-        let mut p = Parameters::default();
-        [p.key, p.nonce, p.aad, p.smn, p.family_key] =
-            bytes.each_ref().map(|bytes| bytes.as_ref().map(|bytes| &bytes[..]));
-        (p.tag_bits, p.rounds, p.width, p.padding, p.keying) =
-            (self.tag_bits, self.rounds, self.width, self.padding, self.keying);
-        p.sector_size = self.sector_size.map(|size| size.try_into().unwrap_or(usize::MAX));
-        p.threads = std::thread::available_parallelism().map_or(1, usize::from);
-        run(algorithm, p)
-    }
 }
 
 fn warn(warnings: Vec<String>) {
@@ -207,14 +105,16 @@ impl Command {
     pub fn run(self) -> Outcome {
         match self {
             Self::Encrypt { streams, smn, cipher } => {
-                let (input, mut output) = streams.open(Content::Ciphertext, &cipher)?;
+                let is_text = cipher.encoding.is_some();
+                let content = if is_text { Content::Armoured } else { Content::Ciphertext };
+                let (input, mut output) = streams.open(content, &cipher)?;
                 cipher.with(smn.as_deref(), |algorithm, p| {
                     warn(algorithm.warnings_to_encrypt(&p));
                     let progress = Progress::new(input.len(), input.is_terminal());
                     let encrypted = algorithm.encrypt(&p, progress.count(input), &mut output);
                     encrypted.map_err(|error| {
                         Failure::from(error)
-                            .hint_for(Cause::PartialBlock, "use --padding pkcs7 or --padding zero")
+                            .hint_for(Cause::PartialBlock, "use --padding pkcs7, or another padding")
                     })
                 })?;
                 output.finish()
@@ -222,6 +122,7 @@ impl Command {
             Self::Decrypt { streams, with_smn, smn_out, cipher } => {
                 decrypt(&streams, with_smn, smn_out, &cipher)
             }
+            Self::Identify(command) => command.run(),
             Self::Keystream { length, output, cipher } => {
                 let mut output = output.create(Content::SecretBytes, None, &cipher.key_files())?;
                 cipher.with(None, |algorithm, p| {
@@ -261,11 +162,33 @@ fn decrypt(
         p.with_smn = with_smn;
         warn(algorithm.warnings_to_decrypt());
         let progress = Progress::new(input.len(), output.is_terminal());
-        Ok(algorithm.decrypt(&p, progress.count(input), &mut output)?)
+        let input = Suspicious { input: progress.count(input), start: p.encoding.is_none().then(Vec::new) };
+        Ok(algorithm.decrypt(&p, input, &mut output)?)
     })?;
     if let Some((mut smn_output, smn)) = smn_output.zip(smn) {
         smn_output.write_all(&smn)?;
         smn_output.finish()?;
     }
     output.finish()
+}
+
+/// Warns if what is read as binary ciphertext starts like text.
+struct Suspicious<R> {
+    input: R,
+    /// The bytes so far, until there are enough to judge.
+    start: Option<Vec<u8>>,
+}
+
+impl<R: Read> Read for Suspicious<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.input.read(buffer)?;
+        if let Some(start) = &mut self.start {
+            start.extend(&buffer[..len.min(256)]);
+        }
+        let start = self.start.take_if(|start| len == 0 || start.len() >= 256);
+        if let Some(name) = start.and_then(|start| Encoding::guess(&start)).map(Named::name) {
+            ui::tell("warning", &format!("the ciphertext looks like text; try --encoding {name}"));
+        }
+        Ok(len)
+    }
 }

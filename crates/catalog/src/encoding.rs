@@ -1,0 +1,168 @@
+//! Ciphertext as hex or Base64, in the forms that people save it in.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
+use bestiary_base::{Error, Result};
+
+use crate::Encoding;
+
+const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
+
+/// Lets `fill` write bytes that reach `output` in this encoding, as one line.
+pub(crate) fn write(
+    encoding: Option<Encoding>,
+    output: &mut dyn Write,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let Some(encoding) = encoding else { return fill(output) };
+    let mut encoder = Encoder { encoding, output, pending: Vec::new() };
+    fill(&mut encoder)?;
+    encoder.emit(encoder.pending.len())?;
+    Ok(output.write_all(b"\n")?)
+}
+
+struct Encoder<'a> {
+    encoding: Encoding,
+    output: &'a mut dyn Write,
+    pending: Vec<u8>,
+}
+
+impl Encoder<'_> {
+    fn emit(&mut self, len: usize) -> io::Result<()> {
+        let bytes = self.pending.drain(..len);
+        let text = match self.encoding {
+            Encoding::Hex => hex::encode(bytes.as_slice()),
+            Encoding::Base64 => STANDARD.encode(bytes.as_slice()),
+        };
+        self.output.write_all(text.as_bytes())
+    }
+}
+
+impl Write for Encoder<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let bytes = &bytes[..bytes.len().min(48 << 10)];
+        self.pending.extend(bytes);
+        // Base64 takes three bytes at a time.
+        self.emit(self.pending.len() / 3 * 3).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}
+
+/// The bytes that `input` stands for.
+pub(crate) fn read<'a>(encoding: Option<Encoding>, input: &'a mut dyn Read) -> Box<dyn Read + 'a> {
+    match encoding {
+        None => Box::new(input),
+        Some(encoding) => Box::new(Decoder::new(encoding, input)),
+    }
+}
+
+struct Decoder<R> {
+    encoding: Encoding,
+    input: BufReader<R>,
+    /// How many bytes of text have been read.
+    position: u64,
+    /// Whether the text began with a UTF-16 mark, so that every other byte is zero.
+    is_wide: bool,
+    /// Digits that have not been decoded yet.
+    digits: Vec<u8>,
+    /// Whether Base64's `=` has been seen, after which no digit may come.
+    is_padded: bool,
+    previous: u8,
+    decoded: io::Cursor<Vec<u8>>,
+}
+
+impl<R: Read> Decoder<R> {
+    fn new(encoding: Encoding, input: R) -> Self {
+        Self {
+            encoding,
+            input: BufReader::with_capacity(64 << 10, input),
+            position: 0,
+            is_wide: false,
+            digits: Vec::new(),
+            is_padded: false,
+            previous: 0,
+            decoded: io::Cursor::default(),
+        }
+    }
+
+    fn fault(&self, what: &str) -> io::Error {
+        let name = if self.encoding == Encoding::Hex { "hex" } else { "Base64" };
+        Error::damaged(format!("the ciphertext is not {name}: {what}")).into()
+    }
+
+    /// Takes one byte of the text, and says whether it can stand there.
+    fn take(&mut self, byte: u8) -> bool {
+        let is_mark = |mark: &&[u8]| mark.get(self.position as usize) == Some(&byte);
+        if self.position < 3 && BYTE_ORDER_MARKS.iter().any(is_mark) {
+            self.is_wide |= byte >= 0xfe;
+            return true;
+        }
+        if byte == 0 {
+            return self.is_wide;
+        }
+        let (previous, is_between_bytes) =
+            (std::mem::replace(&mut self.previous, byte), self.digits.len().is_multiple_of(2));
+        match (self.encoding, byte) {
+            // A line may be wrapped anywhere, even inside a byte.
+            (_, b'\r' | b'\n') => {}
+            (Encoding::Hex, _) if byte.is_ascii_hexdigit() => self.digits.push(byte),
+            (Encoding::Hex, b'x' | b'X') if previous == b'0' && !is_between_bytes => _ = self.digits.pop(),
+            (Encoding::Hex, b'x') => return previous == b'\\',
+            // Joining "1:2" into 0x12 would silently give other bytes.
+            (Encoding::Hex, b' ' | b'\t' | b':' | b',' | b'-' | b'\\') => return is_between_bytes,
+            (Encoding::Base64, b' ' | b'\t') => {}
+            (Encoding::Base64, b'=') => self.is_padded = true,
+            (Encoding::Base64, _) if self.is_padded => return false,
+            (Encoding::Base64, b'+' | b'-') => self.digits.push(b'+'),
+            (Encoding::Base64, b'/' | b'_') => self.digits.push(b'/'),
+            (Encoding::Base64, _) if byte.is_ascii_alphanumeric() => self.digits.push(byte),
+            _ => return false,
+        }
+        true
+    }
+
+    /// Decodes some more of the text, and returns false at its end.
+    fn refill(&mut self) -> io::Result<bool> {
+        let text = self.input.fill_buf()?.to_vec();
+        self.input.consume(text.len());
+        for &byte in &text {
+            if !self.take(byte) {
+                let at = self.position + 1;
+                return Err(self.fault(&format!("byte {at} of it cannot stand there")));
+            }
+            self.position += 1;
+        }
+        let whole = if text.is_empty() { self.digits.len() } else { self.digits.len() / 4 * 4 };
+        let digits = Vec::from_iter(self.digits.drain(..whole));
+        let bytes = match self.encoding {
+            Encoding::Hex => hex::decode(digits).ok(),
+            Encoding::Base64 => STANDARD_PAD_INDIFFERENT.decode(digits).ok(),
+        };
+        self.decoded = io::Cursor::new(bytes.ok_or_else(|| self.fault("it ends inside a byte"))?);
+        Ok(!text.is_empty())
+    }
+}
+
+impl<R: Read> Read for Decoder<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.decoded.fill_buf()?.is_empty() && self.refill()? {}
+        self.decoded.read(buffer)
+    }
+}
+
+impl Encoding {
+    /// The encoding that the start of a ciphertext seems to be in. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn guess(start: &[u8]) -> Option<Self> {
+        // Sixteen random bytes pass for text about once in a billion times.
+        [Self::Hex, Self::Base64].into_iter().find(|&encoding| {
+            let mut decoder = Decoder::new(encoding, &start[..start.len().min(4096)]);
+            start.len() >= 16 && decoder.refill().is_ok()
+        })
+    }
+}
