@@ -19,6 +19,7 @@ CRATES = [
     ["base"],
     ["catalog"],
     ["bestiary"],
+    ["containers"],
     ["cli"],
     ["python", "bench"],
 ]
@@ -31,6 +32,7 @@ FILE_MODULES = [
     ["stream", "read"],
     ["local"],
     ["update", "repair", "parts"],
+    ["warnings"],
 ]
 # Twofish's generator runs on CTR, so it stands above the modes, though it is public in `twofish`.
 EXEMPT = [("twofish", "rng")]

@@ -3,12 +3,16 @@
 //! An input is a script for [`forge`], in which zeros mean "as in a sound file", so that a fuzzer
 //! starts beside the good files and not among those refused at their first byte.
 
+mod foreign;
 mod forge;
+pub mod volumes;
 
 use std::fs;
 use std::io::{Read, Write};
 
 use bestiary::{Editor, Identity, Key, Options, Passphrase, Reader, Recipient};
+
+pub use self::foreign::{encodings, luks, mcrypt, psafe3, veracrypt};
 
 const CONTENT: &[u8] = b"content";
 

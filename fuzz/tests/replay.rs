@@ -34,3 +34,28 @@ fn journal() {
 fn key_files() {
     replay("key_files", bestiary_fuzz::key_files);
 }
+
+#[test]
+fn luks() {
+    replay("luks", bestiary_fuzz::luks);
+}
+
+#[test]
+fn veracrypt() {
+    replay("veracrypt", bestiary_fuzz::veracrypt);
+}
+
+#[test]
+fn psafe3() {
+    replay("psafe3", bestiary_fuzz::psafe3);
+}
+
+#[test]
+fn mcrypt() {
+    replay("mcrypt", bestiary_fuzz::mcrypt);
+}
+
+#[test]
+fn encodings() {
+    replay("encodings", bestiary_fuzz::encodings);
+}

@@ -4,6 +4,7 @@
 - Their health: `inspect`, `verify`, `repair`, `salvage`.
 - Their keys: `generate_key`, `keygen`, `opened_slots`, `add_slots`, `remove_slot`, `reencrypt`.
 - Authenticated ciphers: `TwofishGCM` and its relatives, and for research `PiCipher` and `Phelix`.
+- Other programs' data: `extract` for containers, and `bestiary.raw` for bare ciphertext.
 - Twofish's older modes: `bestiary.twofish`.
 - Stream ciphers, for research or broken: `TPy`, `Scream` and their relatives. See `algorithms`.
 - Random generators: `TwofishRng` and `PhelixRng`.
@@ -13,7 +14,7 @@
 import importlib
 from types import ModuleType
 
-from . import _native, twofish
+from . import _native, raw, twofish
 from ._ciphers import (
     Algorithm,
     Lengths,
@@ -27,6 +28,7 @@ from ._ciphers import (
     TPy,
     TPy6,
     TPypy,
+    TwofishCCM,
     TwofishEAX,
     TwofishGCM,
     TwofishOCB,
@@ -36,6 +38,7 @@ from ._ciphers import (
 )
 from ._credentials import Credentials
 from ._errors import AuthenticationError, BestiaryError, WrongKeyError
+from ._extract import ContainerInfo, ContainerOptions, extract, extract_info
 from ._files import EncryptedFile, EncryptedTextFile
 from ._health import Info, Repair, Report, Slot, repair, salvage, verify
 from ._health import inspect as inspect
@@ -52,6 +55,8 @@ __all__ = [
     "Algorithm",
     "AuthenticationError",
     "BestiaryError",
+    "ContainerInfo",
+    "ContainerOptions",
     "Credentials",
     "EncryptedFile",
     "EncryptedTextFile",
@@ -73,6 +78,7 @@ __all__ = [
     "TPy",
     "TPy6",
     "TPypy",
+    "TwofishCCM",
     "TwofishEAX",
     "TwofishGCM",
     "TwofishOCB",
@@ -86,9 +92,12 @@ __all__ = [
     "decrypt_file",
     "encrypt",
     "encrypt_file",
+    "extract",
+    "extract_info",
     "generate_key",
     "keygen",
     "opened_slots",
+    "raw",
     "reencrypt",
     "remove_slot",
     "repair",

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import operator
 import os
 from typing import ClassVar, Literal, TypedDict
 
@@ -97,8 +98,10 @@ class _Aead:
 class _TwofishAead(_Aead):
     _name: ClassVar[str]
 
-    def __init__(self, key: Buffer, **options: Unpack[TwofishOptions]) -> None:
-        self._cipher = _native.Cipher(self._name, key, **options)
+    def __init__(
+        self, key: Buffer, *, tag_bits: int | None = None, **options: Unpack[TwofishOptions]
+    ) -> None:
+        self._cipher = _native.Cipher(self._name, key, tag_bits=tag_bits, **options)
 
 
 class TwofishGCM(_TwofishAead):
@@ -117,6 +120,12 @@ class TwofishEAX(_TwofishAead):
     """Twofish-EAX. The key has 1 to 32 bytes, and a nonce any length."""
 
     _name = "twofish-eax"
+
+
+class TwofishCCM(_TwofishAead):
+    """Twofish-CCM. The key has 1 to 32 bytes, and a nonce 7 to 13."""
+
+    _name = "twofish-ccm"
 
 
 class TwofishSIV(_TwofishAead):
@@ -164,7 +173,7 @@ class Phelix(_Aead):
 
     def keystream(self, nonce: Buffer, length: int) -> bytes:
         """What encrypting `length` zeros gives."""
-        return self._cipher.start(nonce, False).apply(bytes(length), False)
+        return self._cipher.start(nonce, False).apply(bytes(operator.index(length)), False)
 
 
 class _Stream:
@@ -181,7 +190,7 @@ class _Stream:
 
     def keystream(self, length: int) -> bytes:
         """The next `length` bytes of the keystream."""
-        return self.encrypt(bytes(length))
+        return self.encrypt(bytes(operator.index(length)))
 
 
 class TPy(_Stream):

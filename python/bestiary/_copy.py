@@ -9,9 +9,10 @@ from typing import Any
 from fsspec import AbstractFileSystem
 
 from . import _native
+from ._errors import AuthenticationError
 from ._files import Editing
 from ._open import open_path
-from ._remote import fresh_info, identity, refuse_existing, upload
+from ._remote import Ranges, fresh_info, identity, refuse_existing, upload
 
 _PIECE = 8 << 20
 
@@ -26,9 +27,14 @@ class _Original:
 
     def _identity(self) -> dict[str, Any] | None:
         try:
-            return identity(fresh_info(self._fs, self.path))
+            found = identity(fresh_info(self._fs, self.path))
         except FileNotFoundError:
             return None
+        # Some servers tell the time only to the second, but no two versions of ours are alike.
+        if size := found.get("size"):
+            with contextlib.suppress(AuthenticationError):
+                found |= _native.inspect((size, Ranges(self._fs, self.path, size)))
+        return found
 
     def _check_unchanged(self) -> None:
         if self.seen is not None and self._identity() != self.seen:

@@ -9,6 +9,7 @@ __all__ = [
     "AtomicFile",
     "Cipher",
     "CommonState",
+    "Container",
     "Decryptor",
     "Editor",
     "Encryptor",
@@ -24,20 +25,24 @@ __all__ = [
     "decrypt_file",
     "encrypt",
     "encrypt_file",
+    "identify",
     "inspect",
     "keygen",
     "main",
     "opened_slots",
-    "pkcs7_suffix",
-    "pkcs7_unpadded_len",
+    "padding_suffix",
+    "raw",
     "reencrypt",
     "remove_slot",
     "repair",
     "salvage",
+    "unpadded_len",
     "verify",
 ]
 
 _Ranges: TypeAlias = tuple[int, Callable[[int, int], bytes]]
+_Either: TypeAlias = tuple[bytes, bytes | None]
+_Facts: TypeAlias = tuple[list[tuple[str, str]], int | None, bool, list[str]]
 
 VERSION: str
 SEGMENT_LEN: int
@@ -158,25 +163,36 @@ class SharedFile:
 
 def check_gaps(gaps: list[tuple[int, int]]) -> None: ...
 def algorithms() -> list[dict[str, Any]]: ...
-def pkcs7_suffix(len: int) -> bytes: ...
-def pkcs7_unpadded_len(data: Buffer) -> int: ...
+def padding_suffix(padding: str, len: int) -> bytes: ...
+def unpadded_len(padding: str, data: Buffer) -> int: ...
+def raw(name: str, decrypt: bool, key: Buffer, data: Buffer, **keywords: object) -> bytes: ...
+def identify(
+    data: Buffer, key: _Either, iv: _Either | None
+) -> list[tuple[str, bool, tuple[str, int], list[tuple[str, str]], list[str]]]: ...
+
+@final
+class Container:
+    def __new__(
+        cls,
+        path: StrPath,
+        passphrase: Buffer | None,
+        keyfiles: list[StrPath],
+        format: str | None,
+        header: StrPath | None,
+        pim: int,
+    ) -> Container: ...
+    def info(self, unlock: bool) -> _Facts | None: ...
+    def extract(
+        self,
+        range: tuple[int, int],
+        target: StrPath | None,
+        overwrite: bool,
+        progress: Progress | None,
+    ) -> tuple[_Facts, bytes]: ...
 
 @final
 class Cipher:
-    def __new__(
-        cls,
-        name: str,
-        key: Buffer | None,
-        *,
-        nonce: Buffer | None = None,
-        family_key: Buffer | None = None,
-        tag_bits: int | None = None,
-        rounds: int | None = None,
-        width: int | None = None,
-        keying: str | None = None,
-        sector_size: int | None = None,
-        threads: int = 1,
-    ) -> Cipher: ...
+    def __new__(cls, name: str, key: Buffer | None, **keywords: object) -> Cipher: ...
     @property
     def smn_len(self) -> int: ...
     def seal(

@@ -1,5 +1,6 @@
 """The two random generators, with the methods of `random.Random`."""
 
+import operator
 import os
 import random
 from typing import Any, ClassVar, NoReturn
@@ -28,7 +29,7 @@ class _Keystream(random.Random):
 
     def randbytes(self, n: int) -> bytes:
         """The next `n` bytes of the keystream."""
-        return self._stream.apply(bytes(n), False)
+        return self._stream.apply(bytes(operator.index(n)), False)
 
     def getrandbits(self, k: int, /) -> int:
         """The low `k` bits of the next whole bytes, read as a little-endian number."""

@@ -34,9 +34,20 @@ def unwrapped(fs: AbstractFileSystem, path: str) -> tuple[AbstractFileSystem, st
     return fs, fs._strip_protocol(path)
 
 
+def forget(fs: AbstractFileSystem, path: str) -> None:
+    """Drops what is cached about a file. FTP looks a file up in its folder's listing."""
+    fs.invalidate_cache(path)
+    fs.invalidate_cache(fs._parent(path))
+
+
+def which_version(version_id: str | None) -> dict[str, str]:
+    """The arguments that pick one of an object's versions, which not every file system takes."""
+    return {} if version_id is None else {"version_id": version_id}
+
+
 def fresh_info(fs: AbstractFileSystem, path: str, **which: str) -> dict[str, Any]:
     """A file's details, and not those of a listing made before it changed."""
-    fs.invalidate_cache(path)
+    forget(fs, path)
     info: dict[str, Any] = fs.info(path, **which)
     if info["type"] == "directory":
         raise IsADirectoryError(path)
@@ -112,7 +123,7 @@ def open_remote(
     fs: AbstractFileSystem, path: str, settings: _native.Options, version_id: str | None
 ) -> Reading:
     """Opens a file to read. `version_id` is the store's own, for one of an object's versions."""
-    which = {} if version_id is None else {"version_id": version_id}
+    which = which_version(version_id)
     info = fresh_info(fs, path, **which)
     if (size := info.get("size")) is None:
         # The root is found from the size, so a file of unknown size is fetched whole.
@@ -145,7 +156,7 @@ def upload(
 
 
 def refuse_existing(fs: AbstractFileSystem, path: str) -> None:
-    fs.invalidate_cache(path)
+    forget(fs, path)
     if fs.exists(path):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
 
@@ -189,10 +200,11 @@ class _Remote:
         if self._settled:
             return
         try:
+            # This comes before the file is closed, since that is when a cache uploads it.
+            if not self._overwrite:
+                refuse_existing(self._fs, self._path)
             with naming_a_conflict(self._fs, self._path, self._overwrite):
                 self._file.close()
-                if not self._overwrite:
-                    refuse_existing(self._fs, self._path)
                 if self._temporary:
                     self._fs.mv(self._temporary, self._path)
                 elif hasattr(self._file, "commit") and not getattr(self._file, "autocommit", False):
@@ -201,7 +213,7 @@ class _Remote:
             self.discard()
             raise
         self._settled = True
-        self._fs.invalidate_cache(self._path)
+        forget(self._fs, self._path)
 
     def discard(self) -> None:
         if self._settled:

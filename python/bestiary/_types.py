@@ -1,5 +1,6 @@
-"""Names for what the calls take. Some exist only for type checkers, and are `Any` at run time."""
+"""What the calls take. Some names exist only for type checkers, and are `Any` at run time."""
 
+import contextlib
 import operator
 import os
 from collections.abc import Callable
@@ -26,4 +27,11 @@ def count(name: str, value: int, bits: int = 64) -> int:
     return value
 
 
-__all__ = ["Buffer", "Progress", "Self", "StrPath", "Unpack", "count"]
+def exact_bytes(data: Buffer | str) -> Buffer:
+    """Text as UTF-8, never normalised. Python's own error would carry the text."""
+    with contextlib.suppress(UnicodeEncodeError):
+        return data.encode() if isinstance(data, str) else data
+    raise ValueError("the text is not Unicode; give its bytes")
+
+
+__all__ = ["Buffer", "Progress", "Self", "StrPath", "Unpack", "count", "exact_bytes"]

@@ -21,7 +21,7 @@ from ._credentials import Credentials, is_same_file, options, settled
 from ._errors import AuthenticationError
 from ._files import EncryptedFile, Writing
 from ._open import as_text, binary_mode, open_path
-from ._remote import Ranges, is_local, open_remote, unwrapped, upload
+from ._remote import Ranges, forget, is_local, open_remote, unwrapped, upload, which_version
 from ._types import Unpack
 from ._wrappers import Compressing, Deferred
 
@@ -141,6 +141,8 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         self, path: str, mode: str = "rb", autocommit: bool = True, **kwargs: Any
     ) -> EncryptedFile:
         (fs, path), mode = unwrapped(self.fs, self._strip_protocol(path)), binary_mode(mode)
+        if mode != "rb" and kwargs.get("version_id") is not None:
+            raise ValueError("one of an object's versions can only be read")
         new = mode[0] in "wx"
         target = path if new and is_local(fs) else None
         settings = self._options(_take_credentials(kwargs), new=new, target=target)
@@ -187,7 +189,9 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
             raise ValueError("the target is the source too")
         credentials = settled(_take_credentials(kwargs))
         self._options(credentials, target=lpath)
-        with self._open(rpath, "rb", True, **credentials) as file:
+        with self._open(
+            rpath, "rb", True, version_id=kwargs.get("version_id"), **credentials
+        ) as file:
             callback.set_size(file.seek(0, io.SEEK_END))
             file.seek(0)
             os.makedirs(os.path.dirname(lpath), exist_ok=True)
@@ -199,7 +203,7 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
             finally:
                 output.discard()
 
-    def _describe(self, info: dict[str, Any]) -> dict[str, Any]:
+    def _describe(self, info: dict[str, Any], version_id: str | None = None) -> dict[str, Any]:
         """Puts the plaintext's size in a file's details, by two small requests and no key."""
         if info.get("type") == "directory" or not info.get("size"):
             return info
@@ -207,7 +211,9 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         with contextlib.suppress(AuthenticationError, FileNotFoundError, IsADirectoryError):
             if info.get("islink"):
                 stored = self.fs.size(os.path.realpath(path))
-            found = _native.inspect((stored, Ranges(self.fs, path, stored)))
+            found = _native.inspect(
+                (stored, Ranges(self.fs, path, stored, **which_version(version_id)))
+            )
             if found["version"] and not found["in_update"]:
                 size, version = found["size"], found["version"]
                 return {**info, "size": size, "stored_size": stored, "version_id": version}
@@ -216,8 +222,8 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
     def info(self, path: str, **kwargs: Any) -> dict[str, Any]:
         """Our files have the plaintext's `size`, a `stored_size` and a `version_id`, unverified."""
         path = self._strip_protocol(path)
-        self.fs.invalidate_cache(path)
-        return self._describe(self.fs.info(path, **kwargs))
+        forget(self.fs, path)
+        return self._describe(self.fs.info(path, **kwargs), kwargs.get("version_id"))
 
     def ls(self, path: str, detail: bool = True, **kwargs: Any) -> list[Any]:
         entries = self.fs.ls(self._strip_protocol(path), detail=detail, **kwargs)
@@ -230,7 +236,8 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         """
         try:
             return self._describe(entry)
-        except OSError:
+        except Exception:
+            # Not every file system raises OSError: FTP has errors of its own.
             return entry
 
     def _search(self, search: Callable[..., Any], path: str, detail: bool, **kwargs: Any) -> Any:

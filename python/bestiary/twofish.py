@@ -274,13 +274,20 @@ class XTS:
     """XTS, as in LUKS and VeraCrypt. The key is two keys joined: 32, 48 or 64 bytes.
 
     `data` is cut into sectors of `sector_size` bytes, or is one sector if that is None. `sector` is
-    the first one's number, or its 16-byte tweak.
+    the first one's number, or its 16-byte tweak. That goes up by `tweak_step`, or by 1.
     """
 
     def __init__(
-        self, key: Buffer, sector_size: int | None = None, **options: Unpack[TwofishOptions]
+        self,
+        key: Buffer,
+        sector_size: int | None = None,
+        *,
+        tweak_step: int | None = None,
+        **options: Unpack[TwofishOptions],
     ) -> None:
-        self._cipher = _native.Cipher("twofish-xts", key, sector_size=sector_size, **options)
+        self._cipher = _native.Cipher(
+            "twofish-xts", key, sector_size=sector_size, tweak_step=tweak_step, **options
+        )
 
     def encrypt(self, sector: int | Buffer, data: Buffer) -> bytes:
         """Encrypts a run of sectors, each of 16 bytes or more."""
@@ -301,22 +308,27 @@ def _check_block_size(size: int) -> None:
         raise ValueError(f"Twofish's block size is 16, not {size}")
 
 
-def pad(data: Buffer, block_size: int = 16) -> bytes:
-    """Adds PKCS#7 padding."""
+def pad(data: Buffer, block_size: int = 16, style: str = "pkcs7") -> bytes:
+    """Adds padding: `pkcs7`, `iso7816`, `x923`, `iso10126`, `zero` or `zero-strip`."""
     _check_block_size(block_size)
-    return _bytes(data) + _native.pkcs7_suffix(memoryview(data).nbytes)
+    suffix = _native.padding_suffix(style, memoryview(data).nbytes)
+    if style == "iso10126":
+        suffix = os.urandom(len(suffix) - 1) + suffix[-1:]
+    return _bytes(data) + suffix
 
 
-def unpad(data: Buffer, block_size: int = 16) -> bytes:
-    """Removes PKCS#7 padding, which is checked in constant time. Raises ValueError if it is bad."""
+def unpad(data: Buffer, block_size: int = 16, style: str = "pkcs7") -> bytes:
+    """Removes padding, which is checked in constant time. Raises ValueError if it is bad."""
     _check_block_size(block_size)
     whole = data if isinstance(data, bytes) else _bytes(data)
-    return whole[: _native.pkcs7_unpadded_len(whole)]
+    return whole[: _native.unpadded_len(style, whole)]
 
 
-def cmac(key: Buffer, data: Buffer, **options: Unpack[TwofishOptions]) -> bytes:
+def cmac(
+    key: Buffer, data: Buffer, *, tag_bits: int = 128, **options: Unpack[TwofishOptions]
+) -> bytes:
     """Twofish-CMAC. Compare it with `hmac.compare_digest`."""
-    return _native.Cipher("twofish-cmac", key, **options).digest(data)
+    return _native.Cipher("twofish-cmac", key, tag_bits=tag_bits, **options).digest(data)
 
 
 def davies_meyer(data: Buffer) -> bytes:

@@ -37,6 +37,7 @@ MODES = {
 VECTORS = [
     json.loads(line)
     for path in sorted(ROOT.glob("testdata/vectors/*.jsonl"))
+    if path.stem != "twofish-habits"
     for line in path.read_text().splitlines()
 ]
 

@@ -1,6 +1,7 @@
 """FTP and SFTP servers on loopback, which show one folder and so have no /tmp."""
 
 import asyncio
+import ftplib
 import os
 import threading
 
@@ -92,3 +93,23 @@ def test_a_write_that_fails_leaves_the_old_file(fs, size):
     abandoned.write(bytes(size))
     abandoned.discard()
     assert (fs.cat_file("/x"), os.listdir()) == (b"first", ["x"])
+
+
+@pytest.mark.parametrize("theirs", [b"same", b"another length"])
+def test_a_file_that_is_replaced_meanwhile_is_noticed(fs, folder, theirs):
+    fs.pipe_file("/x", b"ours")
+    file = fs.open("/x", "ab")
+    file.write(b"late")
+    (folder / "x").write_bytes(bestiary.encrypt(theirs, key=KEY))
+    with pytest.raises(OSError, match="replaced"):
+        file.close()
+    assert fs.cat_file("/x") == theirs
+
+
+def test_a_listing_survives_the_server_s_own_errors(fs, monkeypatch):
+    def refuse(*args, **kwargs):
+        raise ftplib.error_perm("550")
+
+    fs.pipe_file("/x", b"data")
+    monkeypatch.setattr(fs.fs, "cat_file", refuse)
+    assert [entry["name"] for entry in fs.ls("/")] == ["/x"]

@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import threading
+from pathlib import Path
 
 import bestiary
 import distributed
@@ -80,6 +81,24 @@ def test_an_older_version_is_read_by_the_store_s_id(s3):
     fs.pipe_file("versioned/x", b"newer")
     assert fs.cat_file("versioned/x", version_id=old) == b"old"
     assert fs.cat_file("versioned/x") == b"newer"
+    fs.get("versioned/x", "copy", version_id=old)
+    assert (Path("copy").read_bytes(), fs.info("versioned/x", version_id=old)["size"]) == (
+        b"old",
+        3,
+    )
+    with pytest.raises(ValueError, match="only be read"):
+        fs.open("versioned/x", "r+b", version_id=old)
+
+
+@pytest.mark.parametrize("mode", ["xb", "x+b", "ab"])
+def test_a_new_file_behind_a_cache(folder, mode):
+    fs, path = fsspec.core.url_to_fs(f"bestiary::simplecache::file://{folder}/x", key=KEY)
+    first, late = fs.open(path, mode), fs.open(path, mode)
+    first.write(b"first")
+    first.close()
+    with pytest.raises(FileExistsError):
+        late.close()
+    assert bestiary.decrypt(Path("x").read_bytes(), key=KEY) == b"first"
 
 
 def test_dask_spares_an_object_that_appears_meanwhile(s3, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import bestiary
@@ -105,6 +106,21 @@ def test_reencrypt(path):
         bestiary.reencrypt(path, key=KEY)
     assert bestiary.reencrypt(path, key=KEY, drop_slots=True) != before
     assert bestiary.inspect(path).suite == "pi"
-    version = bestiary.reencrypt(path, key=KEY, new_key=OTHER, cipher="twofish")
+    with pytest.warns(UserWarning, match="the key of slot 0 no longer opens it"):
+        version = bestiary.reencrypt(path, key=KEY, new_key=OTHER, cipher="twofish")
     assert bestiary.decrypt(path.read_bytes(), key=OTHER, expect_version=version) == DATA
     assert (bestiary.inspect(path).suite, len(bestiary.inspect(path).slots)) == ("twofish", 1)
+
+
+def test_an_exception_that_comes_too_late_does_not_hide_a_new_key(path):
+    def too_late(done, total):
+        while bestiary.inspect(path).slots[0].kind == "key":
+            time.sleep(0.01)
+        raise KeyError
+
+    # Stretching the passphrase leaves time for a report of progress.
+    with pytest.warns(UserWarning, match="complete before KeyError"):
+        version = bestiary.reencrypt(
+            path, key=KEY, new_passphrase="word", drop_slots=True, progress=too_late
+        )
+    assert bestiary.verify(path, passphrase="word") == version

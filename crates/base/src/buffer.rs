@@ -1,6 +1,6 @@
 //! Memory that may hold plaintext.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::ops::{Deref, DerefMut};
 
 use zeroize::Zeroize;
@@ -61,6 +61,17 @@ impl Buffer {
 impl From<&[u8]> for Buffer {
     fn from(bytes: &[u8]) -> Self {
         Self { bytes: bytes.to_vec(), len: bytes.len() }
+    }
+}
+
+impl Write for Buffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.extend(bytes.len()).copy_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -35,6 +35,16 @@ pub fn run() -> Section {
          {gpg} -c --cipher-algo TWOFISH -z0 -o plain.gpg plain && sync"
     ));
 
+    // Any bytes serve as a disk's ciphertext, so only the headers are made.
+    for (mode, iv) in [("xts", "plain64"), ("cbc", "essiv,ivgen-hash-alg=sha256")] {
+        sh(&format!(
+            "printf x > pass && qemu-img create -q --object secret,id=pass,file=pass -f luks \
+             -o key-secret=pass,iter-time=1,cipher-alg=twofish-256,cipher-mode={mode},ivgen-alg={iv} {mode} 1M"
+        ));
+    }
+
+    let extract =
+        |header: &str| format!("$B extract --keyfile pass --header {header} -o /dev/null plain");
     let encrypt = |options: &str| format!("$B encrypt -k key {options} -o /dev/null plain");
     let raw = |algorithm: &str, key_len: usize, nonce_len: usize| {
         let (key, nonce) = ("5a".repeat(key_len), "00".repeat(nonce_len));
@@ -55,6 +65,13 @@ pub fn run() -> Section {
         ("bestiary encrypt -c py", encrypt("-c py")),
         ("bestiary raw encrypt --alg twofish-xts", raw("twofish-xts", 64, 16)),
         ("bestiary raw encrypt --alg twofish-gcm", raw("twofish-gcm", 32, 12)),
+        (
+            "bestiary raw decrypt, XTS in sectors",
+            raw("twofish-xts --sector-size 512", 64, 16).replace("encrypt", "decrypt"),
+        ),
+        ("bestiary extract, LUKS in XTS", extract("xts")),
+        ("bestiary raw decrypt, CBC", raw("twofish-cbc", 32, 16).replace("encrypt", "decrypt")),
+        ("bestiary extract, LUKS in CBC", extract("cbc")),
         ("age", "age -R recipient -o /dev/null plain".into()),
         ("age -d", "age -d -i id -o /dev/null plain.age".into()),
         (
@@ -84,6 +101,9 @@ pub fn run() -> Section {
         faster("bestiary decrypt", "age -d"),
         faster("bestiary encrypt", "gpg -c --cipher-algo TWOFISH -z0"),
         faster("bestiary decrypt", "gpg -d"),
+        faster("bestiary extract, LUKS in XTS", "bestiary raw decrypt, XTS in sectors"),
+        faster("bestiary extract, LUKS in CBC", "bestiary raw decrypt, CBC"),
+        peak("extracting 1 GiB", &extract("xts")),
         peak(
             "1 GiB file, either way",
             &format!("{} && $B decrypt -k key -o /dev/null sealed", encrypt("")),

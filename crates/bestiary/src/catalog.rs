@@ -18,5 +18,6 @@
 //! ```
 
 pub use bestiary_catalog::{
-    Algorithm, Counter, Encoding, IN_MEMORY_LIMIT, Keying, Kind, Lengths, Padding, Parameters, ShortBlock, Standing, all, find,
+    Algorithm, Counter, Encoding, IN_MEMORY_LIMIT, Keying, Kind, Lengths, Padding, Parameters,
+    ShortBlock, Standing, all, find,
 };

@@ -57,6 +57,8 @@ mod work;
 pub mod parts;
 #[doc(hidden)]
 pub mod sys;
+#[doc(hidden)]
+pub mod warnings;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -68,6 +70,8 @@ pub use credential::{Credential, Key, Passphrase};
 pub use credential::{Identity, Recipient};
 pub use format::VersionId;
 pub use format::slot::{Slot, SlotKind};
+#[doc(hidden)]
+pub use format::sniff;
 pub use format::suite::Suite;
 pub use options::Options;
 pub use read::Reader;
@@ -79,6 +83,8 @@ pub use stream::decrypt::{Decryptor, decrypt};
 pub use stream::encrypt::{Encryptor, encrypt};
 pub use update::editor::Editor;
 pub use update::rekey::{add_slots, reencrypt, reencrypt_to, remove_slot};
+#[doc(hidden)]
+pub use work::pipeline;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]

@@ -227,7 +227,7 @@ fn errors_name_their_cause() {
         (with("pi16-096-v2", |p| p.tag_bits = Some(12)), "multiple of 8 bits up to 128"),
         (with("pi16-096-v2", |p| p.smn = Some(b"")), "SMN length must be 16 bytes, not 0"),
         (with("twofish-cmac", |_| {}), "does not encrypt"),
-        (decrypt("twofish-cbc", &pkcs7, &[0; 32]).unwrap_err(), "bad PKCS#7 padding"),
+        (decrypt("twofish-cbc", &pkcs7, &[0; 32]).unwrap_err(), "bad padding"),
         (decrypt("twofish-gcm", &usual("twofish-gcm"), &[0; 15]).unwrap_err(), "has 15 bytes"),
     ];
     for (error, words) in errors {

@@ -111,7 +111,9 @@ impl<R: Read> Decoder<R> {
             // A line may be wrapped anywhere, even inside a byte.
             (_, b'\r' | b'\n') => {}
             (Encoding::Hex, _) if byte.is_ascii_hexdigit() => self.digits.push(byte),
-            (Encoding::Hex, b'x' | b'X') if previous == b'0' && !is_between_bytes => _ = self.digits.pop(),
+            (Encoding::Hex, b'x' | b'X') if previous == b'0' && !is_between_bytes => {
+                _ = self.digits.pop()
+            }
             (Encoding::Hex, b'x') => return previous == b'\\',
             // Joining "1:2" into 0x12 would silently give other bytes.
             (Encoding::Hex, b' ' | b'\t' | b':' | b',' | b'-' | b'\\') => return is_between_bytes,

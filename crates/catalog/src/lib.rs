@@ -181,7 +181,8 @@ impl Algorithm {
         use mode::Mode::{Cbc, Ccm, Cmac, Ctr, Eax, Ecb, Gcm, Ocb, Xts};
         let twofish = matches!(self.design, Design::Twofish(_)) && self.key.is_some();
         let pi = matches!(self.design, Design::Pi(..));
-        let short_tag = matches!(self.design, Design::Twofish(Gcm | Eax | Ocb | Ccm | Cmac) | Design::Phelix);
+        let short_tag =
+            matches!(self.design, Design::Twofish(Gcm | Eax | Ocb | Ccm | Cmac) | Design::Phelix);
         let parameters = [
             ("key", p.key.is_some(), self.key.is_some()),
             ("nonce", p.nonce.is_some() || p.nonce_first, self.nonce.is_some()),
@@ -203,7 +204,9 @@ impl Algorithm {
             None if self.key.is_some() && p.key.is_none() => {
                 Err(Error::invalid(format!("{} needs a key", self.name)))
             }
-            None if p.short_block.is_some() && p.padding.is_some_and(|kind| kind != Padding::None) => {
+            None if p.short_block.is_some()
+                && p.padding.is_some_and(|kind| kind != Padding::None) =>
+            {
                 Err(Error::invalid("a short last block takes the place of padding; give only one"))
             }
             None => Ok(()),

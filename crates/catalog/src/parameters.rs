@@ -50,7 +50,11 @@ pub trait Named: Copy + PartialEq + 'static {
         found.map(|(_, value)| *value).ok_or_else(|| {
             let names = Vec::from_iter(Self::NAMES.iter().map(|(name, _)| *name));
             let (last, others) = names.split_last().expect("there is a choice");
-            Error::invalid(format!("the {} is {} or {last}, not {wanted:?}", Self::WHAT, others.join(", ")))
+            Error::invalid(format!(
+                "the {} is {} or {last}, not {wanted:?}",
+                Self::WHAT,
+                others.join(", ")
+            ))
         })
     }
 }

@@ -118,7 +118,9 @@ fn seal(
         let mut data = whole(input, 0)?;
         sealer.finish(&mut data, &mut tag)?;
         let parts: [&[u8]; 2] = if aead.is_tag_first() { [&tag, &data] } else { [&data, &tag] };
-        return Ok([front, parts[0], parts[1]].iter().try_for_each(|part| output.write_all(part))?);
+        return Ok([front, parts[0], parts[1]]
+            .iter()
+            .try_for_each(|part| output.write_all(part))?);
     }
     output.write_all(front)?;
     output.write_all(smn.as_deref().unwrap_or_default())?;
@@ -136,7 +138,9 @@ impl Algorithm {
 
     fn refuse_framing(&self, p: &Parameters<'_>, result: &str) -> Result<()> {
         if p.nonce_first || p.encoding.is_some() {
-            return Err(Error::invalid(format!("{result} has no encoding, and no nonce before it")));
+            return Err(Error::invalid(format!(
+                "{result} has no encoding, and no nonce before it"
+            )));
         }
         Ok(())
     }
@@ -148,7 +152,12 @@ impl Algorithm {
 
     /// Encrypts `input` in constant memory, SIV and CCM excepted. The output is any encrypted SMN, the
     /// ciphertext and any tag; SIV puts its tag first.
-    pub fn encrypt(&self, p: &Parameters<'_>, mut input: impl Read, mut output: impl Write) -> Result<()> {
+    pub fn encrypt(
+        &self,
+        p: &Parameters<'_>,
+        mut input: impl Read,
+        mut output: impl Write,
+    ) -> Result<()> {
         let (mut p, mut drawn) = (*p, self.front_nonce(p));
         match (&mut drawn, p.nonce) {
             (Some(room), Some(given)) if room.len() != given.len() => {
@@ -163,11 +172,18 @@ impl Algorithm {
             }
             _ => {}
         }
-        encoding::write(p.encoding, &mut output, |output| self.encrypt_bytes(&p, &mut input, output))?;
+        encoding::write(p.encoding, &mut output, |output| {
+            self.encrypt_bytes(&p, &mut input, output)
+        })?;
         Ok(output.flush()?)
     }
 
-    fn encrypt_bytes(&self, p: &Parameters<'_>, mut input: &mut dyn Read, mut output: &mut dyn Write) -> Result<()> {
+    fn encrypt_bytes(
+        &self,
+        p: &Parameters<'_>,
+        mut input: &mut dyn Read,
+        mut output: &mut dyn Write,
+    ) -> Result<()> {
         match self.keyed(p)? {
             _ if p.with_smn => Err(Error::invalid("to encrypt with an SMN, give the SMN itself")),
             Keyed::Digest(_) => Err(self.cannot("is a digest, and does not encrypt")),
@@ -219,7 +235,9 @@ impl Algorithm {
         let mut smn = None;
         match self.keyed(p)? {
             _ if p.smn.is_some() => {
-                return Err(Error::invalid("the SMN comes out of decryption, and is not given to it"));
+                return Err(Error::invalid(
+                    "the SMN comes out of decryption, and is not given to it",
+                ));
             }
             Keyed::Digest(_) => return Err(self.cannot("is a digest, and does not decrypt")),
             Keyed::Aead(aead) => {

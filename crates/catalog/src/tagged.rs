@@ -178,14 +178,26 @@ impl<C: BlockCipher + Send + Sync> Aead for modes::Ccm<C> {
         true
     }
 
-    fn sealer<'a>(&'a self, message: Message<'a>, _: Option<&mut [u8]>) -> Result<Box<dyn Sealer + 'a>> {
+    fn sealer<'a>(
+        &'a self,
+        message: Message<'a>,
+        _: Option<&mut [u8]>,
+    ) -> Result<Box<dyn Sealer + 'a>> {
         // An empty message shows a bad nonce now, before the real one has been read.
         let nonce = required(message.nonce)?;
         self.seal(nonce, &[], &mut [], &mut [0; 16][..self.tag_len()])?;
-        Ok(Box::new(Whole(move |data: &mut [u8], tag: &mut [u8]| Ok(self.seal(nonce, message.aad, data, tag)?))))
+        Ok(Box::new(Whole(move |data: &mut [u8], tag: &mut [u8]| {
+            Ok(self.seal(nonce, message.aad, data, tag)?)
+        })))
     }
 
-    fn open(&self, message: Message<'_>, _: Option<&mut [u8]>, data: &mut [u8], tag: &[u8]) -> Result<()> {
+    fn open(
+        &self,
+        message: Message<'_>,
+        _: Option<&mut [u8]>,
+        data: &mut [u8],
+        tag: &[u8],
+    ) -> Result<()> {
         Ok(self.open(required(message.nonce)?, message.aad, data, tag)?)
     }
 }

@@ -43,11 +43,25 @@ fn with_keying<K: twofish::Keying>(mode: Mode, key: &[u8], p: &Parameters<'_>) -
         Mode::Siv => {
             halves().map(|(mac, ctr)| Keyed::Aead(Box::new(modes::Siv::from_halves(mac, ctr))))
         }
-        Mode::Gcm => Ok(Keyed::Aead(Box::new(Tagged { mode: modes::Gcm::from(schedule(key)?), tag_len, threads }))),
-        Mode::Eax => Ok(Keyed::Aead(Box::new(Tagged { mode: modes::Eax::from(schedule(key)?), tag_len, threads }))),
-        Mode::Ocb => Ok(Keyed::Aead(Box::new(Tagged { mode: modes::Ocb::from(schedule(key)?), tag_len, threads }))),
+        Mode::Gcm => Ok(Keyed::Aead(Box::new(Tagged {
+            mode: modes::Gcm::from(schedule(key)?),
+            tag_len,
+            threads,
+        }))),
+        Mode::Eax => Ok(Keyed::Aead(Box::new(Tagged {
+            mode: modes::Eax::from(schedule(key)?),
+            tag_len,
+            threads,
+        }))),
+        Mode::Ocb => Ok(Keyed::Aead(Box::new(Tagged {
+            mode: modes::Ocb::from(schedule(key)?),
+            tag_len,
+            threads,
+        }))),
         Mode::Ccm => Ok(Keyed::Aead(Box::new(modes::Ccm::new(schedule(key)?, tag_len)?))),
-        Mode::Cmac => Ok(Keyed::Digest(Box::new(Hash(modes::Cmac::inner_init(schedule(key)?), tag_len)))),
+        Mode::Cmac => {
+            Ok(Keyed::Digest(Box::new(Hash(modes::Cmac::inner_init(schedule(key)?), tag_len))))
+        }
         Mode::DaviesMeyer => Ok(Keyed::Digest(Box::new(Hash(DaviesMeyer::default(), tag_len)))),
         _ => unauthenticated::classic(mode, schedule(key)?, p),
     }

@@ -7,9 +7,9 @@ use bestiary_ciphers::modes::{self, BlockCipher, ShortBlock};
 use bestiary_ciphers::threads::spread;
 use zeroize::Zeroizing;
 
-use crate::{Counter, Parameters};
 use crate::keyed::{Keyed, Transform, block_nonce, keystream, plain, transform};
 use crate::mode::Mode;
+use crate::{Counter, Parameters};
 use bestiary_base::{Error, Result};
 
 /// IEEE 1619 allows a data unit 2^20 blocks.
@@ -184,7 +184,8 @@ pub(crate) fn xts<C: BlockCipher + Send + Sync + 'static>(
                 move |position, data| piece(&xts, position, data),
             );
         };
-        let sectors = if decrypt { modes::Xts::decrypt_numbered } else { modes::Xts::encrypt_numbered };
+        let sectors =
+            if decrypt { modes::Xts::decrypt_numbered } else { modes::Xts::encrypt_numbered };
         let fork = move |sector: &mut u128, data: &[u8]| {
             std::mem::replace(sector, sector.wrapping_add(step * data.len().div_ceil(size) as u128))
         };

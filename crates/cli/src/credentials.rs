@@ -166,17 +166,20 @@ fn not_unicode() -> Failure {
     Failure::usage("the passphrase is not Unicode text")
 }
 
+/// The bytes of an environment variable that holds a secret.
+pub fn variable(name: &OsString) -> Outcome<Zeroizing<Vec<u8>>> {
+    let value = std::env::var_os(name).ok_or_else(|| Failure::usage("the variable is not set"));
+    Ok(value.about(&format!("${}", ui::name(name)))?.into_encoded_bytes().into())
+}
+
 fn passphrase_env(name: &OsString) -> Outcome<Passphrase> {
-    let value = std::env::var_os(name).ok_or_else(|| Failure::usage("the variable is not set"))?;
-    Ok(Passphrase::new(
-        str::from_utf8(&Zeroizing::new(value.into_encoded_bytes())).map_err(|_| not_unicode())?,
-    )?)
+    Ok(Passphrase::new(str::from_utf8(&variable(name)?).map_err(|_| not_unicode())?)?)
 }
 
 /// Asks on the terminal itself, so that data can come on standard input.
-pub fn prompt(label: &str, purpose: Purpose) -> Outcome<Passphrase> {
+pub fn ask(label: &str) -> Outcome<Zeroizing<String>> {
     let _restored_at_a_signal = signals::Terminal::remember();
-    let ask = |question: String| match rpassword::prompt_password(question).map(Zeroizing::new) {
+    match rpassword::prompt_password(format!("{label}: ")).map(Zeroizing::new) {
         Ok(text) if text.contains(char::REPLACEMENT_CHARACTER) => Err(not_unicode()),
         Ok(text) => Ok(text),
         Err(error) if error.kind() == std::io::ErrorKind::InvalidData => Err(not_unicode()),
@@ -184,11 +187,13 @@ pub fn prompt(label: &str, purpose: Purpose) -> Outcome<Passphrase> {
             Err(Failure::new(1, format!("cannot read a passphrase from the terminal: {error}"))
                 .hint("without a terminal, use --passphrase-file or --passphrase-env"))
         }
-    };
-    let text = ask(format!("{label}: "))?;
-    let passphrase = Passphrase::new(&text)?;
+    }
+}
+
+pub fn prompt(label: &str, purpose: Purpose) -> Outcome<Passphrase> {
+    let passphrase = Passphrase::new(&ask(label)?)?;
     if purpose == Purpose::Encrypt
-        && Passphrase::new(&ask(format!("{label} again: "))?).ok().as_ref() != Some(&passphrase)
+        && Passphrase::new(&ask(&format!("{label} again"))?).ok().as_ref() != Some(&passphrase)
     {
         return Err(Failure::new(1, "the two passphrases do not match"));
     }

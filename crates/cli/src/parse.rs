@@ -9,7 +9,8 @@ use zeroize::Zeroizing;
 
 /// One of a choice's names, all of which the help lists.
 pub fn named<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(T::NAMES.iter().map(|(name, _)| *name)).try_map(|name| T::from_name(&name))
+    PossibleValuesParser::new(T::NAMES.iter().map(|(name, _)| *name))
+        .try_map(|name| T::from_name(&name))
 }
 
 /// A number of bytes, with an optional K, M, G or T for a power of 1024.

@@ -1,6 +1,7 @@
 //! A progress bar for work that turns out to be long.
 
 use std::io::{self, IsTerminal, Read};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use bestiary::Options;
@@ -17,8 +18,11 @@ pub struct Progress(Meter);
 #[derive(Clone)]
 struct Meter {
     bar: ProgressBar,
+    started: Arc<Once>,
     visible: bool,
     total: Option<u64>,
+    /// What is drawn when the total is known.
+    template: &'static str,
 }
 
 impl Meter {
@@ -26,9 +30,7 @@ impl Meter {
         if self.visible {
             let total = total.or(self.total);
             // The clock starts with the work, and not with a prompt before it.
-            if self.bar.position() == 0 && self.bar.is_hidden() {
-                self.bar.reset();
-            }
+            self.started.call_once(|| self.bar.reset());
             self.bar.set_position(done);
             if total != self.bar.length() || (self.bar.is_hidden() && self.bar.elapsed() > PATIENCE)
             {
@@ -40,7 +42,7 @@ impl Meter {
 
     fn restyle(&self, total: Option<u64>) {
         let template = match total {
-            Some(_) => "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left",
+            Some(_) => self.template,
             None => "{bytes}, {bytes_per_sec}",
         };
         self.bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
@@ -60,15 +62,29 @@ impl Progress {
     pub fn new(total: Option<u64>, shares_terminal: bool) -> Self {
         Self(Meter {
             bar: ProgressBar::hidden(),
+            started: Arc::new(Once::new()),
             visible: io::stderr().is_terminal() && !shares_terminal,
             total,
+            template: "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left",
         })
+    }
+
+    /// Counts things other than bytes. `template` is in indicatif's language.
+    pub fn counting(template: &'static str) -> Self {
+        let mut progress = Self::new(None, false);
+        progress.0.template = template;
+        progress
+    }
+
+    /// A function to report to, which fails at a signal.
+    pub fn hook(&self) -> impl Fn(u64, Option<u64>) -> io::Result<()> + use<> {
+        let meter = self.0.clone();
+        move |done, total| meter.show(done, total)
     }
 
     /// Has the library report here, and stop at a signal.
     pub fn attach(&self, options: Options) -> Options {
-        let meter = self.0.clone();
-        options.progress(move |done, total| meter.show(done, total))
+        options.progress(self.hook())
     }
 
     /// Counts what is read from `input`.

@@ -32,7 +32,16 @@ pub fn for_shell(text: &OsStr) -> String {
     match text.to_str() {
         Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.into(),
         Some(text) if harmless(text) == text => format!("'{}'", text.replace('\'', r"'\''")),
-        _ => format!("$'{}'", text.as_encoded_bytes().escape_ascii()),
+        _ => {
+            let escape = |&byte: &u8| match byte {
+                _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+                _ => format!("\\{byte:03o}"),
+            };
+            format!(
+                "\"$(printf '{}')\"",
+                String::from_iter(text.as_encoded_bytes().iter().map(escape))
+            )
+        }
     }
 }
 

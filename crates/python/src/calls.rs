@@ -136,6 +136,16 @@ pub fn about<T>(path: &Path, result: Result<T, impl Into<Raised>>) -> Outcome<T>
     })
 }
 
+/// A `UserWarning` about work that is done. It cannot raise, even where warnings are errors.
+pub fn warn(py: Python<'_>, message: &str) {
+    let warned = py
+        .import("warnings")
+        .and_then(|module| module.call_method1("warn", (message, py.None(), 2)));
+    if let Err(error) = warned {
+        error.write_unraisable(py, None);
+    }
+}
+
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -169,12 +179,11 @@ pub fn hear_signals() -> io::Result<()> {
 /// Waits without the GIL for a result, calling `tick` with it now and then.
 fn wait<T: Send>(
     py: Python<'_>,
-    result: mpsc::Receiver<T>,
+    result: &Mutex<mpsc::Receiver<T>>,
     tick: impl Fn() -> PyResult<()>,
 ) -> PyResult<T> {
-    let result = Mutex::new(result);
     loop {
-        match py.detach(|| locked(&result).recv_timeout(POLL)) {
+        match py.detach(|| locked(result).recv_timeout(POLL)) {
             Ok(value) => return Ok(value),
             Err(RecvTimeoutError::Timeout) => py.check_signals().and_then(|()| tick())?,
             Err(RecvTimeoutError::Disconnected) => {
@@ -205,14 +214,17 @@ impl Watch {
         let watch = Arc::new(Self::default());
         let (reporter, waiter, caller) =
             (watch.clone(), watch.clone(), std::thread::current().id());
-        let report = move |done, total| {
-            *locked(&reporter.progress) = (done, total);
-            reporter.check()
-        };
+        let report = move |done, total| reporter.report(done, total);
         let poll = move || {
             if std::thread::current().id() == caller { hear_signals() } else { waiter.check() }
         };
         (watch, options.clone().progress(report).while_waiting(poll))
+    }
+
+    /// Notes the job's progress, and fails if it has been cancelled.
+    pub fn report(&self, done: u64, total: Option<u64>) -> io::Result<()> {
+        *locked(&self.progress) = (done, total);
+        self.check()
     }
 
     fn check(&self) -> io::Result<()> {
@@ -248,15 +260,49 @@ impl Watch {
         progress: Option<Bound<'_, PyAny>>,
         work: impl FnOnce() -> Outcome<T> + Send,
     ) -> Outcome<T> {
+        self.run_to_the_end(py, progress, work).map_err(|(stop, _)| stop)?
+    }
+
+    /// For a change of keys. If that succeeds in spite of an exception, the exception becomes a warning:
+    /// a caller who saw a failure might throw the new key away.
+    pub fn run_shielded<T: Send>(
+        &self,
+        py: Python<'_>,
+        progress: Option<Bound<'_, PyAny>>,
+        work: impl FnOnce() -> Outcome<T> + Send,
+    ) -> Outcome<T> {
+        self.run_to_the_end(py, progress, work).unwrap_or_else(|(stop, late)| {
+            let Some(Ok(value)) = late else { return Err(stop.into()) };
+            warn(
+                py,
+                &format!(
+                    "the change was complete before {} could stop it",
+                    stop.get_type(py).name()?
+                ),
+            );
+            Ok(value)
+        })
+    }
+
+    /// Returns the work's outcome; or the exception that stopped it, and the outcome that it then had.
+    fn run_to_the_end<T: Send>(
+        &self,
+        py: Python<'_>,
+        progress: Option<Bound<'_, PyAny>>,
+        work: impl FnOnce() -> Outcome<T> + Send,
+    ) -> Result<Outcome<T>, (PyErr, Option<Outcome<T>>)> {
         let tick = || progress.iter().try_for_each(|call| call.call1(self.progress()).map(drop));
         std::thread::scope(|scope| {
             let (done, result) = mpsc::channel();
-            let thread =
-                std::thread::Builder::new().spawn_scoped(scope, move || drop(done.send(work())))?;
-            wait(py, result, tick).inspect_err(|_| {
+            let result = Mutex::new(result);
+            let thread = std::thread::Builder::new()
+                .spawn_scoped(scope, move || drop(done.send(work())))
+                .map_err(|error| (error.into(), None))?;
+            wait(py, &result, tick).map_err(|stop| {
                 self.cancel();
                 drop(py.detach(|| thread.join()));
-            })?
+                (stop, locked(&result).try_recv().ok())
+            })
         })
     }
 
@@ -270,6 +316,6 @@ impl Watch {
     ) -> Outcome<T> {
         let (done, result) = mpsc::channel();
         std::thread::Builder::new().spawn(move || drop(done.send(work())))?;
-        wait(py, result, tick).inspect_err(|_| self.cancel())?
+        wait(py, &Mutex::new(result), tick).inspect_err(|_| self.cancel())?
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use bestiary::catalog::{self, Algorithm, Lengths, Padding, Parameters};
+use bestiary::catalog::{self, Algorithm, Lengths, Padding};
+use bestiary_catalog::Named;
 use bestiary_catalog::keyed::{self, Aead, Keyed, Message};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -11,6 +12,7 @@ use pyo3::types::{PyBytes, PyDict};
 use zeroize::Zeroizing;
 
 use crate::calls::{Bytes, Outcome, Signals, abandonable, locked, sized};
+use crate::parameters::Keywords;
 use crate::pi::CommonState;
 
 /// About how much is copied and ciphered at a time, which keeps it in cache.
@@ -34,16 +36,14 @@ pub fn algorithms(py: Python<'_>) -> PyResult<Vec<Bound<'_, PyDict>>> {
 }
 
 #[pyfunction]
-pub fn pkcs7_suffix(len: usize) -> Outcome<&'static [u8]> {
-    Ok(Padding::Pkcs7.suffix(len).map_err(bestiary::Error::from)?)
+pub fn padding_suffix(padding: &str, len: usize) -> Outcome<&'static [u8]> {
+    Ok(Padding::from_name(padding)?.suffix(len).map_err(bestiary::Error::from)?)
 }
 
 #[pyfunction]
-pub fn pkcs7_unpadded_len(data: Bytes) -> PyResult<usize> {
-    Padding::Pkcs7
-        .strip(&data)
-        .map(<[u8]>::len)
-        .map_err(|error| PyValueError::new_err(error.to_string()))
+pub fn unpadded_len(padding: &str, data: Bytes) -> Outcome<usize> {
+    let stripped = Padding::from_name(padding)?.strip(&data);
+    Ok(stripped.map_err(|error| PyValueError::new_err(error.to_string()))?.len())
 }
 
 /// An algorithm after its key set-up.
@@ -74,31 +74,11 @@ type Opened<'py> = (Bound<'py, PyBytes>, Option<Vec<u8>>);
 #[pymethods]
 impl Cipher {
     #[new]
-    #[pyo3(signature = (name, key, *, nonce=None, family_key=None, tag_bits=None, rounds=None, width=None, keying=None, sector_size=None, threads=1))]
-    #[allow(clippy::too_many_arguments)]
-    fn new(
-        name: &str,
-        key: Option<Bytes>,
-        nonce: Option<Bytes>,
-        family_key: Option<Bytes>,
-        tag_bits: Option<i64>,
-        rounds: Option<i64>,
-        width: Option<i64>,
-        keying: Option<&str>,
-        sector_size: Option<i64>,
-        threads: usize,
-    ) -> Outcome<Self> {
-        let count = |n: Option<i64>| {
-            n.map(usize::try_from)
-                .transpose()
-                .map_err(|_| PyValueError::new_err("a size or a count cannot be negative"))
-        };
-        let mut p = Parameters::default();
-        (p.key, p.nonce, p.family_key) = (key.as_deref(), nonce.as_deref(), family_key.as_deref());
-        (p.tag_bits, p.rounds, p.width, p.sector_size) =
-            (count(tag_bits)?, count(rounds)?, count(width)?, count(sector_size)?);
-        (p.keying, p.threads) = (keying.map(str::parse).transpose()?, threads);
-        let piece = if threads > 1 { 16 << 20 } else { PIECE };
+    #[pyo3(signature = (name, key, **keywords))]
+    fn new(name: &str, key: Option<Bytes>, keywords: Option<&Bound<'_, PyDict>>) -> Outcome<Self> {
+        let keywords = Keywords::read(key, keywords)?;
+        let p = keywords.parameters();
+        let piece = if p.threads > 1 { 16 << 20 } else { PIECE };
         let mut cipher = Self { digest: Mutex::default(), aead: None, plain: None, piece };
         match catalog::find(name)?.keyed(&p)? {
             Keyed::Aead(aead) => cipher.aead = Some(aead.into()),

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use bestiary::parts::SharedFile;
 use bestiary::sys::AtomicFile;
+use bestiary::warnings::before_reencrypting;
 use bestiary::{Identity, Key, Reader};
 use pyo3::prelude::*;
 
-use crate::calls::{Outcome, Watch, about};
+use crate::calls::{Outcome, Watch, about, warn};
 use crate::options::Options;
 
 /// Writes a key file or an age identity, and returns the identity's recipient.
@@ -54,7 +55,8 @@ pub fn add_slots(
     new: &Options,
 ) -> Outcome<String> {
     let (watch, options) = Watch::on(&options.0);
-    let version = watch.run(py, || about(&path, bestiary::add_slots(&path, &options, &new.1)))?;
+    let version = watch
+        .run_shielded(py, None, || about(&path, bestiary::add_slots(&path, &options, &new.1)))?;
     Ok(version.to_string())
 }
 
@@ -66,7 +68,8 @@ pub fn remove_slot(
     slot: usize,
 ) -> Outcome<String> {
     let (watch, options) = Watch::on(&options.0);
-    let version = watch.run(py, || about(&path, bestiary::remove_slot(&path, &options, slot)))?;
+    let version = watch
+        .run_shielded(py, None, || about(&path, bestiary::remove_slot(&path, &options, slot)))?;
     Ok(version.to_string())
 }
 
@@ -80,6 +83,10 @@ pub fn reencrypt(
     progress: Option<Bound<'_, PyAny>>,
 ) -> Outcome<String> {
     let (watch, options) = Watch::on(&options.0);
-    let work = || about(&path, bestiary::reencrypt_to(&path, &options, &new.1, drop_slots));
-    Ok(watch.run_reporting(py, progress, work)?.to_string())
+    let (version, surprises) = watch.run_shielded(py, progress, || {
+        let surprises = about(&path, before_reencrypting(&path, &options, &new.1, drop_slots))?;
+        Ok((about(&path, bestiary::reencrypt_to(&path, &options, &new.1, drop_slots))?, surprises))
+    })?;
+    surprises.iter().for_each(|what| warn(py, what));
+    Ok(version.to_string())
 }

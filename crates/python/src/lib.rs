@@ -5,13 +5,16 @@ mod atomic;
 mod callbacks;
 mod calls;
 mod ciphers;
+mod containers;
 mod files;
 mod health;
 mod keys;
 mod open;
 mod options;
+mod parameters;
 mod parts;
 mod pi;
+mod raw;
 mod whole;
 
 use pyo3::prelude::*;
@@ -25,13 +28,15 @@ mod _native {
     #[pymodule_export]
     use super::{
         atomic::AtomicFile,
-        ciphers::{Cipher, Transform, algorithms, pkcs7_suffix, pkcs7_unpadded_len},
+        ciphers::{Cipher, Transform, algorithms, padding_suffix, unpadded_len},
+        containers::Container,
         files::{Decryptor, Editor, Encryptor, Reader},
         health::{inspect, repair, salvage, verify},
         keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot},
         options::{Options, Passphrase},
         parts::{SharedFile, check_gaps},
         pi::CommonState,
+        raw::{identify_ciphertext, raw},
         whole::{decrypt, decrypt_file, encrypt, encrypt_file},
     };
 

@@ -1,5 +1,6 @@
 //! Twofish's modes against Botan, through its C interface.
 
+use bestiary::catalog::{Padding, ShortBlock};
 use botan::{BlockCipher, Cipher, CipherDirection, MsgAuthCode};
 
 use crate::case::{Case, Shared};
@@ -38,13 +39,40 @@ fn ecb() {
 #[test]
 fn cbc() {
     // Botan refuses to decrypt no blocks at all.
-    let shared = Shared::new("twofish-cbc", KEYS).nonces(16..=16).whole_blocks().at_least_a_block();
+    let shared = Shared::new("twofish-cbc", KEYS).nonces(16..=16).whole_blocks().at_least(16);
     check("Twofish/CBC/NoPadding", shared);
 }
 
 #[test]
-fn cbc_with_pkcs7() {
-    check("Twofish/CBC/PKCS7", Shared::new("twofish-cbc", KEYS).nonces(16..=16).pkcs7());
+fn cbc_with_padding_or_stealing() {
+    let cbc = || Shared::new("twofish-cbc", KEYS).nonces(16..=16);
+    for (name, padding) in
+        [("PKCS7", Padding::Pkcs7), ("OneAndZeros", Padding::Iso7816), ("X9.23", Padding::X923)]
+    {
+        check(&format!("Twofish/CBC/{name}"), cbc().with(|p| p.padding = Some(padding)));
+    }
+    check("Twofish/CBC/CTS", cbc().at_least(17).with(|p| p.short_block = Some(ShortBlock::Cs3)));
+}
+
+#[test]
+fn ccm() {
+    for (nonce, tag) in [(7, 16), (12, 16), (13, 4), (11, 10)] {
+        let shared = Shared::new("twofish-ccm", KEYS).nonces(nonce..=nonce);
+        check(
+            &format!("Twofish/CCM({tag},{})", 15 - nonce),
+            shared.with(|p| p.tag_bits = Some(8 * tag)),
+        );
+    }
+}
+
+#[test]
+fn short_tags() {
+    for (name, ours) in [("GCM", "twofish-gcm"), ("EAX", "twofish-eax"), ("OCB", "twofish-ocb")] {
+        check(
+            &format!("Twofish/{name}(12)"),
+            Shared::new(ours, KEYS).nonces(12..=12).with(|p| p.tag_bits = Some(96)),
+        );
+    }
 }
 
 #[test]
@@ -69,10 +97,7 @@ fn ctr() {
 
 #[test]
 fn xts_with_stealing() {
-    check(
-        "Twofish/XTS",
-        Shared::new("twofish-xts", DOUBLE_KEYS).nonces(16..=16).at_least_a_block(),
-    );
+    check("Twofish/XTS", Shared::new("twofish-xts", DOUBLE_KEYS).nonces(16..=16).at_least(16));
 }
 
 #[test]

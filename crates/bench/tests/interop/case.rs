@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use bestiary::catalog::{self, Keying, Kind, Padding, Parameters};
+use bestiary::catalog::{self, Keying, Kind, Parameters};
 use bestiary_testkit::seeded;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -31,7 +31,7 @@ pub struct Shared {
     nonces: Option<RangeInclusive<usize>>,
     shortest: usize,
     unit: usize,
-    padding: Option<Padding>,
+    choices: Parameters<'static>,
 }
 
 /// Half of these lie within three blocks of `shortest`, where the special cases are.
@@ -51,23 +51,25 @@ fn nonce(len: usize) -> impl Strategy<Value = Vec<u8>> {
 impl Shared {
     /// The catalogue's `alg`, with keys of these lengths, no nonce and messages of any length.
     pub fn new(alg: &'static str, keys: &'static [usize]) -> Self {
-        Self { alg, keys, nonces: None, shortest: 0, unit: 1, padding: None }
+        Self { alg, keys, nonces: None, shortest: 0, unit: 1, choices: Parameters::default() }
     }
 
     pub fn nonces(self, lengths: RangeInclusive<usize>) -> Self {
         Self { nonces: Some(lengths), ..self }
     }
 
-    pub fn at_least_a_block(self) -> Self {
-        Self { shortest: 16, ..self }
-    }
-
     pub fn whole_blocks(self) -> Self {
         Self { unit: 16, ..self }
     }
 
-    pub fn pkcs7(self) -> Self {
-        Self { padding: Some(Padding::Pkcs7), ..self }
+    pub fn at_least(self, shortest: usize) -> Self {
+        Self { shortest, ..self }
+    }
+
+    /// Sets a padding, a tag's length or the like.
+    pub fn with(mut self, choose: impl FnOnce(&mut Parameters<'static>)) -> Self {
+        choose(&mut self.choices);
+        self
     }
 
     /// Tests every pair of a key length and a nonce length, on some hundreds of cases in all.
@@ -96,10 +98,10 @@ impl Shared {
             // A fresh seed each time would give every pair the same few message lengths.
             let mut runner = TestRunner::new_with_rng(seeded(each as u32), rng.new_rng());
             let outcome = runner.run(&cases, |case| {
-                let mut p = Parameters::default();
+                let mut p = self.choices;
                 (p.key, p.nonce, p.aad) =
                     (Some(&case.key[..]), case.nonce.as_deref(), case.aad.as_deref());
-                (p.padding, p.keying) = (self.padding, case.keying);
+                p.keying = case.keying;
                 test(&case, &p)
             });
             outcome.unwrap_or_else(|failure| panic!("{}: {failure}", self.alg));

@@ -68,7 +68,7 @@ fn ctr() {
 
 #[test]
 fn xts_with_stealing() {
-    check(Mode::Xts, Shared::new("twofish-xts", DOUBLE_KEYS).nonces(16..=16).at_least_a_block());
+    check(Mode::Xts, Shared::new("twofish-xts", DOUBLE_KEYS).nonces(16..=16).at_least(16));
 }
 
 #[test]

@@ -1,83 +1,71 @@
-//! The sectors of a LUKS1 image from `qemu-img`, by the migration page's commands.
+//! `extract`, on volumes from `qemu-img` and `cryptsetup`.
 
 use bestiary_testkit::pattern;
-use openssl::hash::MessageDigest;
-use openssl::pkcs5::pbkdf2_hmac;
-use openssl::sha::sha256;
 
-use crate::shell::{Shell, recipes};
+use crate::shell::Shell;
 
-const PASSPHRASE: &str = "twofish";
+/// Enough sectors that their number needs two bytes, and that several threads take part.
+const DISK_LEN: usize = 257 * 4096;
 
-/// Two 256-bit keys.
-const KEY_LEN: usize = 64;
-
-/// Enough sectors that their number needs two bytes, and that `raw` takes them in several pieces.
-const DISK_LEN: usize = 4099 * 512;
-
-fn number(bytes: &[u8], offset: usize) -> usize {
-    u32::from_be_bytes(*bytes[offset..].first_chunk().unwrap()) as usize
+fn shell() -> Shell {
+    let shell = Shell::new();
+    shell.write("original.img", pattern(DISK_LEN));
+    shell.write("pass", "twofish");
+    shell
 }
 
-fn pbkdf2<const N: usize>(secret: &[u8], salt: &[u8], iterations: usize) -> [u8; N] {
-    let mut key = [0; N];
-    pbkdf2_hmac(secret, salt, iterations, MessageDigest::sha256(), &mut key).unwrap();
-    key
-}
-
-/// Undoes the anti-forensic split: XORs the stripes together, hashing between one and the next.
-fn merge(stripes: &[u8]) -> [u8; KEY_LEN] {
-    let mut key = [0; KEY_LEN];
-    for (n, stripe) in stripes.chunks(KEY_LEN).enumerate() {
-        if n > 0 {
-            for (i, part) in (0u32..).zip(key.chunks_mut(32)) {
-                part.copy_from_slice(&sha256(&[&i.to_be_bytes(), &*part].concat()));
-            }
-        }
-        key.iter_mut().zip(stripe).for_each(|(byte, other)| *byte ^= other);
-    }
-    key
-}
-
-/// Opens the first key slot, which is itself in Twofish-XTS.
-fn volume_key(shell: &Shell) -> [u8; KEY_LEN] {
-    let image = shell.read("disk.luks");
-    assert!(image[8..].starts_with(b"twofish\0") && image[40..].starts_with(b"xts-plain64\0"));
-    assert_eq!(number(&image, 108), KEY_LEN);
-
-    let slot = &image[208..256];
-    let slot_key: [u8; KEY_LEN] = pbkdf2(PASSPHRASE.as_bytes(), &slot[8..40], number(slot, 4));
-    shell.write("stripes", &image[512 * number(slot, 40)..][..KEY_LEN * number(slot, 44)]);
-    let key = merge(&shell.run(&format!(
-        "bestiary raw decrypt --alg twofish-xts --key {} --iv {:032} --sector-size 512 stripes",
-        hex::encode(slot_key),
-        0
-    )));
-    let digest: [u8; 20] = pbkdf2(&key, &image[132..164], number(&image, 164));
-    assert_eq!(digest, image[112..132], "the header's digest of the volume key");
-    key
-}
-
-/// One test, since `qemu-img` spends seconds timing PBKDF2 for each new image.
 #[test]
-fn each_side_reads_the_sectors_that_the_other_wrote() {
-    let [decrypt, encrypt] = recipes("LUKS");
-    let convert = format!("qemu-img convert --object secret,id=pass,data={PASSPHRASE}");
-    let (shell, mut disk) = (Shell::new(), pattern(DISK_LEN));
-    shell.write("original.img", &disk);
-    shell.run(&format!(
-        "{convert} -f raw -O luks -o key-secret=pass,iter-time=10,hash-alg=sha256 \
-         -o cipher-alg=twofish-256,cipher-mode=xts,ivgen-alg=plain64 original.img disk.luks"
-    ));
-    shell.write("volume-key.hex", hex::encode(volume_key(&shell)));
-    shell.run(decrypt);
-    assert!(shell.read("disk.img") == disk, "we read qemu-img's sectors");
+fn luks1_from_qemu() {
+    let shell = shell();
+    let settings = [
+        "twofish-256 xts plain64 sha256",
+        "twofish-128 cbc essiv ripemd160",
+        "twofish-256 cbc plain sha512",
+        "serpent-256 xts essiv sha1",
+        "aes-192 xts plain sha256",
+    ];
+    for setting in settings {
+        let [cipher, mode, iv, hash] = Vec::from_iter(setting.split(' '))[..] else { panic!() };
+        let essiv = if iv == "essiv" { ",ivgen-hash-alg=sha256" } else { "" };
+        shell.run(&format!(
+            "qemu-img convert --object secret,id=pass,file=pass -f raw -O luks \
+             -o key-secret=pass,iter-time=10,hash-alg={hash},cipher-alg={cipher} \
+             -o cipher-mode={mode},ivgen-alg={iv}{essiv} original.img disk.luks"
+        ));
+        assert!(
+            shell.run("bestiary extract --passphrase-file pass disk.luks") == pattern(DISK_LEN),
+            "{setting}"
+        );
+    }
+}
 
-    disk.reverse();
-    shell.write("disk.img", &disk);
-    shell.run(encrypt);
-    shell.run(&format!(
-        "{convert} --image-opts driver=luks,key-secret=pass,file.filename=new.luks -O raw new.img"
-    ));
-    assert!(shell.read("new.img") == disk, "qemu-img reads ours");
+/// In AES, which `cryptsetup` can do without the kernel.
+#[test]
+fn luks2_from_cryptsetup() {
+    let shell = shell();
+    let cryptsetup = "PATH=$PATH:/usr/sbin cryptsetup --batch-mode --disable-locks";
+    let pbkdf2 = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000";
+    let argon2 = "--pbkdf-force-iterations 4 --pbkdf-memory 256 --pbkdf-parallel 2";
+    for settings in [
+        format!("--cipher aes-xts-plain64 --sector-size 4096 --pbkdf argon2id {argon2}"),
+        format!("--cipher aes-xts-benbi --sector-size 1024 --pbkdf argon2i {argon2}"),
+        format!("--cipher aes-cbc-essiv:sha256 --sector-size 2048 --hash sha512 {pbkdf2}"),
+        format!("--cipher aes-cbc-benbi --key-size 128 --sector-size 512 --hash sha1 {pbkdf2}"),
+    ] {
+        shell.run(&format!(
+            "cp original.img disk; rm -f header; echo other > second
+             {cryptsetup} reencrypt --encrypt --force-offline-reencrypt --header header --key-file pass {settings} disk
+             {cryptsetup} luksAddKey --key-file pass --new-key-slot 17 {pbkdf2} header second"
+        ));
+        for secret in ["--passphrase-file pass", "--keyfile second"] {
+            let plaintext = shell.run(&format!("bestiary extract {secret} --header header disk"));
+            assert!(plaintext == pattern(DISK_LEN), "{settings}");
+        }
+    }
+    shell.run(&format!("{cryptsetup} reencrypt --init-only --force-offline-reencrypt --key-slot 0 --key-file pass {pbkdf2} --header header disk"));
+    let refused = shell.attempt("bestiary extract --passphrase-file pass --header header disk");
+    assert!(
+        refused.status.code() == Some(4)
+            && String::from_utf8_lossy(&refused.stderr).contains("reencryption")
+    );
 }

@@ -8,7 +8,7 @@ pub(crate) mod mend;
 pub(crate) mod place;
 pub(crate) mod record;
 pub(crate) mod slot;
-mod sniff;
+pub mod sniff;
 pub(crate) mod suite;
 
 use std::fmt;

@@ -1,6 +1,6 @@
 //! How long jobs are run: on how many threads, with what reports, and how a wait can be ended.
 
-pub(crate) mod pipeline;
+pub mod pipeline;
 
 use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};

@@ -10,7 +10,7 @@ use crate::{Error, Result, locked};
 const MEMORY: usize = 32 << 20;
 
 /// How many of `threads` can be kept busy with jobs of `job_len` bytes.
-pub(crate) fn threads_for(threads: usize, job_len: usize) -> usize {
+pub fn threads_for(threads: usize, job_len: usize) -> usize {
     threads.min(MEMORY / (2 * job_len)).max(1)
 }
 
@@ -19,7 +19,7 @@ pub(crate) fn threads_for(threads: usize, job_len: usize) -> usize {
 /// `produce` fills a job, or returns false at the end; `work` runs on many at once; `consume` gets
 /// them in order. Each thread takes its own job through all three where it can, which keeps the bytes
 /// in one core's cache. The first error in that order ends the run.
-pub(crate) fn run<J: Default + Send>(
+pub fn run<J: Default + Send>(
     threads: usize,
     produce: impl FnMut(&mut J) -> Result<bool> + Send,
     work: impl Fn(&mut J) -> Result<()> + Sync,

@@ -33,10 +33,13 @@ const MAGIC: &[(usize, &[u8], &str)] = &[
 /// The evidence in a plaintext, and words for it.
 pub(super) fn of_content(plaintext: &[u8]) -> (f64, Option<String>) {
     let (text, skew) = (as_text(plaintext), as_skewed(plaintext));
-    let magic = MAGIC.iter().find(|(at, magic, _)| plaintext.get(*at..at + magic.len()) == Some(magic));
+    let magic =
+        MAGIC.iter().find(|(at, magic, _)| plaintext.get(*at..at + magic.len()) == Some(magic));
     let bits = text.max(skew).max(0.0);
     match magic {
-        Some((_, magic, name)) => (bits + 8.0 * magic.len().max(4) as f64, Some(format!("starts like {name}"))),
+        Some((_, magic, name)) => {
+            (bits + 8.0 * magic.len().max(4) as f64, Some(format!("starts like {name}")))
+        }
         None if bits < 16.0 => (bits, None),
         None if text > 0.0 => (bits, Some("looks like text".into())),
         None => (bits, Some("is far from random".into())),

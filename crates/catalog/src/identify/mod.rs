@@ -9,7 +9,9 @@ use bestiary_base::{Error, ErrorKind, Result};
 
 use crate::keyed::Keyed;
 use crate::mode::Mode;
-use crate::{Algorithm, Counter, Design, Encoding, Named, Padding, Parameters, ShortBlock, all, encoding};
+use crate::{
+    Algorithm, Counter, Design, Encoding, Named, Padding, Parameters, ShortBlock, all, encoding,
+};
 
 /// The longest input, since it is held in memory.
 pub const LIMIT: usize = 64 << 20;
@@ -97,8 +99,10 @@ impl Candidate {
 /// The ways to decrypt `input` that stand out, best first. There may be none.
 pub fn identify(key: Given<'_>, iv: Option<Given<'_>>, input: impl Read) -> Result<Vec<Candidate>> {
     if !key.readings().any(|(_, key)| matches!(key.len(), 1..=32 | 48 | 64)) {
-        return Err(Error::invalid("neither as hex nor as text is this a Twofish key, of 1 to 32, 48 or 64 bytes")
-            .with_hint("a passphrase is not a key until it has been hashed as its program does"));
+        return Err(Error::invalid(
+            "neither as hex nor as text is this a Twofish key, of 1 to 32, 48 or 64 bytes",
+        )
+        .with_hint("a passphrase is not a key until it has been hashed as its program does"));
     }
     let mut text = Vec::new();
     input.take(LIMIT as u64 + 1).read_to_end(&mut text)?;
@@ -109,16 +113,28 @@ pub fn identify(key: Given<'_>, iv: Option<Given<'_>>, input: impl Read) -> Resu
     for encoding in [None, Some(Encoding::Hex), Some(Encoding::Base64)] {
         let mut bytes = Vec::new();
         if encoding::read(encoding, &mut &text[..]).read_to_end(&mut bytes).is_ok() {
-            for (algorithm, (reading, key)) in all().iter().flat_map(|a| key.readings().map(move |key| (a, key))) {
+            for (algorithm, (reading, key)) in
+                all().iter().flat_map(|a| key.readings().map(move |key| (a, key)))
+            {
                 for (iv, nonce, body) in ivs(algorithm, iv, &bytes) {
                     for mut parameters in variants(algorithm, body.len()) {
                         let trial = Parameters { key: Some(key), nonce, ..parameters };
-                        let Some((bits, reasons, sample)) = judge(algorithm, &trial, body) else { continue };
+                        let Some((bits, reasons, sample)) = judge(algorithm, &trial, body) else {
+                            continue;
+                        };
                         (parameters.encoding, parameters.nonce_first) = (encoding, iv == Iv::First);
                         // Someone who gives an IV expects it to be used.
                         let bits = bits + if matches!(iv, Iv::Given(_)) { 8.0 } else { 0.0 };
                         if bits >= CONVINCING {
-                            found.push(Candidate { algorithm, key: reading, iv, parameters, reasons, bits, sample });
+                            found.push(Candidate {
+                                algorithm,
+                                key: reading,
+                                iv,
+                                parameters,
+                                reasons,
+                                bits,
+                                sample,
+                            });
                         }
                     }
                 }
@@ -130,8 +146,11 @@ pub fn identify(key: Given<'_>, iv: Option<Given<'_>>, input: impl Read) -> Resu
 
 /// The refusal of an input over [`LIMIT`].
 pub fn too_long() -> Error {
-    Error::new(ErrorKind::Limit, "identifying holds the ciphertext in memory, and the limit is 64 MiB")
-        .with_hint("its first MiB shows all but the padding and the tag: try `head -c 1M`")
+    Error::new(
+        ErrorKind::Limit,
+        "identifying holds the ciphertext in memory, and the limit is 64 MiB",
+    )
+    .with_hint("its first MiB shows all but the padding and the tag: try `head -c 1M`")
 }
 
 fn shortlist(mut found: Vec<Candidate>) -> Vec<Candidate> {
@@ -147,8 +166,11 @@ fn shortlist(mut found: Vec<Candidate>) -> Vec<Candidate> {
     best
 }
 
-/// Each place that the IV may be in, with its bytes and the ciphertext that then remains.
-fn ivs<'a>(algorithm: &Algorithm, given: Option<Given<'a>>, bytes: &'a [u8]) -> Vec<(Iv, Option<&'a [u8]>, &'a [u8])> {
+/// Where the IV is, its bytes, and the ciphertext that then remains.
+type Split<'a> = (Iv, Option<&'a [u8]>, &'a [u8]);
+
+/// Each place that the IV may be in.
+fn ivs<'a>(algorithm: &Algorithm, given: Option<Given<'a>>, bytes: &'a [u8]) -> Vec<Split<'a>> {
     let mut ivs = vec![(Iv::None, None, bytes)];
     if let Some(usual) = algorithm.nonce.map(|lengths| lengths.usual) {
         let readings = given.into_iter().flat_map(Given::readings);
@@ -171,13 +193,18 @@ fn variants(algorithm: &Algorithm, len: usize) -> Vec<Parameters<'static>> {
     }
     match mode {
         Mode::Cbc => variants.extend(
-            ShortBlock::NAMES.iter().map(|&(_, short)| Parameters { short_block: Some(short), ..plain }),
+            ShortBlock::NAMES
+                .iter()
+                .map(|&(_, short)| Parameters { short_block: Some(short), ..plain }),
         ),
         Mode::Ctr => variants.push(Parameters { counter: Some(Counter::LittleEndian), ..plain }),
         Mode::Xts => {
             for size in [512, 1024, 2048, 4096] {
                 let sectors = Parameters { sector_size: Some(size), ..plain };
-                variants.extend([sectors, Parameters { tweak_step: Some(size as u64 / 512), ..sectors }]);
+                variants.extend([
+                    sectors,
+                    Parameters { tweak_step: Some(size as u64 / 512), ..sectors },
+                ]);
             }
         }
         Mode::Gcm | Mode::Eax | Mode::Ocb | Mode::Ccm if len <= SHORT_TAGS_UP_TO => {
@@ -189,7 +216,11 @@ fn variants(algorithm: &Algorithm, len: usize) -> Vec<Parameters<'static>> {
 }
 
 /// Decrypts, and returns the bits of evidence, the reasons and the plaintext judged, unless it fails.
-fn judge(algorithm: &Algorithm, p: &Parameters<'_>, body: &[u8]) -> Option<(f64, Vec<String>, Buffer)> {
+fn judge(
+    algorithm: &Algorithm,
+    p: &Parameters<'_>,
+    body: &[u8],
+) -> Option<(f64, Vec<String>, Buffer)> {
     let (mut bits, mut reasons) = (0.0, Vec::new());
     let mut sample = match algorithm.keyed(p).ok()? {
         Keyed::Digest(_) => return None,

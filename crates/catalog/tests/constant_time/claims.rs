@@ -3,7 +3,9 @@
 use std::hint::black_box;
 use std::sync::OnceLock;
 
-use bestiary_catalog::{self as catalog, Algorithm, Keying, Kind, Padding, Parameters};
+use bestiary_catalog::{
+    self as catalog, Algorithm, Counter, Keying, Kind, Padding, Parameters, ShortBlock,
+};
 use bestiary_ciphers::cipher::{BlockCipherDecrypt, BlockCipherEncrypt, StreamCipher};
 use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 use bestiary_ciphers::twofish::{ConstantTime, Full, Keyed, Minimal, Partial, TwofishRng, Zero};
@@ -132,6 +134,10 @@ pub fn all(lengths: &'static [usize]) -> Vec<Claim> {
             );
         };
     variant("twofish-cbc", "PKCS#7 padding", true, |p| p.padding = Some(Padding::Pkcs7));
+    variant("twofish-ecb", "ISO 7816 padding", true, |p| p.padding = Some(Padding::Iso7816));
+    variant("twofish-ecb", "X9.23 padding", true, |p| p.padding = Some(Padding::X923));
+    variant("twofish-cbc", "stealing", true, |p| p.short_block = Some(ShortBlock::Cs3));
+    variant("twofish-ctr", "little-endian", true, |p| p.counter = Some(Counter::LittleEndian));
     variant("twofish-ecb", "family key, 21 rounds", true, |p| {
         (p.family_key, p.rounds) = (Some(&*secret(32).leak()), Some(21))
     });

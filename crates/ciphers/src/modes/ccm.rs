@@ -31,7 +31,13 @@ impl<C: BlockCipher> Ccm<C> {
     }
 
     /// Encrypts `data`, and fills `tag`.
-    pub fn seal(&self, nonce: &[u8], aad: &[u8], data: &mut [u8], tag: &mut [u8]) -> Result<(), Error> {
+    pub fn seal(
+        &self,
+        nonce: &[u8],
+        aad: &[u8],
+        data: &mut [u8],
+        tag: &mut [u8],
+    ) -> Result<(), Error> {
         let counter = self.first_counter(nonce, data, tag)?;
         tag.copy_from_slice(&self.tag(counter, aad, data)[..self.tag_len]);
         ctr::apply_from(&self.cipher, data, counter.wrapping_add(1));
@@ -47,7 +53,12 @@ impl<C: BlockCipher> Ccm<C> {
 
     /// Checks the lengths, and returns Ctr_0: the size of the length field less one, then the nonce.
     fn first_counter(&self, nonce: &[u8], data: &[u8], tag: &[u8]) -> Result<u128, Error> {
-        Error::check((7..=13).contains(&nonce.len()), "nonce length", "7 to 13 bytes", nonce.len())?;
+        Error::check(
+            (7..=13).contains(&nonce.len()),
+            "nonce length",
+            "7 to 13 bytes",
+            nonce.len(),
+        )?;
         Error::check(tag.len() == self.tag_len, "tag length", "the one given to `new`", tag.len())?;
         let q = 15 - nonce.len();
         if data.len() as u128 >> (8 * q) != 0 {

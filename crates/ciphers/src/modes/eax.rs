@@ -42,7 +42,13 @@ impl<C: BlockCipher> Eax<C> {
     /// The same for a tag that is cut short, to a length that the caller has fixed. Not part of the
     /// public interface.
     #[doc(hidden)]
-    pub fn open_short(&self, nonce: &[u8], aad: &[u8], data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
+    pub fn open_short(
+        &self,
+        nonce: &[u8],
+        aad: &[u8],
+        data: &mut [u8],
+        tag: &[u8],
+    ) -> Result<(), Error> {
         let mut state = self.encryptor(nonce, aad)?;
         let first = state.counter.clone();
         state.mac.update(data);

@@ -58,7 +58,12 @@ impl<C: BlockCipher> Ocb<C> {
     /// The same for a tag that will be cut to `tag_len` bytes, which OCB mixes into the nonce. Not part
     /// of the public interface.
     #[doc(hidden)]
-    pub fn encryptor_short(&self, tag_len: usize, nonce: &[u8], aad: &[u8]) -> Result<OcbEncryptor<'_, C>, Error> {
+    pub fn encryptor_short(
+        &self,
+        tag_len: usize,
+        nonce: &[u8],
+        aad: &[u8],
+    ) -> Result<OcbEncryptor<'_, C>, Error> {
         Error::check(
             (1..=15).contains(&nonce.len()),
             "nonce length",

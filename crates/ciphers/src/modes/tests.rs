@@ -315,3 +315,19 @@ fn wrong_lengths_leave_the_data_alone() {
     assert!(Ocb::from(&cipher).seal(&[0; 16], &[], &mut data).is_err());
     assert_eq!(data, pattern(47));
 }
+
+/// Associated data of 65,280 bytes or more has a longer prefix, which the peers that we test with lack.
+#[test]
+fn ccm_is_a_cbc_mac_of_its_formatted_input() {
+    let (cipher, nonce) = (crate::Twofish::with_key(b"key").unwrap(), [7; 13]);
+    for (len, prefix) in [(0xfeff, &b"\xfe\xff"[..]), (0xff00, b"\xff\xfe\0\0\xff\0")] {
+        let (aad, mut tag) = (bestiary_testkit::pattern(len), [0; 16]);
+        super::Ccm::new(&cipher, 16).unwrap().seal(&nonce, &aad, &mut [], &mut tag).unwrap();
+        let mut formatted = [&[0x79][..], &nonce, &[0, 0], prefix, &aad].concat();
+        formatted.resize(formatted.len().next_multiple_of(16), 0);
+        super::Cbc::new(&cipher, &[0; 16]).encrypt(&mut formatted).unwrap();
+        let mask =
+            super::encrypted(&cipher, [&[1][..], &nonce, &[0, 0]].concat().try_into().unwrap());
+        assert_eq!(tag, super::xored(*formatted.last_chunk().unwrap(), mask));
+    }
+}

@@ -99,7 +99,7 @@ impl NewArgs {
 }
 
 /// A file's verified header, with the lock let go, since trying its slots may take Argon2id.
-pub fn header_of(path: &Path, options: &Options) -> bestiary::Result<SharedFile> {
+fn header_of(path: &Path, options: &Options) -> bestiary::Result<SharedFile> {
     Reader::open(path, options).map(|reader| SharedFile::of(&reader))
 }
 

@@ -4,6 +4,7 @@ mod bench;
 mod change;
 mod decrypt;
 mod encrypt;
+mod extract;
 mod inspect;
 mod keygen;
 mod keys;
@@ -36,6 +37,7 @@ pub enum Command {
     #[command(subcommand)]
     Keys(keys::Command),
     Reencrypt(reencrypt::Args),
+    Extract(extract::Args),
     List(list::Args),
     Bench(bench::Args),
     #[command(subcommand)]
@@ -59,6 +61,7 @@ impl Command {
             Self::Truncate(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Reencrypt(command) => command.run(),
+            Self::Extract(command) => command.run(),
             Self::List(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Raw(command) => command.run(),

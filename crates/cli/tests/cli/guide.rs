@@ -1,4 +1,4 @@
-//! The commands in the guide, and in the README's tour.
+//! The commands in the guide, in the README's tour and on the migration page.
 
 use super::*;
 
@@ -8,7 +8,7 @@ fn follow(page: &str) {
     let folder = Folder(tempfile::tempdir().unwrap());
     let blocks = page.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
     let steps = Vec::from_iter(blocks.flat_map(|block| block.split("\n$ ").skip(1)));
-    assert!(steps.len() > 5);
+    assert!(steps.len() > 3);
     for step in steps {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
         let ran = folder.shell(&format!("exec 2>&1; {command}"));
@@ -33,4 +33,9 @@ fn the_guide_is_true() {
 #[test]
 fn the_readme_is_true() {
     follow(include_str!("../../../../README.md"));
+}
+
+#[test]
+fn the_migration_page_is_true() {
+    follow(include_str!("../../../../docs/migration.md"));
 }

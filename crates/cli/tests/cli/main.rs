@@ -1,6 +1,7 @@
 //! The real binary, driven as a user would.
 
 mod everyday;
+mod extract;
 mod hints;
 mod kit;
 // These need a Unix shell, its signals or its terminals.
@@ -10,6 +11,8 @@ mod changes;
 mod damage;
 #[cfg(unix)]
 mod guide;
+#[cfg(unix)]
+mod habits;
 #[cfg(unix)]
 mod locks;
 #[cfg(unix)]
@@ -153,7 +156,7 @@ fn feed(mut child: Child, input: &[u8]) -> Ran {
 fn every_command_has_help_with_an_example() {
     let folder = Folder::new();
     let commands = ",keygen,encrypt,decrypt,verify,inspect,write,append,truncate,keys list,keys add,keys remove,\
-        reencrypt,repair,list,bench,raw encrypt,raw decrypt,raw keystream,raw digest,completions,man";
+        reencrypt,repair,extract,list,bench,raw encrypt,raw decrypt,raw keystream,raw digest,raw identify,completions,man";
     for command in commands.split(',') {
         let help = folder.run(&format!("{command} --help")).text();
         assert!(

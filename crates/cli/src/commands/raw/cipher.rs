@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use bestiary::catalog::{self, Algorithm, Counter, Encoding, Keying, Padding, Parameters, ShortBlock};
+use bestiary::catalog::{
+    self, Algorithm, Counter, Encoding, Keying, Padding, Parameters, ShortBlock,
+};
 use bestiary::secret_text;
 use bestiary_base::Cause;
 use zeroize::Zeroizing;
@@ -36,7 +38,13 @@ pub struct Cipher {
     #[arg(long, visible_alias = "iv", value_name = "HEX")]
     nonce: Option<String>,
     /// A nonce or IV that is the bytes of this text
-    #[arg(long, visible_alias = "iv-text", value_name = "TEXT", conflicts_with = "nonce", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        visible_alias = "iv-text",
+        value_name = "TEXT",
+        conflicts_with = "nonce",
+        allow_hyphen_values = true
+    )]
     nonce_text: Option<OsString>,
     /// The nonce or IV stands before the ciphertext; encrypt draws one if none is given
     #[arg(long, visible_alias = "iv-first")]

@@ -57,7 +57,9 @@ impl Either {
 
     /// Whether printing this would show some of `key`.
     fn overlaps(&self, key: &Self) -> bool {
-        let forms = |of: &Self| Vec::from_iter([Some(of.text.clone()), of.hex.clone()].into_iter().flatten());
+        let forms = |of: &Self| {
+            Vec::from_iter([Some(of.text.clone()), of.hex.clone()].into_iter().flatten())
+        };
         let shares = |a: &[u8], b: &[u8]| {
             let len = a.len().min(b.len()).clamp(1, 8);
             a.windows(len).any(|run| b.windows(len).any(|other| other == run))
@@ -75,7 +77,9 @@ impl Args {
             return Err(identify::too_long()).about(&name);
         }
         let key = match &self.key_file {
-            Some(path) => Either::of(credentials::read(path, |path| secret_text::read_trimmed(path, "key"))?),
+            Some(path) => {
+                Either::of(credentials::read(path, |path| secret_text::read_trimmed(path, "key"))?)
+            }
             None => Either::typed(self.key.as_deref().unwrap_or_default()),
         };
         let iv = self.iv.as_deref().map(Either::typed);
@@ -98,7 +102,9 @@ impl Args {
         let mut words = vec![format!("bestiary raw decrypt --alg {}", candidate.algorithm.name())];
         let suffix = |reading| if reading == Reading::Text { "-text" } else { "" };
         words.push(match &self.key_file {
-            Some(path) => format!("--key{}-file {}", suffix(candidate.key), ui::path_for_shell(path)),
+            Some(path) => {
+                format!("--key{}-file {}", suffix(candidate.key), ui::path_for_shell(path))
+            }
             None => format!("--key{} \"$KEY\"", suffix(candidate.key)),
         });
         let iv = self.iv.as_deref().filter(|_| !hides_iv).map_or("\"$IV\"".into(), ui::for_shell);

@@ -113,8 +113,10 @@ impl Command {
                     let progress = Progress::new(input.len(), input.is_terminal());
                     let encrypted = algorithm.encrypt(&p, progress.count(input), &mut output);
                     encrypted.map_err(|error| {
-                        Failure::from(error)
-                            .hint_for(Cause::PartialBlock, "use --padding pkcs7, or another padding")
+                        Failure::from(error).hint_for(
+                            Cause::PartialBlock,
+                            "use --padding pkcs7, or another padding",
+                        )
                     })
                 })?;
                 output.finish()
@@ -162,7 +164,8 @@ fn decrypt(
         p.with_smn = with_smn;
         warn(algorithm.warnings_to_decrypt());
         let progress = Progress::new(input.len(), output.is_terminal());
-        let input = Suspicious { input: progress.count(input), start: p.encoding.is_none().then(Vec::new) };
+        let input =
+            Suspicious { input: progress.count(input), start: p.encoding.is_none().then(Vec::new) };
         Ok(algorithm.decrypt(&p, input, &mut output)?)
     })?;
     if let Some((mut smn_output, smn)) = smn_output.zip(smn) {

@@ -1,0 +1,50 @@
+//! Telling the formats apart.
+
+use bestiary::{Error, ErrorKind, Result, Source, sniff};
+use bestiary_catalog::Named;
+
+use crate::bytes::peek;
+use crate::options::{Format, Options};
+use crate::{luks, mcrypt, psafe3};
+
+/// The format that was named, or else the one that the bytes show. Without a magic number, that is
+/// VeraCrypt. Fails if an option does not suit the format.
+pub(crate) fn of(source: &dyn Source, options: &Options) -> Result<Format> {
+    let header = options.header.as_deref().unwrap_or(source);
+    let format = options.format.map_or_else(|| detect(header), Ok)?;
+    let is_disk = matches!(format, Format::Luks | Format::VeraCrypt);
+    let misfits = [
+        (options.pim.is_some() && format != Format::VeraCrypt, "PIM"),
+        (options.header.is_some() && !is_disk, "separate header"),
+        (!options.keyfiles.is_empty() && !is_disk, "key files"),
+    ];
+    match misfits.into_iter().find(|&(is_misfit, _)| is_misfit) {
+        Some((_, what)) => {
+            Err(Error::invalid(format!("the format is {}, which has no {what}", format.name())))
+        }
+        None => Ok(format),
+    }
+}
+
+fn detect(source: &dyn Source) -> Result<Format> {
+    let start = peek(source, 0, 512)?;
+    let ours = ("it is a bestiary file", "open it with `bestiary decrypt`");
+    if let Some((what, hint)) =
+        sniff::is_ours(&start).then_some(ours).or(sniff::other_program(&start))
+    {
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("this cannot be extracted: {what}"),
+        )
+        .with_hint(hint));
+    }
+    Ok(if start.starts_with(psafe3::MAGIC) {
+        Format::Psafe3
+    } else if mcrypt::has_magic(&start) {
+        Format::Mcrypt
+    } else if luks::has_magic(source)? {
+        Format::Luks
+    } else {
+        Format::VeraCrypt
+    })
+}

@@ -1,0 +1,111 @@
+//! The `.nc` files of the `mcrypt` command, in Twofish.
+//!
+//! After the header comes the encryption of the data and its checksum. In ECB and CBC, one more block
+//! holds what is left of those, then filler, and in its last byte how many bytes are left.
+
+mod checksum;
+mod header;
+mod key;
+
+use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bestiary::{Error, ErrorKind, Result, Source};
+use bestiary_base::buffer::Buffer;
+use bestiary_catalog::Parameters;
+use bestiary_catalog::keyed::{Keyed, Starter};
+use subtle::ConstantTimeEq;
+
+use self::checksum::Checksum;
+use self::header::Header;
+pub(crate) use self::header::has_magic;
+use crate::bytes::within;
+use crate::info::Info;
+use crate::options::{Options, Stage, Work};
+
+const PIECE: u64 = 1 << 20;
+/// More than the longest checksum and a block of filler.
+const HELD_BACK: u64 = 96;
+
+/// A file whose checksum has been seen to hold.
+pub(crate) struct Verified {
+    source: Arc<dyn Source>,
+    header: Header,
+    cipher: Box<dyn Starter>,
+    work: Work,
+}
+
+pub(crate) fn describe(source: &dyn Source) -> Result<Info> {
+    Header::read(source).map(|header| header.info())
+}
+
+pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, Verified)> {
+    let header = Header::read(&source)?;
+    let (mut info, key) = (header.info(), key::derive(&header, options.passphrase_bytes())?);
+    let mut p = Parameters::default();
+    (p.key, p.threads) = (Some(&key[..]), options.work.threads);
+    let Keyed::Plain(cipher) = header.algorithm.keyed(&p)? else {
+        unreachable!("none of mcrypt's modes has a tag")
+    };
+    let file = Verified { source, header, cipher, work: options.work.clone() };
+    let Some(len) = file.pass(Stage::Checking, &mut |_, _| Ok(()))? else {
+        let message = format!(
+            "the checksum does not hold under this passphrase, with the key mode {}; mcrypt's files cannot tell that from damage",
+            file.header.key_mode
+        );
+        return Err(Error::new(ErrorKind::WrongKey, message));
+    };
+    info.len = Some(len);
+    info.warnings.push(
+        "mcrypt's checksum holds, but it has no key, so nothing authenticates the data".into(),
+    );
+    Ok((info, file))
+}
+
+impl Verified {
+    pub(crate) fn copy_to(&self, range: Range<u64>, output: &mut dyn Write) -> Result<()> {
+        let passed = self.pass(Stage::Copying, &mut |at, data| {
+            Ok(output.write_all(within(data, at, &range))?)
+        })?;
+        passed.map(drop).ok_or_else(|| Error::damaged("the file changed while it was being read"))
+    }
+
+    /// Decrypts the file, and gives `each` the data in pieces with their offsets. Returns the data's
+    /// length if the checksum holds.
+    fn pass(
+        &self,
+        stage: Stage,
+        each: &mut dyn FnMut(u64, &[u8]) -> Result<()>,
+    ) -> Result<Option<u64>> {
+        let Header { start, len: total, .. } = self.header;
+        let mut cipher = self.cipher.start(self.header.iv.as_ref().map(|iv| &iv[..]), true)?;
+        let (mut checksum, mut piece, mut at) =
+            (Checksum::named(&self.header.checksum)?, Buffer::default(), 0);
+        loop {
+            self.work.report(stage, at, total)?;
+            let is_last = total - at < PIECE + HELD_BACK;
+            piece.resize(if is_last { total - at } else { PIECE } as usize);
+            self.source.read_range(start + at, &mut piece)?;
+            cipher.apply(&mut piece)?;
+            if is_last {
+                break;
+            }
+            checksum.update(&piece);
+            each(at, &piece)?;
+            at += PIECE;
+        }
+        let filler = match piece.last() {
+            _ if !self.header.is_in_blocks => 0,
+            Some(&left @ ..16) => 16 - usize::from(left),
+            _ => return Ok(None),
+        };
+        let Some(len) = piece.len().checked_sub(filler + checksum.len()) else { return Ok(None) };
+        let (data, stored) = piece[..piece.len() - filler].split_at(len);
+        checksum.update(data);
+        if !bool::from(checksum.finish().ct_eq(stored)) {
+            return Ok(None);
+        }
+        each(at, data).map(|()| Some(at + len as u64))
+    }
+}

@@ -1,0 +1,121 @@
+//! A volume header: a salt, and then the volume's layout and keys, encrypted.
+
+use bestiary::{Error, Result};
+use bestiary_base::buffer::Buffer;
+
+use super::cascade::{self, Cascade, KEYS_LEN};
+use super::derivation::Derivation;
+use crate::bytes::{be32, be64, field, unsupported};
+use crate::disk::Extent;
+use crate::sectors::{Layer, UNIT};
+
+pub(super) const LEN: usize = 512;
+
+// Where the fields are. All but the salt is encrypted, as the sector numbered 0.
+const MAGIC: usize = 64;
+const VERSION: usize = 68;
+const KEYS_CRC: usize = 72;
+const HIDDEN_LEN: usize = 92;
+const DATA_LEN: usize = 100;
+const DATA_OFFSET: usize = 108;
+const ENCRYPTED_LEN: usize = 116;
+const FLAGS: usize = 124;
+const FIELDS_CRC: usize = 252;
+const KEYS: usize = 256;
+
+const IS_SYSTEM: u32 = 1;
+const IS_IN_PLACE: u32 = 2;
+
+static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
+
+pub(super) fn system_encryption() -> Error {
+    unsupported("VeraCrypt's and TrueCrypt's system encryption")
+}
+
+/// A decrypted header whose checksums hold.
+pub(super) struct Header {
+    bytes: Buffer,
+    pub(super) cascade: Cascade,
+}
+
+impl Header {
+    /// Decrypts a header, if `secret` and this derivation are its own.
+    pub(super) fn open(
+        encrypted: &[u8],
+        secret: &[u8],
+        derivation: &Derivation,
+    ) -> Result<Option<Self>> {
+        let keys = derivation.kdf.derive(secret, &encrypted[..MAGIC], KEYS_LEN)?;
+        let magic = if derivation.is_truecrypt { b"TRUE" } else { b"VERA" };
+        // The version's high byte is zero too, which makes a chance match 256 times rarer.
+        let is_header = |plain: &[u8]| plain.starts_with(magic) && plain[4] == 0;
+        for cascade in cascade::ALL {
+            let mut bytes = Buffer::from(encrypted);
+            cascade
+                .layers(&keys)
+                .iter()
+                .for_each(|layer| layer.decrypt(0, LEN - MAGIC, &mut bytes[MAGIC..]));
+            if is_header(&bytes[MAGIC..]) {
+                return Self { bytes, cascade }.checked().map(Some);
+            }
+            if derivation.is_truecrypt
+                && is_header(&*cascade.first_lrw_block(&keys, field(encrypted, MAGIC)))
+            {
+                return Err(unsupported("the passphrase is right, but TrueCrypt 4's LRW mode"));
+            }
+        }
+        Ok(None)
+    }
+
+    fn checked(self) -> Result<Self> {
+        let holds = |at: usize, covered: &[u8]| be32(&self.bytes, at) == CRC.checksum(covered);
+        let has_fields_crc = self.version() != 3;
+        if !holds(KEYS_CRC, &self.bytes[KEYS..])
+            || has_fields_crc && !holds(FIELDS_CRC, &self.bytes[MAGIC..FIELDS_CRC])
+        {
+            return Err(Error::damaged(
+                "the passphrase is right, but the header is damaged, and no backup of it opens",
+            ));
+        }
+        if !(3..=5).contains(&self.version()) {
+            return Err(unsupported(format!("version {} of the volume header", self.version())));
+        }
+        Ok(self)
+    }
+
+    pub(super) fn version(&self) -> u16 {
+        u16::from_be_bytes(field(&self.bytes, VERSION))
+    }
+
+    pub(super) fn is_hidden(&self) -> bool {
+        be64(&self.bytes, HIDDEN_LEN) != 0
+    }
+
+    pub(super) fn layers(&self) -> Vec<Layer> {
+        self.cascade.layers(&self.bytes[KEYS..])
+    }
+
+    /// Where the data lies in a container of `size` bytes. Sectors are numbered from its start.
+    pub(super) fn extent(&self, size: u64) -> Result<Extent> {
+        let [hidden, len, offset, encrypted] =
+            [HIDDEN_LEN, DATA_LEN, DATA_OFFSET, ENCRYPTED_LEN].map(|at| be64(&self.bytes, at));
+        let (offset, len) = match (self.version(), be32(&self.bytes, FLAGS)) {
+            // In version 3 only a system disk has an offset. A hidden volume ends at its own header.
+            (3, _) if offset > LEN as u64 => return Err(system_encryption()),
+            (3, _) if self.is_hidden() => {
+                (size.saturating_sub(hidden).saturating_sub(3 * LEN as u64), hidden)
+            }
+            (3, _) if len == 0 => (LEN as u64, size.saturating_sub(LEN as u64)),
+            (3, _) => (LEN as u64, len),
+            (_, flags) if flags & IS_SYSTEM != 0 => return Err(system_encryption()),
+            (_, flags) if flags & IS_IN_PLACE != 0 && encrypted != len => {
+                return Err(unsupported("a volume whose encryption in place is unfinished"));
+            }
+            _ => (offset, len),
+        };
+        if offset == 0 || len == 0 || !(offset | len).is_multiple_of(UNIT as u64) {
+            return Err(Error::damaged("the volume's data is not whole sectors after its header"));
+        }
+        Ok(Extent { offset, len, sector_size: UNIT, first: offset / UNIT as u64 })
+    }
+}

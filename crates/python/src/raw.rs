@@ -1,0 +1,75 @@
+//! A whole message through a bare cipher, and finding out which cipher that is.
+
+use std::io::{self, Read};
+
+use bestiary::catalog;
+use bestiary_base::buffer::Buffer;
+use bestiary_catalog::identify::{self, Given, Iv, Reading};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+
+use crate::calls::{Bytes, Outcome, Signals, abandonable};
+use crate::parameters::Keywords;
+
+/// Bytes that look for Ctrl-C as they are read.
+struct Interruptible<'a>(&'a [u8], Signals);
+
+impl Read for Interruptible<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.check().map_err(io::Error::other)?;
+        self.0.read(buffer)
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (name, decrypt, key, data, **keywords))]
+pub fn raw<'py>(
+    py: Python<'py>,
+    name: &str,
+    decrypt: bool,
+    key: Bytes,
+    data: Bytes,
+    keywords: Option<&Bound<'_, PyDict>>,
+) -> Outcome<Bound<'py, PyBytes>> {
+    let (algorithm, keywords) = (catalog::find(name)?, Keywords::read(Some(key), keywords)?);
+    let (p, input, mut output) =
+        (keywords.parameters(), Interruptible(&data, Signals::new()), Buffer::default());
+    py.detach(|| match decrypt {
+        true => algorithm.decrypt(&p, input, &mut output).map(drop),
+        false => algorithm.encrypt(&p, input, &mut output),
+    })?;
+    Ok(PyBytes::new(py, &output))
+}
+
+/// A key or an IV as text, and as the bytes that it spells if it is hex.
+type Either = (Bytes, Option<Bytes>);
+
+/// The algorithm, whether the key is hex, the IV's place and length, the other choices, and the reasons.
+type Candidate =
+    (&'static str, bool, (&'static str, usize), Vec<(&'static str, String)>, Vec<String>);
+
+#[pyfunction(name = "identify")]
+pub fn identify_ciphertext(
+    py: Python<'_>,
+    data: Bytes,
+    key: Either,
+    iv: Option<Either>,
+) -> Outcome<Vec<Candidate>> {
+    fn given((text, hex): &Either) -> Given<'_> {
+        Given { text, hex: hex.as_deref() }
+    }
+    let found = abandonable(py, move || {
+        Ok(identify::identify(given(&key), iv.as_ref().map(given), &data[..])?)
+    })?;
+    let describe = |found: identify::Candidate| {
+        let iv = match found.iv {
+            Iv::Given(Reading::Hex) => ("hex", 0),
+            Iv::Given(Reading::Text) => ("text", 0),
+            Iv::First => ("first", 0),
+            Iv::Zeros(len) => ("zeros", len),
+            Iv::None => ("none", 0),
+        };
+        (found.algorithm.name(), found.key == Reading::Hex, iv, found.choices(), found.reasons)
+    };
+    Ok(found.into_iter().map(describe).collect())
+}
