@@ -102,7 +102,7 @@ def test_known_answers(name):
 
 
 def test_the_whole_catalogue_is_offered():
-    known = {line["alg"] for line in VECTORS} | MODES.keys()
+    known = {line["alg"] for line in VECTORS} | MODES.keys() | {"twofish-ccm"}
     assert {algorithm.name for algorithm in bestiary.algorithms()} == known
     for algorithm in bestiary.algorithms():
         if algorithm.name in STREAMS:

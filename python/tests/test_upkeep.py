@@ -106,10 +106,13 @@ def test_reencrypt(path):
         bestiary.reencrypt(path, key=KEY)
     assert bestiary.reencrypt(path, key=KEY, drop_slots=True) != before
     assert bestiary.inspect(path).suite == "pi"
-    with pytest.warns(UserWarning, match="the key of slot 0 no longer opens it"):
-        version = bestiary.reencrypt(path, key=KEY, new_key=OTHER, cipher="twofish")
+    version = bestiary.reencrypt(path, key=KEY, new_key=OTHER, cipher="twofish")
     assert bestiary.decrypt(path.read_bytes(), key=OTHER, expect_version=version) == DATA
     assert (bestiary.inspect(path).suite, len(bestiary.inspect(path).slots)) == ("twofish", 1)
+
+    bestiary.add_slots(path, key=OTHER, new_key=KEY)
+    with pytest.warns(UserWarning, match="the key of slot 1 no longer opens it"):
+        bestiary.reencrypt(path, key=OTHER, recipients=bestiary.keygen("identity", age=True))
 
 
 def test_an_exception_that_comes_too_late_does_not_hide_a_new_key(path):

@@ -26,7 +26,7 @@ const MODES: [(&str, &str); 7] = [
 ];
 
 pub(super) struct Header {
-    mode: String,
+    pub(super) mode: String,
     pub(super) algorithm: &'static Algorithm,
     pub(super) is_in_blocks: bool,
     pub(super) key_len: usize,

@@ -20,7 +20,7 @@ use subtle::ConstantTimeEq;
 use self::checksum::Checksum;
 use self::header::Header;
 pub(crate) use self::header::has_magic;
-use crate::bytes::within;
+use crate::bytes::{fetch, field, within};
 use crate::info::Info;
 use crate::options::{Options, Stage, Work};
 
@@ -103,9 +103,34 @@ impl Verified {
         let Some(len) = piece.len().checked_sub(filler + checksum.len()) else { return Ok(None) };
         let (data, stored) = piece[..piece.len() - filler].split_at(len);
         checksum.update(data);
-        if !bool::from(checksum.finish().ct_eq(stored)) {
+        let (computed, end) = (checksum.finish(), at + len as u64);
+        let holds = |stored: &[u8]| bool::from(computed.ct_eq(stored));
+        if !holds(stored) && !self.miswritten(end, stored)?.is_some_and(|stored| holds(&stored)) {
             return Ok(None);
         }
-        each(at, data).map(|()| Some(at + len as u64))
+        each(at, data).map(|()| Some(end))
+    }
+
+    /// The checksum after `len` bytes of data, as libmcrypt 2.5.8's `ncfb` miswrites it.
+    ///
+    /// If the data ends inside a block, that library goes on with a register that is only partly new.
+    /// The data is sound, but `mcrypt` itself then reports a wrong checksum.
+    fn miswritten(&self, len: u64, stored: &[u8]) -> Result<Option<Buffer>> {
+        let odd = (len % 16) as usize;
+        let Some(iv) = self.header.iv.filter(|_| self.header.mode == "ncfb" && odd > 0) else {
+            return Ok(None);
+        };
+        let read = |at: u64, len| fetch(&self.source, self.header.start + at, len, "its checksum");
+        let last_block = len - odd as u64;
+        let mut register = if last_block == 0 { iv } else { field(&read(last_block - 16, 16)?, 0) };
+        register[..odd].copy_from_slice(&read(last_block, odd)?);
+        let (ciphertext, mut checksum) = (read(len, stored.len())?, Buffer::from(stored));
+        for (at, fed_back) in (16 - odd..stored.len()).step_by(16).zip(ciphertext.chunks(16)) {
+            let block = at..stored.len().min(at + 16);
+            checksum[block.clone()].copy_from_slice(&ciphertext[block.clone()]);
+            self.cipher.start(Some(&register), true)?.apply(&mut checksum[block])?;
+            register[16 - odd..].iter_mut().zip(fed_back).for_each(|(byte, new)| *byte = *new);
+        }
+        Ok(Some(checksum))
     }
 }
