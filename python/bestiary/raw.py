@@ -65,7 +65,8 @@ def identify(
 ) -> list[Candidate]:
     """The ways to decrypt Twofish data that stand out from garbage, best first. There may be none.
 
-    `key` and `iv` are each tried as they are, and as hex. No key is guessed.
+    `key` and `iv` are each tried as they are, and as hex. A key's line ending is dropped if nothing
+    stands out with it. No key is guessed.
     """
     keys, ivs = _readings(key), None if iv is None else _readings(iv)
     found = []
@@ -83,4 +84,6 @@ def identify(
         found.append(
             Candidate(alg, keys[is_hex] or b"", cast(Parameters, parameters), tuple(reasons))
         )
+    if not found and keys[0].endswith(b"\n") and (line := keys[0].rstrip(b"\r\n")):
+        return identify(data, line, iv)
     return found

@@ -75,6 +75,13 @@ def test_raw_both_ways():
     assert raw.identify(one, bytes(32)) == []
 
 
+def test_raw_allows_for_what_people_overlook():
+    data = raw.encrypt("twofish-ecb", b"key", b"a line of text. " * 2, encoding="base64")
+    assert raw.identify(data, "key\r\n")[0].key == b"key"
+    with pytest.warns(UserWarning, match='encoding="base64"'):
+        raw.decrypt("twofish-ctr", KEY, data, nonce=bytes(16))
+
+
 @pytest.mark.parametrize("mode", ["GCM", "EAX", "OCB", "CCM"])
 def test_short_tags(mode):
     cipher, nonce = getattr(bestiary, f"Twofish{mode}")(KEY, tag_bits=64), bytes(12)

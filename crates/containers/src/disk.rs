@@ -48,7 +48,8 @@ impl Disk {
             return Err(Error::cut_short(
                 size,
                 &format!("so only the first {present} bytes of its data can be read"),
-            ));
+            )
+            .with_hint("ask for a range that ends there"));
         }
         Ok(range.start / sector * sector..range.end.next_multiple_of(sector))
     }

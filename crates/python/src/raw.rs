@@ -5,10 +5,11 @@ use std::io::{self, Read};
 use bestiary::catalog;
 use bestiary_base::buffer::Buffer;
 use bestiary_catalog::identify::{self, Given, Iv, Reading};
+use bestiary_catalog::{Encoding, Named};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::calls::{Bytes, Outcome, Signals, abandonable};
+use crate::calls::{Bytes, Outcome, Signals, abandonable, warn};
 use crate::parameters::Keywords;
 
 /// Bytes that look for Ctrl-C as they are read.
@@ -34,6 +35,11 @@ pub fn raw<'py>(
     let (algorithm, keywords) = (catalog::find(name)?, Keywords::read(Some(key), keywords)?);
     let (p, input, mut output) =
         (keywords.parameters(), Interruptible(&data, Signals::new()), Buffer::default());
+    if let Some(name) =
+        Encoding::guess(&data).filter(|_| decrypt && p.encoding.is_none()).map(Named::name)
+    {
+        warn(py, &format!("the ciphertext looks like text; try encoding={name:?}"));
+    }
     py.detach(|| match decrypt {
         true => algorithm.decrypt(&p, input, &mut output).map(drop),
         false => algorithm.encrypt(&p, input, &mut output),

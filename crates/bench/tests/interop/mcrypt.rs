@@ -23,7 +23,9 @@ fn every_mode_at_every_kind_of_length() {
         }
         check(&shell, &format!("--mode {mode} --noiv"), "word", 99);
     }
-    (0..40).for_each(|len| check(&shell, "--mode ncfb --hash sha384", "word", len));
+    for hash in ["crc32", "sha1", "sha224", "sha384"] {
+        (12..29).for_each(|len| check(&shell, &format!("--mode ncfb --hash {hash}"), "word", len));
+    }
     for len in [(1 << 20) - 9, (1 << 20) + 76, (2 << 20) + 5] {
         check(&shell, "--mode cbc --hash sha512", "word", len);
         check(&shell, "--mode ctr", "word", len);

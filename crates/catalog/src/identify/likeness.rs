@@ -3,6 +3,10 @@
 //! Every figure is in bits: the base-2 logarithm of how much likelier the bytes are as real data than
 //! as random ones. So evidence adds up, and a wrong key scores b bits about once in 2^b trials.
 
+use std::collections::BTreeSet;
+
+use bestiary_base::buffer::Buffer;
+
 use crate::Padding;
 
 /// The starts of common files: where each stands, its bytes, and what it marks.
@@ -32,7 +36,7 @@ const MAGIC: &[(usize, &[u8], &str)] = &[
 
 /// The evidence in a plaintext, and words for it.
 pub(super) fn of_content(plaintext: &[u8]) -> (f64, Option<String>) {
-    let (text, skew) = (as_text(plaintext), as_skewed(plaintext));
+    let (text, skew) = (as_text(plaintext), as_skewed(&distinct_blocks(plaintext)));
     let magic =
         MAGIC.iter().find(|(at, magic, _)| plaintext.get(*at..at + magic.len()) == Some(magic));
     let bits = text.max(skew).max(0.0);
@@ -44,6 +48,20 @@ pub(super) fn of_content(plaintext: &[u8]) -> (f64, Option<String>) {
         None if text > 0.0 => (bits, Some("looks like text".into())),
         None => (bits, Some("is far from random".into())),
     }
+}
+
+/// Whether zeros after these bytes are surely filler. Archives and UTF-16 end in zeros of their own.
+pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
+    !bytes.contains(&0) && as_text(bytes) > 0.0
+}
+
+/// Each block once. Where ECB's ciphertext repeats, so does the garbage that a wrong key makes of it.
+fn distinct_blocks(bytes: &[u8]) -> Buffer {
+    let (mut seen, mut distinct) = (BTreeSet::new(), Buffer::default());
+    for block in bytes.chunks(16).filter(|&block| seen.insert(block)) {
+        distinct.extend(block.len()).copy_from_slice(block);
+    }
+    distinct
 }
 
 /// A rough model of prose, source code and tables, in UTF-8.

@@ -235,11 +235,18 @@ fn judge(
         Keyed::Plain(keyed) => {
             let mut sample = sample_of(algorithm, body);
             keyed.start(p.nonce, true).ok()?.finish(&mut sample).ok()?;
+            // Under one key in 256, OFB8 from a zero IV changes nothing, and encoded ciphertext is text.
+            if body.starts_with(&sample) {
+                return None;
+            }
             sample
         }
     };
     if let Some(padding) = p.padding {
         let len = padding.strip(&sample).ok()?.len();
+        if padding == Padding::ZeroStrip && !likeness::is_plain_text(&sample[..len.min(SAMPLE)]) {
+            return None;
+        }
         let evidence = likeness::of_padding(padding, &sample[len..]);
         bits += evidence;
         reasons.extend((evidence > 0.0).then(|| "its padding is valid".into()));

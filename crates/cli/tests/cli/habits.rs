@@ -212,3 +212,25 @@ fn identify_prints_commands_that_a_shell_runs_and_that_hide_the_key() {
         .run(&format!("raw identify --key {} p", "x".repeat(40)))
         .says(2, "a passphrase is not a key");
 }
+
+#[test]
+fn identify_keeps_the_zeros_that_end_a_file_and_is_not_fooled_by_patterns() {
+    let folder = Folder::new();
+    let first = |key: &str, flags: &str, plaintext: &[u8]| {
+        folder.write("key", key);
+        let line = format!("raw encrypt --key-text-file key --alg twofish-{flags}");
+        folder.write("c", folder.feed(&line, plaintext).ok());
+        let printed =
+            String::from_utf8(folder.run("raw identify --key-file key c").stdout).unwrap();
+        folder.run(printed.lines().next().unwrap().strip_prefix("bestiary").unwrap()).stdout
+    };
+    let text = b"status=inactive\n".repeat(6);
+    let utf16 = Vec::from_iter(text.iter().flat_map(|&byte| [byte, 0]));
+    let gzip = [&b"\x1f\x8b\x08\0"[..], &text[..24], b"\x60\0\0\0"].concat();
+    for file in [utf16, gzip] {
+        assert_eq!(first("key", "cbc --iv-first", &file), file);
+    }
+    assert_eq!(first("my secret key668", "cbc --iv-first --encoding hex", &text), text);
+    assert_eq!(first("key", "ecb", &text), text);
+    folder.run("raw identify --key wrong c").says(1, "nothing stands out");
+}

@@ -110,7 +110,7 @@ fn parse(json: Node<'_>) -> Result<Header> {
         return Err(unsupported(format!("a sector size of {sector_size}")));
     }
     let len = (segment.0["size"] != "dynamic").then(|| segment.number("size")).transpose()?;
-    if len.is_some_and(|len| !len.is_multiple_of(sector_size)) {
+    if len.is_some_and(|len| len == 0 || !len.is_multiple_of(sector_size)) {
         return Err(damaged("its data is not whole sectors"));
     }
 
@@ -119,8 +119,12 @@ fn parse(json: Node<'_>) -> Result<Header> {
     let lists = |digest: &Value, name: &str, id: &str| {
         digest[name].as_array().is_some_and(|ids| ids.iter().any(|item| item == id))
     };
-    let mut slots = Vec::new();
+    let (offset, mut slots) = (segment.number("offset")?, Vec::new());
     for (number, keyslot) in keyslots {
+        let [start, size] = ["offset", "size"].map(|name| Node(&keyslot["area"]).number(name));
+        if (1..start.unwrap_or(0).saturating_add(size.unwrap_or(0))).contains(&offset) {
+            return Err(damaged("it puts the data among the key slots"));
+        }
         // A slot that no digest ties to the data holds some other key.
         let digest = digests
             .values()
@@ -135,7 +139,7 @@ fn parse(json: Node<'_>) -> Result<Header> {
         version: 2,
         uuid: String::new(),
         encryption: text(segment.text("encryption")?.as_bytes()),
-        offset: segment.number("offset")?,
+        offset,
         len,
         sector_size: sector_size as usize,
         first: segment.number("iv_tweak")?,
@@ -210,5 +214,23 @@ impl<'a> Node<'a> {
             other => return Err(unsupported(format!("the key derivation {other:?}"))),
         };
         Kdf::argon2(algorithm, self.number("memory")?, self.number("time")?, self.number("cpus")?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_data_is_not_empty_and_follows_the_key_slots() {
+        let file = include_bytes!("../../../../testdata/containers/luks2-xts4096.hdr");
+        let json = file[BINARY_LEN..].split(|&byte| byte == 0).next().unwrap();
+        let parses_with = |name: &str, value: &str| {
+            let mut json: Value = serde_json::from_slice(json).unwrap();
+            json["segments"]["0"][name] = value.into();
+            parse(Node(&json)).is_ok()
+        };
+        assert!(parses_with("offset", "16777216") && parses_with("size", "4096"));
+        assert!(!parses_with("offset", "32768") && !parses_with("size", "0"));
     }
 }

@@ -128,6 +128,13 @@ impl Verified {
         for (at, fed_back) in (16 - odd..stored.len()).step_by(16).zip(ciphertext.chunks(16)) {
             let block = at..stored.len().min(at + 16);
             checksum[block.clone()].copy_from_slice(&ciphertext[block.clone()]);
+            // The library takes the checksum 16 bytes at a time. For a shorter last piece, it uses the
+            // register without encrypting it.
+            if fed_back.len() < 16 {
+                register[odd..].copy_from_slice(&fed_back[..16 - odd]);
+                checksum[block].iter_mut().zip(register).for_each(|(byte, mask)| *byte ^= mask);
+                break;
+            }
             self.cipher.start(Some(&register), true)?.apply(&mut checksum[block])?;
             register[16 - odd..].iter_mut().zip(fed_back).for_each(|(byte, new)| *byte = *new);
         }

@@ -20,6 +20,8 @@ use crate::options::{Options, Stage};
 pub(crate) const MAGIC: &[u8] = b"PWS3";
 /// The whole database is held in memory, since nothing is released until its HMAC holds.
 const MAX_LEN: u64 = 32 << 20;
+/// An empty entry is 16 bytes in the database, and twenty times that as JSON.
+const MAX_ENTRIES: u64 = 250_000;
 
 // Where the header's fields are.
 const SALT: usize = 4;
@@ -93,6 +95,7 @@ pub(crate) fn open(source: &dyn Source, options: &Options) -> Result<(Info, Buff
     if fields.last().is_none_or(|last| last.kind != END) {
         return Err(Error::damaged("the database ends inside an entry"));
     }
+    over_limit("the number of entries", entries.len() as u64, MAX_ENTRIES)?;
     let json = json::of(&entries);
     info.add("entries", entries.len());
     (info.len, info.is_authenticated) = (Some(json.len() as u64), true);

@@ -14,6 +14,7 @@ pub(super) const LEN: usize = 512;
 // Where the fields are. All but the salt is encrypted, as the sector numbered 0.
 const MAGIC: usize = 64;
 const VERSION: usize = 68;
+const OLDEST_READER: usize = 70;
 const KEYS_CRC: usize = 72;
 const HIDDEN_LEN: usize = 92;
 const DATA_LEN: usize = 100;
@@ -87,6 +88,12 @@ impl Header {
         u16::from_be_bytes(field(&self.bytes, VERSION))
     }
 
+    /// Whether the volume is from before TrueCrypt 6, even if its header has been written anew since.
+    fn has_old_layout(&self) -> bool {
+        let oldest_reader = u16::from_be_bytes(field(&self.bytes, OLDEST_READER));
+        self.version() == 3 || self.bytes[MAGIC..].starts_with(b"TRUE") && oldest_reader < 0x0600
+    }
+
     pub(super) fn is_hidden(&self) -> bool {
         be64(&self.bytes, HIDDEN_LEN) != 0
     }
@@ -99,14 +106,14 @@ impl Header {
     pub(super) fn extent(&self, size: u64) -> Result<Extent> {
         let [hidden, len, offset, encrypted] =
             [HIDDEN_LEN, DATA_LEN, DATA_OFFSET, ENCRYPTED_LEN].map(|at| be64(&self.bytes, at));
-        let (offset, len) = match (self.version(), be32(&self.bytes, FLAGS)) {
-            // In version 3 only a system disk has an offset. A hidden volume ends at its own header.
-            (3, _) if offset > LEN as u64 => return Err(system_encryption()),
-            (3, _) if self.is_hidden() => {
+        let (offset, len) = match (self.has_old_layout(), be32(&self.bytes, FLAGS)) {
+            // In the old layout only a system disk has an offset. A hidden volume ends at its own header.
+            (true, _) if offset > LEN as u64 => return Err(system_encryption()),
+            (true, _) if self.is_hidden() => {
                 (size.saturating_sub(hidden).saturating_sub(3 * LEN as u64), hidden)
             }
-            (3, _) if len == 0 => (LEN as u64, size.saturating_sub(LEN as u64)),
-            (3, _) => (LEN as u64, len),
+            (true, _) if len == 0 => (LEN as u64, size.saturating_sub(LEN as u64)),
+            (true, _) => (LEN as u64, len),
             (_, flags) if flags & IS_SYSTEM != 0 => return Err(system_encryption()),
             (_, flags) if flags & IS_IN_PLACE != 0 && encrypted != len => {
                 return Err(unsupported("a volume whose encryption in place is unfinished"));
@@ -117,5 +124,23 @@ impl Header {
             return Err(Error::damaged("the volume's data is not whole sectors after its header"));
         }
         Ok(Extent { offset, len, sector_size: UNIT, first: offset / UNIT as u64 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_reader_tells_truecrypt_s_layout() {
+        let extent = |start: &[u8; 8]| {
+            let mut bytes = Buffer::from(&[0; LEN][..]);
+            bytes[MAGIC..KEYS_CRC].copy_from_slice(start);
+            let header = Header { bytes, cascade: cascade::ALL[0] };
+            header.extent(4096).ok().map(|extent| (extent.offset, extent.len))
+        };
+        assert_eq!(extent(b"TRUE\0\x05\x05\0"), Some((512, 3584)));
+        assert_eq!(extent(b"TRUE\0\x05\x06\0"), None);
+        assert_eq!(extent(b"VERA\0\x05\x01\x0b"), None);
     }
 }
