@@ -19,8 +19,8 @@ CRATES = [
     ["base"],
     ["catalog"],
     ["bestiary"],
-    ["containers"],
-    ["cli"],
+    ["containers", "lab"],
+    ["cli", "c"],
     ["python", "bench"],
 ]
 FILE_MODULES = [

@@ -8,13 +8,14 @@
 - Twofish's older modes: `bestiary.twofish`.
 - Stream ciphers, for research or broken: `TPy`, `Scream` and their relatives. See `algorithms`.
 - Random generators: `TwofishRng` and `PhelixRng`.
+- For study: `trace`, `bestiary.lab` and `bestiary.parts`.
 - With their extras: `bestiary.fsspec` and `bestiary.dask`.
 """
 
 import importlib
 from types import ModuleType
 
-from . import _native, raw, twofish
+from . import _native, lab, parts, raw, twofish
 from ._ciphers import (
     Algorithm,
     Lengths,
@@ -47,6 +48,7 @@ from ._open import open as open
 from ._pi import PiCipher, PiState
 from ._random import PhelixRng, TwofishRng
 from ._whole import decrypt, decrypt_file, encrypt, encrypt_file
+from .lab import trace
 
 __version__ = _native.VERSION
 
@@ -96,12 +98,15 @@ __all__ = [
     "extract_info",
     "generate_key",
     "keygen",
+    "lab",
     "opened_slots",
+    "parts",
     "raw",
     "reencrypt",
     "remove_slot",
     "repair",
     "salvage",
+    "trace",
     "twofish",
     "verify",
 ]

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
 from ._types import Buffer, Progress, StrPath
@@ -15,8 +15,11 @@ __all__ = [
     "Encryptor",
     "Options",
     "Passphrase",
+    "PyState",
     "Reader",
+    "ScreamRound",
     "SharedFile",
+    "SimplifiedTwofish",
     "Transform",
     "add_slots",
     "algorithms",
@@ -25,17 +28,27 @@ __all__ = [
     "decrypt_file",
     "encrypt",
     "encrypt_file",
+    "experiments",
     "identify",
     "inspect",
     "keygen",
     "main",
     "opened_slots",
     "padding_suffix",
+    "phelix_block",
+    "phelix_h",
+    "pi_permute",
+    "pi_star",
     "raw",
     "reencrypt",
     "remove_slot",
     "repair",
+    "run_experiment",
     "salvage",
+    "trace",
+    "twofish_h",
+    "twofish_q0",
+    "twofish_q1",
     "unpadded_len",
     "verify",
 ]
@@ -216,3 +229,52 @@ class CommonState:
     def update_block(
         self, c0: Buffer | None, index: int, block: Buffer, plaintext: Buffer, tag: Buffer
     ) -> tuple[bytes, bytes]: ...
+
+def trace(
+    name: str, key: Buffer | None, data: Buffer, **keywords: object
+) -> list[tuple[str, str, list[tuple[str, str]]]]: ...
+def experiments() -> list[tuple[str, str]]: ...
+def run_experiment(
+    name: str, seed: int, samples: int | None, progress: Progress | None
+) -> dict[str, Any]: ...
+def twofish_q0(x: int) -> int: ...
+def twofish_q1(x: int) -> int: ...
+def twofish_h(x: int, words: Sequence[int]) -> int: ...
+def pi_star(omega: int, x: Sequence[int], y: Sequence[int]) -> list[int]: ...
+def pi_permute(omega: int, rounds: int, state: Sequence[Sequence[int]]) -> list[list[int]]: ...
+def phelix_h(state: Sequence[int], k0: int, k1: int) -> list[int]: ...
+def phelix_block(
+    state: Sequence[int], x: Sequence[int], plaintext: int, old: int
+) -> tuple[list[int], int]: ...
+
+@final
+class SimplifiedTwofish:
+    def __new__(
+        cls,
+        key: Buffer,
+        rounds: int = 16,
+        *,
+        input_whitening: bool = True,
+        output_whitening: bool = True,
+        fixed_sboxes: Sequence[int] | None = None,
+    ) -> SimplifiedTwofish: ...
+    @property
+    def subkeys(self) -> list[int]: ...
+    @property
+    def sbox_key(self) -> list[int]: ...
+    def g(self, x: int) -> int: ...
+    def encrypt(self, data: Buffer) -> bytes: ...
+    def decrypt(self, data: Buffer) -> bytes: ...
+
+@final
+class PyState:
+    state: tuple[bytes, list[int], int]
+    def __new__(cls, variant: str, key: Buffer, iv: Buffer) -> PyState: ...
+    def step(self) -> tuple[int, int]: ...
+
+@final
+class ScreamRound:
+    def __new__(cls, key: Buffer | None = None) -> ScreamRound: ...
+    @property
+    def s1(self) -> bytes: ...
+    def f(self, x: Buffer) -> bytes: ...

@@ -21,13 +21,14 @@ mod warnings;
 
 use std::fmt;
 
+use bestiary_ciphers::modes::BlockCipher;
 pub use bestiary_ciphers::modes::{Padding, ShortBlock};
 use bestiary_ciphers::pi::{Params, Variant, Version};
 use bestiary_ciphers::{py, scream};
 
 pub use self::lengths::Lengths;
 pub use self::parameters::{Counter, Encoding, Keying, Named, Parameters};
-pub use self::streaming::IN_MEMORY_LIMIT;
+pub use self::streaming::{IN_MEMORY_LIMIT, decrypt_last, padding_for};
 use bestiary_base::{Error, Result};
 
 /// Every algorithm, Twofish first.
@@ -211,6 +212,27 @@ impl Algorithm {
             }
             None => Ok(()),
         }
+    }
+
+    /// Fails if the parameters cannot be used, so that a front end can say that before anything else.
+    /// Not part of the public interface.
+    #[doc(hidden)]
+    pub fn check(&self, p: &Parameters<'_>) -> Result<()> {
+        let front = self.front_nonce(p);
+        self.keyed(&Parameters { nonce: p.nonce.or(front.as_deref()), ..*p }).map(drop)
+    }
+
+    /// If this is a mode of Twofish, that mode over another block cipher, which `schedule` makes from a
+    /// key. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn keyed_over<C: BlockCipher + Clone + Send + Sync + 'static>(
+        &self,
+        p: &Parameters<'_>,
+        schedule: impl Fn(&[u8]) -> Result<C>,
+    ) -> Result<Option<keyed::Keyed>> {
+        let Design::Twofish(mode) = self.design else { return Ok(None) };
+        self.admit(p)?;
+        twofish::over(mode, p.key.unwrap_or_default(), p, schedule).map(Some)
     }
 
     /// Runs the key set-up. Not part of the public interface.

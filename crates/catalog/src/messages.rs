@@ -44,7 +44,7 @@ impl dyn Transform {
 
 impl dyn Aead {
     /// Where the encrypted SMN, the ciphertext and the tag lie in a sealed message of `len` bytes.
-    fn parts(&self, len: usize, smn: usize) -> Result<[Range<usize>; 3]> {
+    pub fn parts(&self, len: usize, smn: usize) -> Result<[Range<usize>; 3]> {
         let tag = self.tag_len();
         match len.checked_sub(smn + tag) {
             None => Err(Error::damaged(format!(

@@ -95,13 +95,32 @@ fn random(bytes: &mut [u8]) -> Result<()> {
     Ok(getrandom::fill(bytes).map_err(std::io::Error::from)?)
 }
 
-fn pad(padding: Padding, last: &mut Buffer) -> Result<()> {
-    let suffix = padding.suffix(last.len())?;
-    let added = last.extend(suffix.len());
-    added.copy_from_slice(suffix);
-    match added {
-        [filler @ .., _] if padding == Padding::Iso10126 => random(filler),
-        _ => Ok(()),
+/// The bytes that `p` appends to a message of `len` bytes.
+pub fn padding_for(p: &Parameters<'_>, len: usize) -> Result<Vec<u8>> {
+    let Some(padding) = p.padding.filter(|_| p.short_block.is_none()) else {
+        return Ok(Vec::new());
+    };
+    let mut suffix = padding.suffix(len)?.to_vec();
+    if let (Padding::Iso10126, [filler @ .., _]) = (padding, &mut suffix[..]) {
+        random(filler)?;
+    }
+    Ok(suffix)
+}
+
+/// Decrypts the last piece of a message in place, and returns it without its padding.
+pub fn decrypt_last<'a>(
+    cipher: &mut dyn Transform,
+    p: &Parameters<'_>,
+    last: &'a mut [u8],
+) -> Result<&'a [u8]> {
+    // A ciphertext of a length that no encryption gives has been cut short or altered.
+    cipher.finish(last).map_err(|error| match error.kind() {
+        ErrorKind::InvalidInput => Error::damaged(error.to_string()),
+        _ => error,
+    })?;
+    match p.padding {
+        None | Some(Padding::None) => Ok(last),
+        Some(padding) => Ok(padding.strip(last)?),
     }
 }
 
@@ -146,7 +165,7 @@ impl Algorithm {
     }
 
     /// Room for the nonce that stands before the ciphertext, if one does.
-    fn front_nonce(&self, p: &Parameters<'_>) -> Option<Vec<u8>> {
+    pub(crate) fn front_nonce(&self, p: &Parameters<'_>) -> Option<Vec<u8>> {
         self.nonce.filter(|_| p.nonce_first).map(|lengths| vec![0; lengths.usual])
     }
 
@@ -192,9 +211,7 @@ impl Algorithm {
                 let mut cipher = keyed.start(p.nonce, false)?;
                 output.write_all(front(p))?;
                 let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
-                if let Some(padding) = p.padding.filter(|_| p.short_block.is_none()) {
-                    pad(padding, &mut last)?;
-                }
+                last.write_all(&padding_for(p, last.len())?)?;
                 cipher.finish(&mut last)?;
                 Ok(output.write_all(&last)?)
             }
@@ -219,7 +236,7 @@ impl Algorithm {
             return Err(Error::invalid("the nonce is before the ciphertext, so give no other"));
         }
         // Bad parameters are refused before any input is read.
-        self.keyed(&Parameters { nonce: Some(&nonce), ..*p })?;
+        self.check(p)?;
         if read_fully(&mut input, &mut nonce)? < nonce.len() {
             return Err(Error::damaged("the ciphertext ends inside its nonce"));
         }
@@ -253,15 +270,7 @@ impl Algorithm {
             Keyed::Plain(keyed) => {
                 let mut cipher = keyed.start(p.nonce, true)?;
                 let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
-                // A ciphertext of a length that no encryption gives has been cut short or altered.
-                cipher.finish(&mut last).map_err(|error| match error.kind() {
-                    ErrorKind::InvalidInput => Error::damaged(error.to_string()),
-                    _ => error,
-                })?;
-                output.write_all(match p.padding {
-                    None | Some(Padding::None) => &last,
-                    Some(padding) => padding.strip(&last)?,
-                })?;
+                output.write_all(decrypt_last(&mut *cipher, p, &mut last)?)?;
             }
         }
         output.flush()?;

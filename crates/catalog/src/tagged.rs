@@ -191,6 +191,16 @@ impl<C: BlockCipher + Send + Sync> Aead for modes::Ccm<C> {
         })))
     }
 
+    fn seal(
+        &self,
+        message: Message<'_>,
+        _: Option<&mut [u8]>,
+        data: &mut [u8],
+        tag: &mut [u8],
+    ) -> Result<()> {
+        Ok(self.seal(required(message.nonce)?, message.aad, data, tag)?)
+    }
+
     fn open(
         &self,
         message: Message<'_>,

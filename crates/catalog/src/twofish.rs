@@ -2,7 +2,7 @@
 
 use bestiary_ciphers::digest::common::InnerInit;
 use bestiary_ciphers::digest::{FixedOutput, Update};
-use bestiary_ciphers::modes::{self};
+use bestiary_ciphers::modes::{self, BlockCipher};
 use bestiary_ciphers::twofish::{self, ConstantTime, DaviesMeyer, FamilyKey};
 
 use crate::keyed::{Digest, Keyed};
@@ -24,8 +24,18 @@ pub(crate) fn keyed(mode: Mode, key: &[u8], p: &Parameters<'_>) -> Result<Keyed>
 fn with_keying<K: twofish::Keying>(mode: Mode, key: &[u8], p: &Parameters<'_>) -> Result<Keyed> {
     let family = p.family_key.map(FamilyKey::new).transpose()?;
     // Room for 128 rounds, though 124 is the most, leaves no padding for scraps of the key to stay in.
-    let schedule =
-        |key| twofish::Keyed::<K, 128>::variant(key, p.rounds.unwrap_or(16), family.as_ref());
+    over(mode, key, p, |key| {
+        Ok(twofish::Keyed::<K, 128>::variant(key, p.rounds.unwrap_or(16), family.as_ref())?)
+    })
+}
+
+/// A mode over the block cipher that `schedule` makes from a key.
+pub(crate) fn over<C: BlockCipher + Clone + Send + Sync + 'static>(
+    mode: Mode,
+    key: &[u8],
+    p: &Parameters<'_>,
+    schedule: impl Fn(&[u8]) -> Result<C>,
+) -> Result<Keyed> {
     let halves = || {
         if ![32, 48, 64].contains(&key.len()) {
             return Err(Error::invalid(format!(

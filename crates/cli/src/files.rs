@@ -119,8 +119,8 @@ pub struct OutputArgs {
 pub enum Content {
     /// Kept off terminals.
     Ciphertext,
-    /// Ciphertext as text, which a terminal can show.
-    Armoured,
+    /// Text that is no secret, and that a terminal can show.
+    Text,
     /// For its owner alone.
     Secret,
     /// Both.

@@ -1,5 +1,6 @@
 //! The `bestiary` command, as a library so that the Python package can bring it too.
 
+mod cipher;
 mod commands;
 mod credentials;
 mod failure;

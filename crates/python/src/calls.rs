@@ -272,7 +272,7 @@ impl Watch {
         work: impl FnOnce() -> Outcome<T> + Send,
     ) -> Outcome<T> {
         self.run_to_the_end(py, progress, work).unwrap_or_else(|(stop, late)| {
-            let Some(Ok(value)) = late else { return Err(stop.into()) };
+            let Some(value) = late else { return Err(stop.into()) };
             warn(
                 py,
                 &format!(
@@ -284,13 +284,13 @@ impl Watch {
         })
     }
 
-    /// Returns the work's outcome; or the exception that stopped it, and the outcome that it then had.
+    /// Returns the work's outcome; or the exception that stopped it, and its value if it succeeded even so.
     fn run_to_the_end<T: Send>(
         &self,
         py: Python<'_>,
         progress: Option<Bound<'_, PyAny>>,
         work: impl FnOnce() -> Outcome<T> + Send,
-    ) -> Result<Outcome<T>, (PyErr, Option<Outcome<T>>)> {
+    ) -> Result<Outcome<T>, (PyErr, Option<T>)> {
         let tick = || progress.iter().try_for_each(|call| call.call1(self.progress()).map(drop));
         std::thread::scope(|scope| {
             let (done, result) = mpsc::channel();
@@ -301,7 +301,7 @@ impl Watch {
             wait(py, &result, tick).map_err(|stop| {
                 self.cancel();
                 drop(py.detach(|| thread.join()));
-                (stop, locked(&result).try_recv().ok())
+                (stop, locked(&result).try_recv().ok().and_then(Result::ok))
             })
         })
     }

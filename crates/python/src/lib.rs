@@ -2,6 +2,7 @@
 //! `_native.pyi` has their types.
 
 mod atomic;
+mod bare;
 mod callbacks;
 mod calls;
 mod ciphers;
@@ -9,6 +10,7 @@ mod containers;
 mod files;
 mod health;
 mod keys;
+mod lab;
 mod open;
 mod options;
 mod parameters;
@@ -28,11 +30,16 @@ mod _native {
     #[pymodule_export]
     use super::{
         atomic::AtomicFile,
+        bare::{
+            PyState, ScreamRound, SimplifiedTwofish, phelix_block, phelix_h, pi_permute, pi_star,
+            twofish_h, twofish_q0, twofish_q1,
+        },
         ciphers::{Cipher, Transform, algorithms, padding_suffix, unpadded_len},
         containers::Container,
         files::{Decryptor, Editor, Encryptor, Reader},
         health::{inspect, repair, salvage, verify},
         keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot},
+        lab::{experiments, run_experiment, trace},
         options::{Options, Passphrase},
         parts::{SharedFile, check_gaps},
         pi::CommonState,

@@ -14,6 +14,7 @@ pub struct Keywords {
     key: Option<Bytes>,
     nonce: Option<Bytes>,
     aad: Option<Bytes>,
+    smn: Option<Bytes>,
     family_key: Option<Bytes>,
     rest: Parameters<'static>,
 }
@@ -37,6 +38,7 @@ impl Keywords {
             match &*name.extract::<String>()? {
                 "nonce" => all.nonce = value.extract()?,
                 "aad" => all.aad = value.extract()?,
+                "smn" => all.smn = value.extract()?,
                 "family_key" => all.family_key = value.extract()?,
                 "nonce_first" => p.nonce_first = value.is_truthy()?,
                 "tag_bits" => p.tag_bits = optional()?,
@@ -64,8 +66,8 @@ impl Keywords {
 
     pub fn parameters(&self) -> Parameters<'_> {
         let mut p = self.rest;
-        [p.key, p.nonce, p.aad, p.family_key] =
-            [&self.key, &self.nonce, &self.aad, &self.family_key].map(Option::as_deref);
+        [p.key, p.nonce, p.aad, p.smn, p.family_key] =
+            [&self.key, &self.nonce, &self.aad, &self.smn, &self.family_key].map(Option::as_deref);
         p
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Every back end of `bestiary-ciphers` is tested against this crate, which shares no code or
 //! table with it. **Do not encrypt with it:** it is slow, leaks through timing, wipes nothing and
-//! panics on a wrong size.
+//! panics on a wrong size. Programs use it through `bestiary-lab`; this crate may change in any version.
 
 #![allow(clippy::needless_range_loop, reason = "the indices are the papers'")]
 
@@ -10,10 +10,11 @@ pub mod phelix;
 pub mod pi;
 pub mod py;
 pub mod scream;
+pub mod trace;
 pub mod twofish;
 
 /// Multiplies in GF(2^8), modulo the nine-bit `polynomial`.
-fn gf_mul(a: u8, b: u8, polynomial: u16) -> u8 {
+pub fn gf_mul(a: u8, b: u8, polynomial: u16) -> u8 {
     let mut product = 0;
     for bit in (0..8).rev() {
         product <<= 1;

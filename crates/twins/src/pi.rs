@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use crate::trace::{note, step};
 use crate::xor;
 
 /// The 70 bytes with four bits set, in decreasing order.
@@ -78,11 +79,13 @@ impl Pi {
                 *chunk = self.star(left, *chunk);
                 left = *chunk;
             }
+            note!("I after round {round}, E1" = (state.as_flattened(), self.omega));
             let mut right = self.constant(2 * round + 1);
             for chunk in state.iter_mut().rev() {
                 *chunk = self.star(*chunk, right);
                 right = *chunk;
             }
+            note!("I after round {round}, E2" = (state.as_flattened(), self.omega));
         }
     }
 
@@ -98,6 +101,7 @@ impl Pi {
     /// π on a state written as bytes.
     pub fn pi(&self, state: &[u8]) -> Vec<u8> {
         let mut words = self.words(state);
+        note!("I before π" = (&words[..], self.omega));
         self.permute(words.as_chunks_mut().0);
         self.bytes(&words)
     }
@@ -137,11 +141,14 @@ impl Pi {
 
     /// §2.1, Figure 2: the e-triplex. Returns the ciphertext block and the final state.
     fn triplex(&self, cis: &[u8], counter: u64, block: &[u8]) -> (Vec<u8>, Vec<u8>) {
+        note!("ctr" = counter, "block" = block);
         let mut state = cis.to_vec();
         self.xor_rate(&mut state, &self.order_counter(&counter.to_le_bytes()));
         state = self.pi(&state);
         let ciphertext = xor(block, &self.read_rate(&state));
         self.xor_rate(&mut state, block);
+        note!("block ⊕ rate" = ciphertext);
+        step!("2.1", "the block's second π, for its tag");
         if block.len() < self.rate() {
             // The designers' v1 code counts the padding's place in the state, not in the rate.
             let at = if self.version == 1 { block.len() } else { self.rate_position(block.len()) };
@@ -154,9 +161,12 @@ impl Pi {
     pub fn initialize(&self, key: &[u8], pmn: &[u8]) -> (Vec<u8>, u64) {
         let mut state = [key, pmn, &[1]].concat();
         state.resize(2 * self.rate(), 0);
+        step!("2.1", "initialization");
         let cis = self.pi(&state);
         let counter = self.order_counter(&cis[self.chunk_len()..][..8]);
-        (cis, u64::from_le_bytes(counter.try_into().unwrap()))
+        let counter = u64::from_le_bytes(counter.try_into().unwrap());
+        note!("CIS" = (&self.words(&cis)[..], self.omega), "ctr" = counter);
+        (cis, counter)
     }
 
     /// §2.1: returns C_0 ‖ C ‖ T.
@@ -175,22 +185,27 @@ impl Pi {
             let (ciphertext, state) = self.triplex(cis, counter, block);
             let t = self.words(&self.read_rate(&state));
             let sum: Vec<u64> =
-                self.words(tag).iter().zip(t).map(|(a, b)| a.wrapping_add(b)).collect();
+                self.words(tag).iter().zip(&t).map(|(a, &b)| a.wrapping_add(b)).collect();
             *tag = self.bytes(&sum);
+            note!("t" = (&t[..], self.omega), "T so far" = tag);
             (ciphertext, state)
         };
 
-        for block in self.blocks(ad) {
+        for (i, block) in (1..).zip(self.blocks(ad)) {
+            step!("2.1", "associated data AD_{i}");
             next(&cis, &mut tag, block);
         }
+        step!("2.1", "the common state takes in T′");
         self.xor_rate(&mut cis, &tag);
         cis = self.pi(&cis);
 
         let mut output = Vec::new();
         if let Some(smn) = smn {
+            step!("2.1", "the secret message number");
             (output, cis) = next(&cis, &mut tag, smn);
         }
-        for block in self.blocks(m) {
+        for (j, block) in (1..).zip(self.blocks(m)) {
+            step!("2.1", "message block M_{j}");
             output.extend(next(&cis, &mut tag, block).0);
         }
         [output, tag].concat()

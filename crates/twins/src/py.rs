@@ -1,6 +1,8 @@
 //! Biham and Seberry, *Py (Roo): A Fast and Secure Stream Cipher using Rolling Arrays*, with the
 //! designers' later Pypy and T versions. The arrays really roll, one entry at a time.
 
+use crate::trace::{note, step};
+
 /// Figure 4: the internal permutation.
 pub const T: [u8; 256] = [
     0xb3, 0x99, 0x0d, 0x24, 0x41, 0x7f, 0xe6, 0x21, 0x77, 0x2f, 0xfb, 0xa9, 0xc0, 0xe0, 0x37, 0x11,
@@ -45,6 +47,7 @@ impl Variant {
 }
 
 /// The state of a stream. The paper's Y\[i\] is `y[i + 3]`.
+#[derive(Clone)]
 pub struct Py {
     variant: Variant,
     /// The permutation.
@@ -62,14 +65,18 @@ pub fn key_setup(n: usize, key: &[u8], iv_len: usize) -> Vec<u32> {
     for x in [k as u32 - 1, iv_len as u32 - 1, key[0].into(), key[k - 1].into()] {
         s = s << 8 | t(s ^ x);
     }
+    step!("4", "key setup");
+    note!("s at the start" = s);
     for &x in key {
         let u = s.wrapping_add(x.into());
         s = u.rotate_left(8) ^ t(u);
     }
+    note!("s after pass 1" = s);
     for &x in key {
         let u = s.wrapping_add(x.into());
         s = u ^ u.rotate_left(8).wrapping_add(t(u));
     }
+    note!("s after pass 2" = s);
     let next = |j: usize| {
         let u = s.wrapping_add(key[j % k].into());
         s = u.rotate_left(8) ^ t(u);
@@ -90,6 +97,9 @@ pub fn iv_setup_part_1(variant: Variant, y: &[u32], iv: &[u8]) -> (Vec<u8>, Vec<
     let mut s =
         u32::from_be_bytes([v as u8, d as u8, p[n - 2], p[n - 1]]) ^ y[0].wrapping_add(y[n + 3]);
 
+    step!("5", "IV setup, part 1");
+    note!("v" = v as u8, "d" = d as u8, "P" = p, "s at the start" = s);
+
     let tpy6 = variant.repaired && n == 64;
     let mut e = vec![0; if tpy6 { 2 * l } else { l }];
     for j in 0..l {
@@ -102,6 +112,7 @@ pub fn iv_setup_part_1(variant: Variant, y: &[u32], iv: &[u8]) -> (Vec<u8>, Vec<
             u.rotate_left(b) ^ u32::from(e[j])
         };
     }
+    note!("EIV after pass 1" = e, "s after pass 1" = s);
     for j in 0..e.len() {
         let byte = if variant.repaired { e[(j + e.len() - 1) % e.len()] } else { iv[j] };
         let u = s.wrapping_add(byte.into()).wrapping_add(y[n + 3 - j]);
@@ -109,6 +120,7 @@ pub fn iv_setup_part_1(variant: Variant, y: &[u32], iv: &[u8]) -> (Vec<u8>, Vec<
         s = u.rotate_left(b) ^ u32::from(at(u));
     }
     e.truncate(l);
+    note!("EIV" = e, "s" = s);
     (p, e, s)
 }
 
@@ -122,8 +134,10 @@ impl Py {
     pub fn new(variant: Variant, key: &[u8], iv: &[u8]) -> Self {
         let n = variant.n;
         let mut y = key_setup(n, key, iv.len());
+        note!("Y" = y);
         let (mut p, mut e, mut s) = iv_setup_part_1(variant, &y, iv);
-        for _ in 0..n + 4 {
+        step!("5", "IV setup, part 2: x0, s and the new word of Y at each step");
+        for i in 0..n + 4 {
             e[0] ^= (s as usize % n) as u8;
             let x = usize::from(e[0]);
             e.rotate_left(1);
@@ -136,6 +150,7 @@ impl Py {
                 s = (s ^ y[0]).wrapping_add(y[x + 3]);
                 y[0] = s;
             }
+            note!("step {i}" = [x as u32, s, y[0]]);
             y.rotate_left(1);
         }
         let [.., first, second, feed] = positions(n);
@@ -143,11 +158,13 @@ impl Py {
         if s == 0 {
             s = 0x8765_4321 + 8 * key.len() as u32 + ((8 * iv.len() as u32) << 16);
         }
+        step!("5", "the state after the setup");
+        note!("P" = p, "Y" = y, "s" = s);
         Self { variant, p, y, s }
     }
 
     /// §3, Figure 3.
-    fn step(&mut self) -> [u32; 2] {
+    pub fn step(&mut self) -> [u32; 2] {
         let Self { variant: Variant { n, .. }, p, y, s } = self;
         let [swap, plus, minus, turn, first, second, feed] = positions(*n);
         p.swap(0, y[swap + 3] as usize % *n);
@@ -160,6 +177,7 @@ impl Py {
             (*s ^ y[2]).wrapping_add(y_p(second)),
         ];
         y[0] = (s.rotate_left(14) ^ y[0]).wrapping_add(y_p(feed));
+        note!("new P" = p[*n - 1], "s" = s, "outputs" = output, "new Y" = y[0]);
         y.rotate_left(1);
         output
     }
@@ -168,6 +186,7 @@ impl Py {
     pub fn keystream(mut self, len: usize) -> Vec<u8> {
         let mut stream = Vec::new();
         while stream.len() < len {
+            step!("3", "the step for byte {}", stream.len());
             let output = self.step();
             stream.extend(crate::bytes(&output[usize::from(self.variant.halved)..]));
         }

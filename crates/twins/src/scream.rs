@@ -3,6 +3,7 @@
 use std::array::from_fn;
 
 use crate::gf_mul;
+use crate::trace::{note, step};
 
 /// Sixteen bytes.
 pub type Block = [u8; 16];
@@ -73,9 +74,12 @@ impl Scream {
         let mut scream = Self { variant, s1, w0: [[0; 16]; 16] };
         let mut a: Block = seed.try_into().unwrap();
         let b = scream.f(xor(a, PI));
+        step!("2.1", "key setup (Figure 4)");
+        note!("S1" = s1, "b" = b);
         for i in 0..16 {
             a = xor(scream.f2(scream.f2(a)), b);
             scream.w0[i] = a;
+            note!("W0[{i}]" = a);
         }
         scream
     }
@@ -112,6 +116,8 @@ impl Scream {
             w[2 * i] = xor(w0[2 * i], a);
             w[2 * i + 1] = xor(w0[2 * i + 1], b);
         }
+        step!("2.1", "nonce setup (Figure 5)");
+        note!("Z" = z, "Y" = y, "a" = a, "X" = x, "W" = w.as_flattened());
         ([x, y, z], w)
     }
 
@@ -121,7 +127,12 @@ impl Scream {
         let mut stream = Vec::new();
         for pass in 0..len.div_ceil(256) {
             for i in 0..16 {
+                if stream.len() >= len {
+                    return stream[..len].to_vec();
+                }
                 x = self.f(xor(x, y));
+                step!("2", "block {} (Figure 3)", 16 * pass + i);
+                note!("Y" = y, "F(X ⊕ Y)" = x);
                 if self.variant == Variant::ScreamF {
                     // §5, lines 3a to 3e. They run in order: the last sees what the first wrote.
                     for j in 0..4 {
@@ -133,6 +144,7 @@ impl Scream {
                 }
                 x = xor(x, z);
                 stream.extend(xor(x, w[i]));
+                note!("Z" = z, "X" = x, "W[{i}]" = w[i], "output" = xor(x, w[i]));
                 match i % 4 {
                     0 | 2 => y.rotate_left(8),
                     1 => y.chunks_mut(8).for_each(|half| half.rotate_left(4)),
@@ -143,6 +155,8 @@ impl Scream {
             y = self.f(xor(y, z));
             z = self.f(xor(z, y));
             w[pass % 16] = self.f(w[pass % 16]);
+            step!("2", "the end of pass {pass}, which renews W[{}]", pass % 16);
+            note!("Y" = y, "Z" = z, "W" = w[pass % 16]);
         }
         stream[..len].to_vec()
     }

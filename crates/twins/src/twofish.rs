@@ -1,5 +1,6 @@
 //! Schneier, Kelsey, Whiting, Wagner, Hall and Ferguson, *Twofish: A 128-Bit Block Cipher*.
 
+use crate::trace::{note, step};
 use crate::{bytes, gf_mul, words, xor};
 
 /// §4.2, over the field of 0x169.
@@ -65,10 +66,14 @@ fn multiply<const N: usize>(matrix: &[[u8; N]; 4], v: &[u8], polynomial: u16) ->
     )
 }
 
-/// §4.3.2.
-fn h(x: u32, list: &[u32]) -> u32 {
-    let y = [0, 1, 2, 3].map(|j| sbox(j, x.to_le_bytes()[j], list));
+/// §4.2: the MDS matrix times four bytes.
+pub fn mds(y: [u8; 4]) -> u32 {
     multiply(&MDS, &y, 0x169)
+}
+
+/// §4.3.2. With the list S it is g.
+pub fn h(x: u32, list: &[u32]) -> u32 {
+    mds([0, 1, 2, 3].map(|j| sbox(j, x.to_le_bytes()[j], list)))
 }
 
 /// §4.3.1.
@@ -81,7 +86,10 @@ fn extend(key: &[u8]) -> Vec<u8> {
 
 /// §4.3: the list S, whose words are in reverse order.
 fn sbox_key(m: &[u8]) -> Vec<u32> {
-    m.chunks(8).map(|group| multiply(&RS, group, 0x14d)).rev().collect()
+    let s: Vec<u32> = m.chunks(8).map(|group| multiply(&RS, group, 0x14d)).rev().collect();
+    step!("4.3", "the S-boxes' key, from S_{} down to S_0", s.len() - 1);
+    note!("S" = s);
+    s
 }
 
 /// §4.3.4, continued for as many rounds as are asked for (§11.7).
@@ -89,15 +97,21 @@ fn expanded_key(m: &[u8], rounds: usize) -> Vec<u32> {
     const RHO: u32 = 0x0101_0101;
     let m_e: Vec<u32> = words(m).into_iter().step_by(2).collect();
     let m_o: Vec<u32> = words(m).into_iter().skip(1).step_by(2).collect();
+    step!("4.3", "the key's words");
+    note!("M" = words(m), "Me" = m_e, "Mo" = m_o);
     let pair = |i: u32| {
         let a = h(2 * i * RHO, &m_e);
         let b = h((2 * i + 1) * RHO, &m_o).rotate_left(8);
-        [a.wrapping_add(b), a.wrapping_add(b.wrapping_mul(2)).rotate_left(9)]
+        let k = [a.wrapping_add(b), a.wrapping_add(b.wrapping_mul(2)).rotate_left(9)];
+        step!("4.3.4", "subkeys K_{} and K_{}", 2 * i, 2 * i + 1);
+        note!("A" = a, "B" = b, "K" = k);
+        k
     };
     (0..rounds as u32 + 4).flat_map(pair).collect()
 }
 
 /// A key schedule.
+#[derive(Clone)]
 pub struct Twofish {
     /// The expanded key words K_j.
     pub k: Vec<u32>,
@@ -128,6 +142,8 @@ impl Twofish {
                 _ => t4[j % 2],
             };
         }
+        step!("11.8", "the subkeys under the family key");
+        note!("T1" = t1, "T2" = t2, "T3" = t3, "T4" = t4[..2], "K" = k);
         let m: Vec<u8> = xor(&m, &t1).into_iter().map(|byte| q(0, byte)).collect();
         Self { k, s: sbox_key(&m) }
     }
@@ -136,10 +152,11 @@ impl Twofish {
     fn f(&self, r0: u32, r1: u32, round: usize) -> (u32, u32) {
         let t0 = h(r0, &self.s);
         let t1 = h(r1.rotate_left(8), &self.s);
-        (
-            t0.wrapping_add(t1).wrapping_add(self.k[2 * round + 8]),
-            t0.wrapping_add(t1.wrapping_mul(2)).wrapping_add(self.k[2 * round + 9]),
-        )
+        let f0 = t0.wrapping_add(t1).wrapping_add(self.k[2 * round + 8]);
+        let f1 = t0.wrapping_add(t1.wrapping_mul(2)).wrapping_add(self.k[2 * round + 9]);
+        step!("4.1", "round {round}");
+        note!("T" = [t0, t1], "F" = [f0, f1]);
+        (f0, f1)
     }
 
     fn rounds(&self) -> usize {
@@ -150,11 +167,17 @@ impl Twofish {
     pub fn encrypt(&self, block: &[u8]) -> Vec<u8> {
         let p = words(block);
         let mut r = [0, 1, 2, 3].map(|i| p[i] ^ self.k[i]);
+        step!("4", "a block, and its input whitening");
+        note!("P" = p, "R" = r);
         for round in 0..self.rounds() {
             let (f0, f1) = self.f(r[0], r[1], round);
             r = [(r[2] ^ f0).rotate_right(1), r[3].rotate_left(1) ^ f1, r[0], r[1]];
+            note!("R" = r);
         }
-        bytes(&[0, 1, 2, 3].map(|i| r[(i + 2) % 4] ^ self.k[i + 4]))
+        let c = [0, 1, 2, 3].map(|i| r[(i + 2) % 4] ^ self.k[i + 4]);
+        step!("4", "the output whitening");
+        note!("C" = c);
+        bytes(&c)
     }
 
     /// §4, backwards.

@@ -8,11 +8,13 @@ mod extract;
 mod inspect;
 mod keygen;
 mod keys;
+mod lab;
 mod list;
 mod manual;
 mod raw;
 mod reencrypt;
 mod repair;
+mod trace;
 mod verify;
 
 use std::num::NonZeroUsize;
@@ -42,6 +44,8 @@ pub enum Command {
     Bench(bench::Args),
     #[command(subcommand)]
     Raw(raw::Command),
+    Trace(trace::Args),
+    Lab(lab::Args),
     Completions(manual::Completions),
     Man(manual::ManPage),
 }
@@ -65,6 +69,8 @@ impl Command {
             Self::List(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Raw(command) => command.run(),
+            Self::Trace(command) => command.run(),
+            Self::Lab(command) => command.run(),
             Self::Completions(command) => command.run(program()),
             Self::Man(command) => command.run(program()),
         }

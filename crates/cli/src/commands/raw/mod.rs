@@ -1,6 +1,5 @@
 //! `bestiary raw`.
 
-mod cipher;
 mod identify;
 
 use std::io::{self, Read, Write};
@@ -10,7 +9,7 @@ use bestiary::catalog::Encoding;
 use bestiary_base::Cause;
 use bestiary_catalog::Named;
 
-use self::cipher::Cipher;
+use crate::cipher::Cipher;
 use crate::failure::{Failure, Outcome};
 use crate::files::{Content, Input, OutputArgs};
 use crate::progress::Progress;
@@ -106,7 +105,7 @@ impl Command {
         match self {
             Self::Encrypt { streams, smn, cipher } => {
                 let is_text = cipher.encoding.is_some();
-                let content = if is_text { Content::Armoured } else { Content::Ciphertext };
+                let content = if is_text { Content::Text } else { Content::Ciphertext };
                 let (input, mut output) = streams.open(content, &cipher)?;
                 cipher.with(smn.as_deref(), |algorithm, p| {
                     warn(algorithm.warnings_to_encrypt(&p));

@@ -153,6 +153,7 @@ impl Cipher {
             (self.nonce_first, self.encoding, self.short_block, self.counter, self.tweak_step);
         p.sector_size = self.sector_size.map(|size| size.try_into().unwrap_or(usize::MAX));
         p.threads = std::thread::available_parallelism().map_or(1, usize::from);
+        algorithm.check(&p)?;
         run(algorithm, p)
     }
 }

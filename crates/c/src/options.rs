@@ -1,0 +1,98 @@
+//! Credentials and settings for encrypted files.
+
+use std::ffi::{c_char, c_int};
+use std::path::{Path, PathBuf};
+
+use bestiary::secret_text::check_file_name;
+use bestiary::{Credential, Error, Identity, Key, Options, Passphrase, Recipient, Result};
+
+use crate::errors::guarded;
+use crate::memory::{Region, path, required, text};
+
+/// Credentials and settings for encrypted files. A new file gets a slot for each credential.
+#[derive(Default)]
+pub struct bestiary_options {
+    pub(crate) options: Options,
+    /// The credentials' files, which no output may replace.
+    pub(crate) files: Vec<PathBuf>,
+}
+
+impl bestiary_options {
+    fn change(&mut self, change: impl FnOnce(Options) -> Options) {
+        self.options = change(std::mem::take(&mut self.options));
+    }
+
+    fn add<C: Into<Credential>>(&mut self, credentials: impl IntoIterator<Item = C>) {
+        self.change(|options| credentials.into_iter().fold(options, Options::credential));
+    }
+
+    fn read<'a, T>(
+        &mut self,
+        path: &'a Path,
+        reader: impl FnOnce(&'a Path) -> Result<T>,
+    ) -> Result<T> {
+        check_file_name(path)?;
+        let credential = reader(path)?;
+        self.files.push(std::path::absolute(path)?);
+        Ok(credential)
+    }
+}
+
+/// Options with no credential yet.
+#[unsafe(no_mangle)]
+pub extern "C" fn bestiary_options_new() -> Box<bestiary_options> {
+    Box::default()
+}
+
+/// Wipes and frees options. Null is allowed.
+#[unsafe(no_mangle)]
+pub extern "C" fn bestiary_options_free(options: Option<Box<bestiary_options>>) {
+    drop(options);
+}
+
+/// Adds a key of 32 random bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bestiary_options_add_key(
+    options: Option<&mut bestiary_options>,
+    key: *const u8,
+    key_len: usize,
+) -> c_int {
+    guarded(|| {
+        // SAFETY: by the crate's contract.
+        let key = unsafe { Region::new("key", key, key_len) }?.read(Key::from_bytes)?;
+        required("options", options).map(|options| options.add([key]))
+    })
+}
+
+/// Adds a credential or a setting, under the name of the command's flag: key-file, passphrase,
+/// recipient, identity, context, cipher or expect-version. A passphrase is its text, in UTF-8.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bestiary_options_set(
+    options: Option<&mut bestiary_options>,
+    name: *const c_char,
+    value: *const c_char,
+) -> c_int {
+    guarded(|| {
+        // SAFETY: by the crate's contract.
+        let (name, as_text, as_path) =
+            unsafe { (text("name", name)?, text("value", value), path("value", value)?) };
+        let options = required("options", options)?;
+        match name {
+            "key-file" => options.read(as_path, Key::read_file).map(|key| options.add([key])),
+            "identity" => {
+                options.read(as_path, Identity::read_file).map(|identities| options.add(identities))
+            }
+            "passphrase" => Passphrase::new(as_text?).map(|passphrase| options.add([passphrase])),
+            "recipient" => as_text?.parse::<Recipient>().map(|recipient| options.add([recipient])),
+            "context" => as_text.map(|context| options.change(|options| options.context(context))),
+            "cipher" => {
+                as_text?.parse().map(|suite| options.change(|options| options.suite(suite)))
+            }
+            "expect-version" => {
+                as_text?.parse().map(|id| options.change(|options| options.expect_version(id)))
+            }
+            // A secret may have been put in the name's place, so it is not repeated.
+            _ => Err(Error::invalid("there is no option of that name")),
+        }
+    })
+}

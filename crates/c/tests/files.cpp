@@ -1,0 +1,101 @@
+// The encrypted file and the errors, from C++. It works in the current folder.
+
+#include <bestiary.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <string>
+
+#define IS(code, call)                                                             \
+    if ((call) != (code)) {                                                        \
+        std::fprintf(stderr, "line %d: %s\n", __LINE__, bestiary_error_message()); \
+        std::exit(1);                                                              \
+    }
+
+static const uint8_t KEY[32] = {1, 2, 3};
+
+static bool says(const char *words) { return std::strstr(bestiary_error_message(), words); }
+
+static void files() {
+    std::ofstream("plain") << "attack at dawn";
+    bestiary_options *options = bestiary_options_new(), *other = bestiary_options_new();
+    char first[BESTIARY_VERSION_ID_SIZE], second[BESTIARY_VERSION_ID_SIZE];
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_options_add_key(options, KEY, 16));
+    IS(BESTIARY_OK, bestiary_options_add_key(options, KEY, sizeof KEY));
+    IS(BESTIARY_OK, bestiary_options_set(options, "context", "notes"));
+    IS(BESTIARY_OK, bestiary_encrypt_file("plain", "sealed", false, options, first));
+    IS(BESTIARY_ERROR_IO, bestiary_encrypt_file("plain", "sealed", false, options, nullptr));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_encrypt_file("plain", "./plain", true, options, nullptr));
+
+    bestiary_file *file;
+    uint8_t word[9];
+    size_t count;
+    uint64_t size;
+    IS(BESTIARY_OK, bestiary_file_open(&file, "sealed", true, options));
+    IS(BESTIARY_OK, bestiary_file_write(file, 10, reinterpret_cast<const uint8_t *>("dusk!!"), 6));
+    IS(BESTIARY_OK, bestiary_file_truncate(file, 15));
+    IS(BESTIARY_OK, bestiary_file_commit(file, second));
+    IS(BESTIARY_OK, bestiary_file_write(file, 0, KEY, 3));  // never committed
+    IS(BESTIARY_ERROR_LIMIT, bestiary_file_write(file, UINT64_MAX - 1, KEY, 3));
+    bestiary_file_close(file);
+
+    IS(BESTIARY_OK, bestiary_file_open(&file, "sealed", false, options));
+    IS(BESTIARY_OK, bestiary_file_size(file, &size));
+    IS(BESTIARY_OK, bestiary_file_read(file, 10, word, sizeof word, &count));
+    IS(true, size == 15 && count == 5 && !std::memcmp(word, "dusk!", 5));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_file_write(file, 0, KEY, 1));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_file_read(file, 0, nullptr, 1, &count));
+    bestiary_file_close(file);
+
+    std::string text;
+    IS(BESTIARY_OK, bestiary_decrypt_file("sealed", "back", false, options, nullptr));
+    std::getline(std::ifstream("back"), text);
+    IS("attack at dusk!", text);
+    std::ofstream("key") << std::string(64, '7');
+    IS(BESTIARY_OK, bestiary_options_set(other, "key-file", "key"));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_encrypt_file("plain", "key", true, other, nullptr));
+    IS(BESTIARY_ERROR_WRONG_KEY, bestiary_file_open(&file, "sealed", false, other));
+    IS(nullptr, file);
+    IS(BESTIARY_OK, bestiary_options_set(options, "expect-version", first));
+    IS(BESTIARY_ERROR_DAMAGED, bestiary_decrypt_file("sealed", "back", true, options, nullptr));
+    bestiary_options_free(options);
+    bestiary_options_free(other);
+}
+
+static void errors() {
+    bestiary_cipher *cipher;
+    uint8_t data[64] = {0};
+    size_t len = sizeof data;
+    unsigned long long long_len;
+    bestiary_message message = {KEY, 12, nullptr, 0, nullptr, 0};
+    IS(true, bestiary_cipher_new(&cipher, "felix", KEY, 32, nullptr) && says("did you mean phelix"));
+    IS(true, bestiary_cipher_new(&cipher, "twofish-gcm", nullptr, 32, nullptr) && says("null"));
+    IS(true, bestiary_cipher_new(&cipher, "twofish-gcm", KEY, 32, "rounds") && says("NAME=VALUE"));
+    IS(BESTIARY_OK, bestiary_cipher_new(&cipher, "twofish-gcm", KEY, 32, nullptr));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_encrypt(nullptr, &message, data, 8, data, &len));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_encrypt(cipher, nullptr, data, 8, data, &len));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_encrypt(cipher, &message, data, 8, data, nullptr));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_encrypt(cipher, &message, data, SIZE_MAX, data, &len));
+    IS(true, bestiary_encrypt(cipher, &message, data, 60, data, &len) && len == 76);
+    len = sizeof data;
+    IS(BESTIARY_ERROR_DAMAGED, bestiary_decrypt(cipher, &message, data, 15, data, &len));
+    bestiary_cipher_free(cipher);
+    bestiary_cipher_free(nullptr);
+
+    // The output may overwrite the key, the nonce and the associated data.
+    uint8_t apart[48], shared[48];
+    std::memcpy(shared, KEY, 32);
+    IS(0, bestiary_phelix_aead_encrypt(apart, &long_len, KEY, 32, KEY, 9, nullptr, KEY, KEY));
+    IS(0, bestiary_phelix_aead_encrypt(shared, &long_len, shared, 32, shared, 9, nullptr, shared, shared));
+    IS(0, std::memcmp(apart, shared, 32 + BESTIARY_PHELIX_ABYTES));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_tpy_stream_xor(data, data, 1, KEY, nullptr));
+    IS(BESTIARY_ERROR_ARGUMENT,
+       bestiary_pi64_256_v2_aead_encrypt(nullptr, &long_len, data, 1, nullptr, 0, nullptr, KEY, KEY));
+}
+
+int main() {
+    files();
+    errors();
+}

@@ -1,0 +1,5 @@
+//! Traces, bare parts and experiments.
+
+mod experiments;
+mod parts;
+mod traces;
