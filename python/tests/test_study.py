@@ -55,3 +55,5 @@ def test_the_parts():
     assert py.step()[0] == 0x4717B64E
     with pytest.raises(ValueError, match="16 bytes"):
         whole.encrypt(b"short")
+    with pytest.raises(ValueError, match="items"):
+        parts.twofish_h(0, range(2**40))

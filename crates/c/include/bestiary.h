@@ -64,11 +64,14 @@ typedef struct bestiary_algorithm {
   size_t nonce_len;
   // The length of its whole tag or digest, or 0.
   size_t tag_len;
+  // The length of its secret message number, or 0.
+  size_t smn_len;
 } bestiary_algorithm;
 
 // What goes with one message. Leave what there is none of as null and 0.
 typedef struct bestiary_message {
-  // The nonce, IV, first counter block or first tweak.
+  // The nonce, IV, first counter block or first tweak. Null means none, which SIV allows; an empty
+  // nonce is a pointer that is not null, with a length of 0.
   const uint8_t *nonce;
   // Its length.
   size_t nonce_len;
@@ -110,7 +113,8 @@ void bestiary_cipher_free(struct bestiary_cipher *cipher);
 //
 // `message` may be null. `*output_len` is the room in `output`, and becomes the length written. If the
 // room is too little, the call fails and `*output_len` becomes what is needed. The output may overlap
-// any input.
+// any input. A wrong nonce or a ragged length is refused before anything is written. Any other failure
+// may erase the output, and so an input that it overlaps.
 int bestiary_encrypt(const struct bestiary_cipher *cipher,
                      const struct bestiary_message *message,
                      const uint8_t *input,

@@ -4,7 +4,8 @@ use std::ffi::{CString, c_char, c_int};
 use std::sync::LazyLock;
 
 use bestiary::Error;
-use bestiary::catalog::{self, Algorithm};
+use bestiary::catalog::{self, Algorithm, Parameters};
+use bestiary_catalog::keyed::Keyed;
 
 use crate::errors::guarded;
 use crate::memory::Out;
@@ -26,6 +27,14 @@ pub struct bestiary_algorithm {
     pub nonce_len: usize,
     /// The length of its whole tag or digest, or 0.
     pub tag_len: usize,
+    /// The length of its secret message number, or 0.
+    pub smn_len: usize,
+}
+
+fn smn_len(algorithm: &Algorithm, key_len: usize) -> usize {
+    let (key, mut parameters) = (vec![0; key_len], Parameters::default());
+    parameters.key = Some(&key);
+    if let Ok(Keyed::Aead(aead)) = algorithm.keyed(&parameters) { aead.smn_len() } else { 0 }
 }
 
 static STRINGS: LazyLock<Vec<[CString; 4]>> = LazyLock::new(|| {
@@ -67,6 +76,7 @@ pub unsafe extern "C" fn bestiary_algorithm_at(
             key_len,
             nonce_len,
             tag_len: found.tag_len().unwrap_or(0),
+            smn_len: smn_len(found, key_len),
         });
         Ok(())
     })

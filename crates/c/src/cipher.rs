@@ -75,7 +75,8 @@ impl Choices {
 /// What goes with one message. Leave what there is none of as null and 0.
 #[repr(C)]
 pub struct bestiary_message {
-    /// The nonce, IV, first counter block or first tweak.
+    /// The nonce, IV, first counter block or first tweak. Null means none, which SIV allows; an empty
+    /// nonce is a pointer that is not null, with a length of 0.
     pub nonce: *const u8,
     /// Its length.
     pub nonce_len: usize,
@@ -198,7 +199,8 @@ unsafe fn call(
 ///
 /// `message` may be null. `*output_len` is the room in `output`, and becomes the length written. If the
 /// room is too little, the call fails and `*output_len` becomes what is needed. The output may overlap
-/// any input.
+/// any input. A wrong nonce or a ragged length is refused before anything is written. Any other failure
+/// may erase the output, and so an input that it overlaps.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bestiary_encrypt(
     cipher: Option<&bestiary_cipher>,

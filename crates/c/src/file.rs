@@ -2,11 +2,11 @@
 
 use std::ffi::{c_char, c_int};
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use bestiary::sys::{AtomicFile, Status};
-use bestiary::{Editor, Error, LocalFile, Options, Reader, Result, VersionId};
+use bestiary::{Editor, Error, ErrorKind, LocalFile, Options, Reader, Result, VersionId};
 
 use crate::errors::guarded;
 use crate::memory::{Out, Output, Region, path, required};
@@ -54,6 +54,16 @@ unsafe fn tell(version: VersionId, place: *mut c_char) -> Result<()> {
     Ok(())
 }
 
+/// Says which file failed. Its name is left out, since it may be a key given in the wrong place.
+fn about(which: &str) -> impl Fn(io::Error) -> Error {
+    move |error| match error.kind() {
+        io::ErrorKind::AlreadyExists => {
+            Error::new(ErrorKind::Io, format!("the {which} exists, and overwrite is false"))
+        }
+        _ => Error::new(ErrorKind::Io, format!("the {which}: {error}")),
+    }
+}
+
 /// Has `work` make a target from a source. The target appears only when it is complete.
 ///
 /// # Safety
@@ -78,7 +88,9 @@ unsafe fn convert(
         if Status::at(target).is_ok_and(|target| inputs.any(|input| input.is_same_file(&target))) {
             return Err(Error::invalid("the target is the source, or a credential's file"));
         }
-        let mut output = AtomicFile::create(target, is_private, overwrite)?;
+        Status::at(source).map_err(about("source"))?;
+        let mut output =
+            AtomicFile::create(target, is_private, overwrite).map_err(about("target"))?;
         let id = work(source, &mut output, options)?;
         output.finish()?;
         // SAFETY: by that contract, and the paths are no longer used.

@@ -4,6 +4,7 @@ use bestiary::catalog::{Algorithm, Parameters};
 use bestiary::{Error, Result};
 use bestiary_catalog::keyed::{Keyed, Message};
 use bestiary_catalog::{decrypt_last, padding_for};
+use zeroize::Zeroizing;
 
 use crate::memory::{Output, Region};
 
@@ -68,6 +69,31 @@ impl Cipher<'_> {
         Error::invalid(format!("{} is a digest", self.algorithm.name()))
     }
 
+    /// Tries an unusual nonce or length on scratch bytes first. The real call may work in place, and
+    /// then its failure would cost the caller the input.
+    fn rehearse(self, nonce: Option<Region>, len: usize) -> Result<()> {
+        let usual = self.algorithm.nonce_lengths().map(|lengths| lengths.usual);
+        let copy = || nonce.map(Region::copied);
+        match self.keyed {
+            Keyed::Aead(aead) if nonce.map(|nonce| nonce.len) != usual => {
+                let (nonce, mut tag) = (copy(), Zeroizing::new(vec![0; aead.tag_len()]));
+                let message = Message { nonce: nonce.as_deref().map(|nonce| &nonce[..]), aad: &[] };
+                aead.seal(message, None, &mut [], &mut tag)
+            }
+            Keyed::Plain(keyed) if self.works_in_blocks() && !len.is_multiple_of(16) => {
+                let mut cipher = keyed.start(copy().as_deref().map(|nonce| &nonce[..]), false)?;
+                let unit = cipher.unit();
+                let last = unit.saturating_mul(2).saturating_add(len % unit).min(len);
+                cipher.finish(&mut Zeroizing::new(vec![0; last]))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn works_in_blocks(self) -> bool {
+        matches!(self.algorithm.name(), "twofish-ecb" | "twofish-cbc" | "twofish-xts")
+    }
+
     /// `room` is asked for an output of the length that is needed, and that length is returned.
     pub fn encrypt(
         self,
@@ -81,6 +107,7 @@ impl Cipher<'_> {
             Keyed::Plain(keyed) => {
                 let padding = padding_for(self.parameters, input.len)?;
                 let output = room(input.len + padding.len())?;
+                self.rehearse(extras.nonce, output.0.len)?;
                 let mut cipher =
                     extras.lend(output, |message| keyed.start(message.nonce, false))?;
                 let encrypt = |bytes: &mut [u8]| {
@@ -94,6 +121,7 @@ impl Cipher<'_> {
                 let (smn, smn_len) =
                     (extras.smn.map(Region::copied), extras.smn.map_or(0, |smn| smn.len));
                 let output = room(smn_len + input.len + aead.tag_len())?;
+                self.rehearse(extras.nonce, input.len)?;
                 let parts = aead.parts(output.0.len, smn_len)?;
                 let at = parts[1].start;
                 let seal = |message: Message<'_>, bytes: &mut [u8]| {
@@ -128,6 +156,10 @@ impl Cipher<'_> {
             Keyed::Digest(_) => Err(self.is_a_digest()),
             Keyed::Plain(keyed) => {
                 let output = room(input.len)?;
+                // With padding, a ragged length is damage, and is reported as that.
+                if self.parameters.padding.is_none() {
+                    self.rehearse(extras.nonce, input.len)?;
+                }
                 let mut cipher = extras.lend(output, |message| keyed.start(message.nonce, true))?;
                 let decrypt = |bytes: &mut [u8]| {
                     decrypt_last(&mut *cipher, self.parameters, bytes)
@@ -139,6 +171,7 @@ impl Cipher<'_> {
             }
             Keyed::Aead(aead) => {
                 let parts = input.read(|sealed| aead.split(sealed, extras.smn.is_some()))?;
+                self.rehearse(extras.nonce, input.len)?;
                 let (body, output) = (input.part(parts.body.clone()), room(parts.body.len())?);
                 // SAFETY: all that is borrowed is apart from the output.
                 let smn = extras.lend(output, |message| unsafe {

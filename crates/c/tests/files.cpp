@@ -27,6 +27,8 @@ static void files() {
     IS(BESTIARY_OK, bestiary_options_set(options, "context", "notes"));
     IS(BESTIARY_OK, bestiary_encrypt_file("plain", "sealed", false, options, first));
     IS(BESTIARY_ERROR_IO, bestiary_encrypt_file("plain", "sealed", false, options, nullptr));
+    IS(true, says("the target exists"));
+    IS(true, bestiary_encrypt_file("absent", "new", false, options, nullptr) && says("the source"));
     IS(BESTIARY_ERROR_ARGUMENT, bestiary_encrypt_file("plain", "./plain", true, options, nullptr));
 
     bestiary_file *file;
@@ -95,7 +97,32 @@ static void errors() {
        bestiary_pi64_256_v2_aead_encrypt(nullptr, &long_len, data, 1, nullptr, 0, nullptr, KEY, KEY));
 }
 
+// A call in place that is refused leaves its input, so that it can be corrected and made again.
+static void refusals() {
+    for (size_t i = 0; i < bestiary_algorithm_count(); i++) {
+        bestiary_algorithm a;
+        bestiary_cipher *cipher;
+        static const uint8_t key[64] = {1};
+        IS(BESTIARY_OK, bestiary_algorithm_at(i, &a));
+        IS(std::strncmp(a.name, "pi", 2) == 0, a.smn_len > 0);
+        if (!a.key_len) continue;
+        IS(BESTIARY_OK, bestiary_cipher_new(&cipher, a.name, key, a.key_len, nullptr));
+        for (auto call : {bestiary_encrypt, bestiary_decrypt})
+            for (size_t nonce_len : {size_t{0}, size_t{3}, a.nonce_len})
+                for (size_t len : {5, 101}) {
+                    const std::string before(256, 'x');
+                    std::string data = before;
+                    auto bytes = reinterpret_cast<uint8_t *>(&data[0]);
+                    bestiary_message message = {nonce_len ? key : nullptr, nonce_len, nullptr, 0, nullptr, 0};
+                    size_t room = data.size();
+                    IS(true, call(cipher, &message, bytes, len, bytes, &room) != BESTIARY_ERROR_ARGUMENT || data == before);
+                }
+        bestiary_cipher_free(cipher);
+    }
+}
+
 int main() {
+    refusals();
     files();
     errors();
 }

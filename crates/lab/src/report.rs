@@ -45,6 +45,8 @@ impl Row {
     /// The same fraction as −log₂ of it.
     pub(crate) fn rarity(what: impl Into<String>, hits: u64, trials: u64) -> Self {
         let Self { what, ours, error, .. } = Self::fraction(what, hits, trials);
+        // A sample that is all hits shows no spread, yet one miss more would have moved the figure.
+        let error = if hits == trials { 1.0 / trials as f64 } else { error };
         let error = if hits == 0 { 0.0 } else { error / ours / std::f64::consts::LN_2 };
         Self::measured(what, (1.0 / ours).log2(), error, 2)
     }

@@ -2,9 +2,18 @@
 
 use bestiary::Error;
 use bestiary_lab::parts::{phelix, pi, py, scream, twofish};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::calls::{Bytes, Outcome, Raised};
+
+/// A short sequence. PyO3 would reserve room for whatever length an object claims.
+fn few<'py, T: FromPyObjectOwned<'py>>(items: &Bound<'py, PyAny>) -> PyResult<Vec<T>> {
+    match items.len()? {
+        ..=1024 => items.extract(),
+        len => Err(PyValueError::new_err(format!("no part takes a sequence of {len} items"))),
+    }
+}
 
 fn block(what: &str, bytes: &[u8]) -> Outcome<[u8; 16]> {
     Ok(bytes
@@ -26,7 +35,7 @@ pub fn twofish_q1(x: u8) -> u8 {
 
 /// Twofish §4.3.2: the function h, under a list of 2, 3 or 4 words.
 #[pyfunction]
-pub fn twofish_h(x: u32, words: Vec<u32>) -> Outcome<u32> {
+pub fn twofish_h(x: u32, #[pyo3(from_py_with = few)] words: Vec<u32>) -> Outcome<u32> {
     Ok(twofish::h(x, &words)?)
 }
 
@@ -45,8 +54,9 @@ impl SimplifiedTwofish {
         rounds: usize,
         input_whitening: bool,
         output_whitening: bool,
-        fixed_sboxes: Option<Vec<u32>>,
+        fixed_sboxes: Option<Bound<'_, PyAny>>,
     ) -> Outcome<Self> {
+        let fixed_sboxes: Option<Vec<u32>> = fixed_sboxes.as_ref().map(few).transpose()?;
         let mut cipher = twofish::Twofish::new(&key, rounds)?;
         if !input_whitening {
             cipher = cipher.without_input_whitening();
@@ -97,7 +107,7 @@ pub fn pi_permute(
     py: Python<'_>,
     omega: usize,
     rounds: usize,
-    mut state: Vec<pi::Chunk>,
+    #[pyo3(from_py_with = few)] mut state: Vec<pi::Chunk>,
 ) -> Outcome<Vec<pi::Chunk>> {
     Ok(py.detach(|| pi::permute(omega, rounds, &mut state)).map(|()| state)?)
 }
@@ -134,8 +144,8 @@ impl PyState {
     }
 
     #[setter]
-    fn set_state(&mut self, state: (Bytes, Vec<u32>, u32)) -> PyResult<()> {
-        Ok(self.0.set_state(&state.0, &state.1, state.2).map_err(Raised::from)?)
+    fn set_state(&mut self, state: (Bytes, Bound<'_, PyAny>, u32)) -> PyResult<()> {
+        Ok(self.0.set_state(&state.0, &few(&state.1)?, state.2).map_err(Raised::from)?)
     }
 
     /// §3: takes one step, and returns its two output words. Pypy uses only the second.

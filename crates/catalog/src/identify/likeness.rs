@@ -35,8 +35,8 @@ const MAGIC: &[(usize, &[u8], &str)] = &[
 ];
 
 /// The evidence in a plaintext, and words for it.
-pub(super) fn of_content(plaintext: &[u8]) -> (f64, Option<String>) {
-    let (text, skew) = (as_text(plaintext), as_skewed(&distinct_blocks(plaintext)));
+pub(super) fn of_content(plaintext: &[u8], ciphertext: &[u8]) -> (f64, Option<String>) {
+    let (text, skew) = (as_text(plaintext), as_skewed(&distinct_blocks(plaintext, ciphertext)));
     let magic =
         MAGIC.iter().find(|(at, magic, _)| plaintext.get(*at..at + magic.len()) == Some(magic));
     let bits = text.max(skew).max(0.0);
@@ -55,11 +55,13 @@ pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
     !bytes.contains(&0) && as_text(bytes) > 0.0
 }
 
-/// Each block once. Where ECB's ciphertext repeats, so does the garbage that a wrong key makes of it.
-fn distinct_blocks(bytes: &[u8]) -> Buffer {
+/// The blocks whose ciphertext is new. Where ECB's repeats, so does the garbage from a wrong key.
+fn distinct_blocks(plaintext: &[u8], ciphertext: &[u8]) -> Buffer {
     let (mut seen, mut distinct) = (BTreeSet::new(), Buffer::default());
-    for block in bytes.chunks(16).filter(|&block| seen.insert(block)) {
-        distinct.extend(block.len()).copy_from_slice(block);
+    for (block, from) in plaintext.chunks(16).zip(ciphertext.chunks(16)) {
+        if seen.insert(from) {
+            distinct.extend(block.len()).copy_from_slice(block);
+        }
     }
     distinct
 }

@@ -252,7 +252,7 @@ fn judge(
         reasons.extend((evidence > 0.0).then(|| "its padding is valid".into()));
         sample.resize(len);
     }
-    let (evidence, reason) = likeness::of_content(&sample);
+    let (evidence, reason) = likeness::of_content(&sample, &sample_of(algorithm, body));
     reasons.extend(reason.map(|reason| format!("it {reason}")));
     Some((bits + evidence, reasons, sample))
 }

@@ -20,8 +20,8 @@ Examples:
   bestiary lab py-equal-streams
   bestiary lab twofish-avalanche --svg avalanche.svg
 
-An experiment runs on our own ciphers, under keys that it draws from the seed. With its usual samples it
-takes under a minute. A figure that differs from the paper's is marked, and is no error.")]
+An experiment runs on our own ciphers, under keys that it draws from the seed. With its usual samples
+it takes under a minute. A figure that differs from the paper's is marked, and is no error.")]
 pub struct Args {
     /// The experiment to run [default: list them]
     name: Option<String>,
@@ -108,7 +108,7 @@ fn print(experiment: &Experiment, seed: u64, report: &Report) -> Outcome {
             row.what.clone(),
             row.printed.clone().unwrap_or("-".into()),
             if row.ours.is_finite() { number(row.ours) } else { "not seen".into() },
-            if row.error > 0.0 { format!("± {}", number(row.error)) } else { String::new() },
+            if row.error.is_normal() { format!("± {}", number(row.error)) } else { String::new() },
             if row.agrees == Some(false) { "DIFFERS" } else { "" }.into(),
         ]
     };

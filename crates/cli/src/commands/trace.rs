@@ -17,8 +17,8 @@ use crate::ui;
 Example:
   head -c 16 /dev/zero | bestiary trace --alg twofish-ecb --key 00112233445566778899aabbccddeeff
 
-Names and sections are those of the cipher's paper. Words are written as numbers, and strings of bytes
-in their order. A trace shows the key. The message may have up to 1024 bytes.")]
+Names and sections are those of the cipher's paper. Words are written as numbers, and strings of
+bytes in their order. A trace shows the key. The message may have up to 1024 bytes.")]
 pub struct Args {
     /// The message to encrypt [default: standard input]
     #[arg(value_name = "IN")]

@@ -1,4 +1,4 @@
-//! The commands in the guide, in the README's tour and on the migration page.
+//! The commands in the guide, in the README's tour, and on the pages on migration and the laboratory.
 
 use super::*;
 
@@ -38,4 +38,9 @@ fn the_readme_is_true() {
 #[test]
 fn the_migration_page_is_true() {
     follow(include_str!("../../../../docs/migration.md"));
+}
+
+#[test]
+fn the_laboratory_s_page_is_true() {
+    follow(include_str!("../../../../docs/lab.md"));
 }

@@ -231,6 +231,13 @@ fn identify_keeps_the_zeros_that_end_a_file_and_is_not_fooled_by_patterns() {
         assert_eq!(first("key", "cbc --iv-first", &file), file);
     }
     assert_eq!(first("my secret key668", "cbc --iv-first --encoding hex", &text), text);
+    let noise = folder
+        .run("raw keystream --alg twofish-ctr --key 00 --iv-text 0123456789abcdef --length 8K")
+        .ok();
+    let sparse = [&[0; 1024][..], &noise].concat();
+    assert!(first("key", "cbc --iv-first", &sparse).ends_with(&noise));
     assert_eq!(first("key", "ecb", &text), text);
-    folder.run("raw identify --key wrong c").says(1, "nothing stands out");
+    for wrong in 0..100 {
+        folder.run(&format!("raw identify --key wrong{wrong} c")).says(1, "nothing stands out");
+    }
 }

@@ -17,9 +17,9 @@ use crate::{credentials, parse, ui};
 Example:
   bestiary raw identify --key-file key.txt column.b64
 
-It tries the key as hex and as text, with every encoding, place of the IV, mode and padding, and prints
-a command for each result that stands out, best first. Where --key was given, the command has \"$KEY\".
-If nothing stands out, the exit code is 1. It guesses no keys, and reads up to 64 MiB.")]
+It tries the key as hex and as text, with every encoding, place of the IV, mode and padding, and
+prints a command for each result that stands out, best first. Where --key was given, the command has
+\"$KEY\". If nothing stands out, the exit code is 1. It guesses no keys, and reads up to 64 MiB.")]
 #[command(group = clap::ArgGroup::new("the_key").required(true))]
 pub struct Args {
     /// The ciphertext [default: standard input]
