@@ -88,7 +88,9 @@ unsafe fn convert(
         if Status::at(target).is_ok_and(|target| inputs.any(|input| input.is_same_file(&target))) {
             return Err(Error::invalid("the target is the source, or a credential's file"));
         }
-        Status::at(source).map_err(about("source"))?;
+        if source.metadata().map_err(about("source"))?.is_dir() {
+            return Err(Error::invalid("the source is a folder"));
+        }
         let mut output =
             AtomicFile::create(target, is_private, overwrite).map_err(about("target"))?;
         let id = work(source, &mut output, options)?;

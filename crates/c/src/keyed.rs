@@ -1,7 +1,7 @@
 //! One whole message through a keyed algorithm, between regions that may overlap.
 
 use bestiary::catalog::{Algorithm, Parameters};
-use bestiary::{Error, Result};
+use bestiary::{Error, ErrorKind, Result};
 use bestiary_catalog::keyed::{Keyed, Message};
 use bestiary_catalog::{decrypt_last, padding_for};
 use zeroize::Zeroizing;
@@ -74,16 +74,29 @@ impl Cipher<'_> {
     fn rehearse(self, nonce: Option<Region>, len: usize) -> Result<()> {
         let usual = self.algorithm.nonce_lengths().map(|lengths| lengths.usual);
         let copy = || nonce.map(Region::copied);
+        // CCM counts the length in the bytes that its nonce leaves, the only limit that is soon reached.
+        if let ("twofish-ccm", Some(Region { len: nonce_len @ 8..=13, .. })) =
+            (self.algorithm.name(), nonce)
+            && len as u64 >> (8 * (15 - nonce_len)) != 0
+        {
+            return Err(Error::new(
+                ErrorKind::Limit,
+                "the message is too long for CCM with so long a nonce",
+            ));
+        }
         match self.keyed {
             Keyed::Aead(aead) if nonce.map(|nonce| nonce.len) != usual => {
                 let (nonce, mut tag) = (copy(), Zeroizing::new(vec![0; aead.tag_len()]));
                 let message = Message { nonce: nonce.as_deref().map(|nonce| &nonce[..]), aad: &[] };
                 aead.seal(message, None, &mut [], &mut tag)
             }
-            Keyed::Plain(keyed) if self.works_in_blocks() && !len.is_multiple_of(16) => {
+            Keyed::Plain(keyed) if self.works_in_blocks() => {
+                let sector = self.parameters.sector_size.unwrap_or(16);
+                if len.is_multiple_of(sector) {
+                    return Ok(());
+                }
                 let mut cipher = keyed.start(copy().as_deref().map(|nonce| &nonce[..]), false)?;
-                let unit = cipher.unit();
-                let last = unit.saturating_mul(2).saturating_add(len % unit).min(len);
+                let last = sector.saturating_mul(2).saturating_add(len % sector).min(len);
                 cipher.finish(&mut Zeroizing::new(vec![0; last]))
             }
             _ => Ok(()),
@@ -156,11 +169,10 @@ impl Cipher<'_> {
             Keyed::Digest(_) => Err(self.is_a_digest()),
             Keyed::Plain(keyed) => {
                 let output = room(input.len)?;
-                // With padding, a ragged length is damage, and is reported as that.
-                if self.parameters.padding.is_none() {
-                    self.rehearse(extras.nonce, input.len)?;
-                }
                 let mut cipher = extras.lend(output, |message| keyed.start(message.nonce, true))?;
+                // The nonce has passed, so the fault is a length that no encryption gives.
+                self.rehearse(extras.nonce, input.len)
+                    .map_err(|error| Error::damaged(error.to_string()))?;
                 let decrypt = |bytes: &mut [u8]| {
                     decrypt_last(&mut *cipher, self.parameters, bytes)
                         .map(<[u8]>::len)
@@ -171,7 +183,7 @@ impl Cipher<'_> {
             }
             Keyed::Aead(aead) => {
                 let parts = input.read(|sealed| aead.split(sealed, extras.smn.is_some()))?;
-                self.rehearse(extras.nonce, input.len)?;
+                self.rehearse(extras.nonce, parts.body.len())?;
                 let (body, output) = (input.part(parts.body.clone()), room(parts.body.len())?);
                 // SAFETY: all that is borrowed is apart from the output.
                 let smn = extras.lend(output, |message| unsafe {

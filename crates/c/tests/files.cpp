@@ -121,7 +121,22 @@ static void refusals() {
     }
 }
 
+static void keeps_input(const char *name, const char *options, size_t nonce_len, size_t len, bool decrypt) {
+    const std::string before(len + 64, 'x');
+    std::string data = before;
+    auto bytes = reinterpret_cast<uint8_t *>(&data[0]);
+    bestiary_message message = {KEY, nonce_len, nullptr, 0, nullptr, 0};
+    bestiary_cipher *cipher;
+    size_t room = data.size();
+    IS(BESTIARY_OK, bestiary_cipher_new(&cipher, name, KEY, sizeof KEY, options));
+    IS(true, (decrypt ? bestiary_decrypt : bestiary_encrypt)(cipher, &message, bytes, len, bytes, &room) && data == before);
+    bestiary_cipher_free(cipher);
+}
+
 int main() {
+    keeps_input("twofish-xts", "sector-size=520", 16, 528, false);
+    keeps_input("twofish-cbc", "padding=pkcs7", 16, 17, true);
+    keeps_input("twofish-ccm", nullptr, 13, 65536, false);
     refusals();
     files();
     errors();

@@ -9,10 +9,11 @@ use crate::calls::{Bytes, Outcome, Raised};
 
 /// A short sequence. PyO3 would reserve room for whatever length an object claims.
 fn few<'py, T: FromPyObjectOwned<'py>>(items: &Bound<'py, PyAny>) -> PyResult<Vec<T>> {
-    match items.len()? {
-        ..=1024 => items.extract(),
-        len => Err(PyValueError::new_err(format!("no part takes a sequence of {len} items"))),
+    let taken = items.try_iter()?.take(1025).collect::<PyResult<Vec<_>>>()?;
+    if taken.len() > 1024 {
+        return Err(PyValueError::new_err("no part takes more than 1,024 items"));
     }
+    taken.iter().map(|item| item.extract().map_err(Into::into)).collect()
 }
 
 fn block(what: &str, bytes: &[u8]) -> Outcome<[u8; 16]> {
