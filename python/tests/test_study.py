@@ -57,3 +57,5 @@ def test_the_parts():
         whole.encrypt(b"short")
     with pytest.raises(ValueError, match="items"):
         parts.twofish_h(0, range(2**40))
+    with pytest.raises(TypeError, match="sequence"):
+        parts.twofish_h(0, {1, 2})

@@ -2,13 +2,18 @@
 
 use bestiary::Error;
 use bestiary_lab::parts::{phelix, pi, py, scream, twofish};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::calls::{Bytes, Outcome, Raised};
 
 /// A short sequence. PyO3 would reserve room for whatever length an object claims.
 fn few<'py, T: FromPyObjectOwned<'py>>(items: &Bound<'py, PyAny>) -> PyResult<Vec<T>> {
+    // A set or a dictionary would be read in an order that its maker did not choose.
+    if items.is_instance_of::<PyDict>() || !items.hasattr("__getitem__")? {
+        return Err(PyTypeError::new_err("a sequence is needed, such as a list or a tuple"));
+    }
     let taken = items.try_iter()?.take(1025).collect::<PyResult<Vec<_>>>()?;
     if taken.len() > 1024 {
         return Err(PyValueError::new_err("no part takes more than 1,024 items"));
