@@ -82,13 +82,17 @@ impl<C: BlockCipher> Ccm<C> {
             }
         };
         if !aad.is_empty() {
-            // The associated data follows its own length, which takes one of three forms.
-            let len = aad.len() as u128;
-            let (mut first, used) = match len {
-                ..0xff00 => ((len << 112).to_be_bytes(), 2),
-                0xff00..=0xffff_ffff => ((0xfffe << 112 | len << 80).to_be_bytes(), 6),
-                _ => ((0xffff << 112 | len << 48).to_be_bytes(), 10),
+            // The associated data follows its own length, which takes one of three forms. It is built from
+            // bytes, since shifting it into a `u128` was compiled wrongly for WebAssembly with vectors.
+            let len = (aad.len() as u64).to_be_bytes();
+            let (mark, len): (&[u8], _) = match aad.len() as u64 {
+                ..0xff00 => (&[], &len[6..]),
+                0xff00..=0xffff_ffff => (&[0xff, 0xfe], &len[4..]),
+                _ => (&[0xff, 0xff], &len[..]),
             };
+            let (mut first, used) = ([0; 16], mark.len() + len.len());
+            first[..mark.len()].copy_from_slice(mark);
+            first[mark.len()..used].copy_from_slice(len);
             let (start, rest) = aad.split_at(aad.len().min(16 - used));
             xor(&mut first[used..], start);
             absorb(&first);

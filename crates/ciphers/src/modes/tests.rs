@@ -320,7 +320,9 @@ fn wrong_lengths_leave_the_data_alone() {
 #[test]
 fn ccm_is_a_cbc_mac_of_its_formatted_input() {
     let (cipher, nonce) = (crate::Twofish::with_key(b"key").unwrap(), [7; 13]);
-    for (len, prefix) in [(0xfeff, &b"\xfe\xff"[..]), (0xff00, b"\xff\xfe\0\0\xff\0")] {
+    for (len, prefix) in
+        [(15, &b"\0\x0f"[..]), (0xfeff, b"\xfe\xff"), (0xff00, b"\xff\xfe\0\0\xff\0")]
+    {
         let (aad, mut tag) = (bestiary_testkit::pattern(len), [0; 16]);
         super::Ccm::new(&cipher, 16).unwrap().seal(&nonce, &aad, &mut [], &mut tag).unwrap();
         let mut formatted = [&[0x79][..], &nonce, &[0, 0], prefix, &aad].concat();
