@@ -123,7 +123,7 @@ fn parse(json: Node<'_>) -> Result<Header> {
     for (number, keyslot) in keyslots {
         let [start, size] = ["offset", "size"].map(|name| Node(&keyslot["area"]).number(name));
         if (1..start.unwrap_or(0).saturating_add(size.unwrap_or(0))).contains(&offset) {
-            return Err(damaged("it puts the data among the key slots"));
+            return Err(damaged("it puts the data inside itself or its key slots"));
         }
         // A slot that no digest ties to the data holds some other key.
         let digest = digests
