@@ -32,7 +32,7 @@ FILE_MODULES = [
     ["stream", "read"],
     ["local"],
     ["update", "repair", "parts"],
-    ["warnings"],
+    ["folder", "warnings"],
 ]
 # Twofish's generator runs on CTR, so it stands above the modes, though it is public in `twofish`.
 EXEMPT = [("twofish", "rng")]

@@ -41,6 +41,7 @@ compile_error!("bestiary needs a Unix-like system or Windows; bestiary-ciphers r
 
 pub mod catalog;
 mod credential;
+mod folder;
 mod format;
 mod local;
 mod options;
@@ -68,6 +69,7 @@ pub use credential::text as secret_text;
 pub use credential::{Credential, Key, Passphrase};
 #[cfg(feature = "age")]
 pub use credential::{Identity, Recipient};
+pub use folder::Folder;
 pub use format::VersionId;
 pub use format::slot::{Slot, SlotKind};
 #[doc(hidden)]
