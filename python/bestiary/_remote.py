@@ -34,6 +34,11 @@ def unwrapped(fs: AbstractFileSystem, path: str) -> tuple[AbstractFileSystem, st
     return fs, fs._strip_protocol(path)
 
 
+def protocols(fs: AbstractFileSystem) -> tuple[str, ...]:
+    """A file system's names, which fsspec gives as one string or as several."""
+    return (fs.protocol,) if isinstance(fs.protocol, str) else tuple(fs.protocol)
+
+
 def forget(fs: AbstractFileSystem, path: str) -> None:
     """Drops what is cached about a file. FTP looks a file up in its folder's listing."""
     fs.invalidate_cache(path)
@@ -176,7 +181,7 @@ class _Remote:
     def __init__(self, fs: AbstractFileSystem, path: str, overwrite: bool, **options: Any) -> None:
         self._fs, self._path, self._settled = fs, path, False
         self._overwrite, self._temporary = overwrite, ""
-        if {"ftp", "sftp"} & set([fs.protocol] if isinstance(fs.protocol, str) else fs.protocol):
+        if {"ftp", "sftp"} & set(protocols(fs)):
             # These would write in the server's /tmp, which may be missing or on another disk.
             self._temporary = f"{fs._parent(path).rstrip('/')}/.bestiary-{uuid.uuid4().hex}.tmp"
             self._file = fs._open(self._temporary, mode="wb", **options)

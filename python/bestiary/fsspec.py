@@ -21,7 +21,16 @@ from ._credentials import Credentials, is_same_file, options, settled
 from ._errors import AuthenticationError
 from ._files import EncryptedFile, Writing
 from ._open import as_text, binary_mode, open_path
-from ._remote import Ranges, forget, is_local, open_remote, unwrapped, upload, which_version
+from ._remote import (
+    Ranges,
+    forget,
+    is_local,
+    open_remote,
+    protocols,
+    unwrapped,
+    upload,
+    which_version,
+)
 from ._types import Unpack
 from ._wrappers import Compressing, Deferred
 
@@ -89,8 +98,7 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         self._key_env, self._credentials = key_env, settled(credentials)
         self.root_marker = self.fs.root_marker
         # DuckDB sends us only the URLs that start with one of these and `://`.
-        inner = [self.fs.protocol] if isinstance(self.fs.protocol, str) else self.fs.protocol
-        self.protocol = ("bestiary", *(f"bestiary::{name}" for name in inner))
+        self.protocol = ("bestiary", *(f"bestiary::{name}" for name in protocols(self.fs)))
         self._strip_protocol = self._inner_path  # type: ignore[method-assign]
 
     def _inner_path(self, path: Any) -> Any:

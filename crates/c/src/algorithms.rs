@@ -4,8 +4,7 @@ use std::ffi::{CString, c_char, c_int};
 use std::sync::LazyLock;
 
 use bestiary::Error;
-use bestiary::catalog::{self, Algorithm, Parameters};
-use bestiary_catalog::keyed::Keyed;
+use bestiary::catalog::{self, Algorithm};
 
 use crate::errors::guarded;
 use crate::memory::Out;
@@ -31,10 +30,12 @@ pub struct bestiary_algorithm {
     pub smn_len: usize,
 }
 
-fn smn_len(algorithm: &Algorithm, key_len: usize) -> usize {
-    let (key, mut parameters) = (vec![0; key_len], Parameters::default());
-    parameters.key = Some(&key);
-    if let Ok(Keyed::Aead(aead)) = algorithm.keyed(&parameters) { aead.smn_len() } else { 0 }
+/// The usual lengths of the key and the nonce, and that of the SMN. Each is 0 if there is none.
+pub fn usual_lengths(algorithm: &Algorithm) -> [usize; 3] {
+    let [key, nonce] = [algorithm.key_lengths(), algorithm.nonce_lengths()]
+        .map(|lengths| lengths.map_or(0, |lengths| lengths.usual));
+    // π-Cipher's SMN is as long as its tag.
+    [key, nonce, algorithm.tag_len().filter(|_| algorithm.name().starts_with("pi")).unwrap_or(0)]
 }
 
 static STRINGS: LazyLock<Vec<[CString; 4]>> = LazyLock::new(|| {
@@ -66,8 +67,7 @@ pub unsafe extern "C" fn bestiary_algorithm_at(
             .get(index)
             .ok_or_else(|| Error::invalid(format!("there is no algorithm {index}")))?;
         let [name, kind, standing, caveat] = STRINGS[index].each_ref().map(|text| text.as_ptr());
-        let [key_len, nonce_len] = [found.key_lengths(), found.nonce_lengths()]
-            .map(|lengths| lengths.map_or(0, |lengths| lengths.usual));
+        let [key_len, nonce_len, smn_len] = usual_lengths(found);
         place.set(bestiary_algorithm {
             name,
             kind,
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn bestiary_algorithm_at(
             key_len,
             nonce_len,
             tag_len: found.tag_len().unwrap_or(0),
-            smn_len: smn_len(found, key_len),
+            smn_len,
         });
         Ok(())
     })

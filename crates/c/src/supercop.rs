@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_ulonglong};
 use bestiary::Result;
 use bestiary::catalog::{self, Parameters};
 
+use crate::algorithms::usual_lengths;
 use crate::errors::guarded;
 use crate::keyed::{Cipher, Extras};
 use crate::memory::{Out, Output, Region};
@@ -25,10 +26,9 @@ unsafe fn with(
             .iter()
             .find(|algorithm| algorithm.name() == name)
             .expect("it is in the catalogue");
-        let [key_len, nonce_len] = [algorithm.key_lengths(), algorithm.nonce_lengths()]
-            .map(|lengths| lengths.map_or(0, |lengths| lengths.usual));
-        // π-Cipher's SMN is as long as its tag. Harnesses may pass anything for one of no bytes.
-        let smn_len = algorithm.tag_len().filter(|_| name.starts_with("pi") && !nsec.is_null());
+        let [key_len, nonce_len, smn_len] = usual_lengths(algorithm);
+        // Harnesses may pass anything for an SMN of no bytes.
+        let smn_len = (smn_len > 0 && !nsec.is_null()).then_some(smn_len);
         // SAFETY: by that contract.
         let (key, nonce, aad, smn) = unsafe {
             let smn = smn_len.map(|len| Region::new("nsec", nsec, len)).transpose()?;

@@ -35,8 +35,9 @@ pub fn raw<'py>(
     let (algorithm, keywords) = (catalog::find(name)?, Keywords::read(Some(key), keywords)?);
     let (p, input, mut output) =
         (keywords.parameters(), Interruptible(&data, Signals::new()), Buffer::default());
-    if let Some(name) =
-        Encoding::guess(&data).filter(|_| decrypt && p.encoding.is_none()).map(Named::name)
+    if decrypt
+        && p.encoding.is_none()
+        && let Some(name) = Encoding::guess(&data).map(Named::name)
     {
         warn(py, &format!("the ciphertext looks like text; try encoding={name:?}"));
     }

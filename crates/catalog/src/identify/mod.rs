@@ -117,9 +117,12 @@ pub fn identify(key: Given<'_>, iv: Option<Given<'_>>, input: impl Read) -> Resu
                 all().iter().flat_map(|a| key.readings().map(move |key| (a, key)))
             {
                 for (iv, nonce, body) in ivs(algorithm, iv, &bytes) {
+                    let ciphertext = sample_of(algorithm, body);
                     for mut parameters in variants(algorithm, body.len()) {
                         let trial = Parameters { key: Some(key), nonce, ..parameters };
-                        let Some((bits, reasons, sample)) = judge(algorithm, &trial, body) else {
+                        let Some((bits, reasons, sample)) =
+                            judge(algorithm, &trial, body, &ciphertext)
+                        else {
                             continue;
                         };
                         (parameters.encoding, parameters.nonce_first) = (encoding, iv == Iv::First);
@@ -216,10 +219,12 @@ fn variants(algorithm: &Algorithm, len: usize) -> Vec<Parameters<'static>> {
 }
 
 /// Decrypts, and returns the bits of evidence, the reasons and the plaintext judged, unless it fails.
+/// `ciphertext` is the [sample](sample_of) of `body`.
 fn judge(
     algorithm: &Algorithm,
     p: &Parameters<'_>,
     body: &[u8],
+    ciphertext: &[u8],
 ) -> Option<(f64, Vec<String>, Buffer)> {
     let (mut bits, mut reasons) = (0.0, Vec::new());
     let mut sample = match algorithm.keyed(p).ok()? {
@@ -233,7 +238,7 @@ fn judge(
             Buffer::from(&plaintext[..plaintext.len().min(SAMPLE)])
         }
         Keyed::Plain(keyed) => {
-            let mut sample = sample_of(algorithm, body);
+            let mut sample = Buffer::from(ciphertext);
             keyed.start(p.nonce, true).ok()?.finish(&mut sample).ok()?;
             // Under one key in 256, OFB8 from a zero IV changes nothing, and encoded ciphertext is text.
             if body.starts_with(&sample) {
@@ -252,7 +257,7 @@ fn judge(
         reasons.extend((evidence > 0.0).then(|| "its padding is valid".into()));
         sample.resize(len);
     }
-    let (evidence, reason) = likeness::of_content(&sample, &sample_of(algorithm, body));
+    let (evidence, reason) = likeness::of_content(&sample, ciphertext);
     reasons.extend(reason.map(|reason| format!("it {reason}")));
     Some((bits + evidence, reasons, sample))
 }

@@ -42,16 +42,20 @@ fn iterations(source: &dyn Source) -> Result<u32> {
     Ok(u32::from_le_bytes(field(&header, ITERATIONS)))
 }
 
-pub(crate) fn describe(source: &dyn Source) -> Result<Info> {
+fn info(iterations: u32) -> Info {
     let mut info = Info::new("Password Safe 3");
     info.add("encryption", "twofish-cbc");
-    info.add("key derivation", format!("SHA-256, {} iterations", iterations(source)?));
-    Ok(info)
+    info.add("key derivation", format!("SHA-256, {iterations} iterations"));
+    info
+}
+
+pub(crate) fn describe(source: &dyn Source) -> Result<Info> {
+    iterations(source).map(info)
 }
 
 /// Returns the entries as JSON.
 pub(crate) fn open(source: &dyn Source, options: &Options) -> Result<(Info, Buffer)> {
-    let (mut info, iterations, size) = (describe(source)?, iterations(source)?, source.size()?);
+    let (iterations, size) = (iterations(source)?, source.size()?);
     over_limit("the number of iterations", iterations.into(), MAX_ITERATIONS)?;
     over_limit("the database's size", size, MAX_LEN)?;
     let mut file = fetch(source, 0, size as usize, "itself")?;
@@ -96,7 +100,7 @@ pub(crate) fn open(source: &dyn Source, options: &Options) -> Result<(Info, Buff
         return Err(Error::damaged("the database ends inside an entry"));
     }
     over_limit("the number of entries", entries.len() as u64, MAX_ENTRIES)?;
-    let json = json::of(&entries);
+    let (mut info, json) = (info(iterations), json::of(&entries));
     info.add("entries", entries.len());
     (info.len, info.is_authenticated) = (Some(json.len() as u64), true);
     Ok((info, json))
