@@ -65,6 +65,26 @@ pub fn record(header: &[u8], kind: u8, position: u64, salt: [u8; 16], body: &[u8
     [&framing[..], &salt, &body, &tag].concat()
 }
 
+/// The preamble of a log whose id is `id`, for a base with this `size` and root `salt`.
+pub fn preamble(header: &[u8], id: [u8; 16], size: [u8; 8], salt: [u8; 16]) -> (Vec<u8>, [u8; 32]) {
+    let mut log = [&b"\x89BSL\r\n\x1a\n"[..], &id, &size, &salt, header].concat();
+    let log_mac = mac("log", &log);
+    log.extend(log_mac);
+    log.resize(header.len() + 4096, 0);
+    (log, log_mac)
+}
+
+/// A frame at offset `at` whose HMAC and tag hold. `links` are its size, its salt and the salt before it.
+pub fn frame(log_mac: &[u8; 32], at: u64, links: [u8; 36], body: &[u8]) -> Vec<u8> {
+    let at = at.to_le_bytes();
+    let head_mac = hmac(&derive::<32>("log head", log_mac), &[&at[..], &links].concat());
+    let material: [u8; 80] = derive("log frame", &[&log_mac[..], &at, &links[4..20]].concat());
+    let (head, mut body) = ([&links[..], &head_mac].concat(), body.to_vec());
+    let gcm = Gcm::from(Twofish::with_key(&material[..32]).unwrap());
+    let tag = gcm.seal(&material[32..44], &head, &mut body).unwrap();
+    [&head[..], &body, &tag].concat()
+}
+
 /// A sound file of one data record, all of whose salts are `salt`.
 pub fn file(header: &[u8], salt: [u8; 16], content: &[u8]) -> Vec<u8> {
     let root = [&(content.len() as u64).to_le_bytes()[..], &salt].concat();

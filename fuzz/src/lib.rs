@@ -5,6 +5,7 @@
 
 mod foreign;
 mod forge;
+mod log;
 pub mod volumes;
 
 use std::fs;
@@ -13,6 +14,7 @@ use std::io::{Read, Write};
 use bestiary::{Editor, Identity, Key, Options, Passphrase, Reader, Recipient};
 
 pub use self::foreign::{encodings, luks, mcrypt, psafe3, veracrypt};
+pub use self::log::log;
 
 const CONTENT: &[u8] = b"content";
 

@@ -31,6 +31,11 @@ fn journal() {
 }
 
 #[test]
+fn log() {
+    replay("log", bestiary_fuzz::log);
+}
+
+#[test]
 fn key_files() {
     replay("key_files", bestiary_fuzz::key_files);
 }

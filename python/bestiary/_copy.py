@@ -73,7 +73,8 @@ class _EditingCopy(Editing):
                 self._original.replace(self._copy)
                 self._version, self._unsaved = version, False
 
-    _save = commit
+    # Nothing is durable until it has been uploaded.
+    sync = _save = commit
 
     def _release(self) -> None:
         super()._release()

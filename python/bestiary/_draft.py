@@ -43,6 +43,11 @@ class Drafting(Editing):
                     self.discard()
                     raise
 
+    def sync(self) -> None:
+        with self._lock:
+            # A draft is lost in a crash, whatever its log holds.
+            super().sync() if self._target is None else self.commit()
+
     def _save(self) -> None:
         super().commit()
         if self._target is None:

@@ -26,8 +26,8 @@ def _limit(size: int | None) -> int:
 class EncryptedFile(io.BufferedIOBase):
     """What `bestiary.open` returns in a binary mode.
 
-    What is written becomes visible all at once, at `close` or `commit`. An exception inside `with`
-    discards it, and so does forgetting to close the file.
+    What is written takes effect all at once, at `close`, `commit` or `sync`. An exception inside
+    `with` discards the rest, and so does forgetting to close the file.
     """
 
     name: Any
@@ -38,6 +38,8 @@ class EncryptedFile(io.BufferedIOBase):
         self._position = 0
         self._mutex = threading.RLock()
         self._unsaved = self._in_write = self._cut_short = self._has_warned = False
+        # Whether there are changes that have been synced and not committed.
+        self._has_log = False
         # Set on a log once the interpreter is exiting, since nothing will commit it later.
         self._commits_at_flush = False
         self._owner = os.getpid()
@@ -64,6 +66,17 @@ class EncryptedFile(io.BufferedIOBase):
         """In mode `a`, or one with `+`, makes the changes so far part of the file, atomically."""
         raise io.UnsupportedOperation("commit")
 
+    def sync(self) -> None:
+        """Like `commit`, but much quicker: the changes go to a log, and get no version id yet.
+
+        The log lies beside the file until that is committed or closed.
+        """
+        raise io.UnsupportedOperation("sync")
+
+    def rollback(self) -> None:
+        """Discards the changes since the last `commit` or `sync`, and keeps the file open."""
+        raise io.UnsupportedOperation("rollback")
+
     def discard(self) -> None:
         """Closes the file without committing anything more."""
         if self._is_inherited:
@@ -74,7 +87,7 @@ class EncryptedFile(io.BufferedIOBase):
             return
         with self._lock:
             self._check_idle()
-            self._unsaved = False
+            self._unsaved = self._has_log = False
             if not self.closed:
                 try:
                     self._release()
@@ -91,7 +104,7 @@ class EncryptedFile(io.BufferedIOBase):
             return
         with self._lock:
             try:
-                if self._unsaved:
+                if self._unsaved or self._has_log:
                     self._check_whole()
                     self._save()
             finally:
@@ -285,9 +298,23 @@ class Editing(Reading):
         with self._lock:
             self._check_whole()
             self._version = self._file.commit()
-            self._unsaved, self._undo = False, None
+            self._unsaved, self._has_log, self._undo = False, False, None
 
     _save = commit
+
+    def sync(self) -> None:
+        with self._lock:
+            self._check_whole()
+            # Even a sync that fails may have reached the disk, so the file must stay.
+            self._has_log, self._undo = True, None
+            self._version = self._file.sync()
+            self._unsaved = False
+
+    def rollback(self) -> None:
+        with self._lock:
+            self._check_open()
+            self._file.rollback()
+            self._cut_short = False
 
     def flush(self) -> None:
         super().flush()
@@ -406,6 +433,16 @@ class EncryptedTextFile(io.TextIOWrapper):
         """In mode `a`, or one with `+`, makes the changes so far part of the file, atomically."""
         self.flush()
         self._file.commit()
+
+    def sync(self) -> None:
+        """As in `EncryptedFile`."""
+        self.flush()
+        self._file.sync()
+
+    def rollback(self) -> None:
+        """As in `EncryptedFile`. It moves to the end, as the old place may split a character."""
+        self._file.rollback()
+        self.seek(0, io.SEEK_END)
 
     def discard(self) -> None:
         """Closes the file without committing anything more."""

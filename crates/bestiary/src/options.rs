@@ -161,6 +161,14 @@ impl Expected {
         }
     }
 
+    /// For a file whose log holds changes. Those have no version id, so it matches no pin.
+    pub(crate) fn refuse_logged(self) -> Result<()> {
+        let Some(expected) = self.0 else { return Ok(()) };
+        let message = format!("the file has changes in its log, so it is not version {expected}");
+        Err(Error::new(ErrorKind::WrongVersion, message)
+            .with_hint("opening it without a pin commits them, as a new version"))
+    }
+
     pub(crate) fn is_set(self) -> bool {
         self.0.is_some()
     }

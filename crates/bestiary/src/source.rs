@@ -16,6 +16,12 @@ pub trait Source: Send + Sync {
 
     /// Fills `buffer` with the bytes from `offset` on, or fails.
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// The log that holds the file's latest changes, for a salvage. Not part of the public interface.
+    #[doc(hidden)]
+    fn log_to_salvage(&self) -> Option<&dyn Source> {
+        None
+    }
 }
 
 impl Source for File {
@@ -59,22 +65,33 @@ macro_rules! forward {
             fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
                 (**self).read_range(offset, buffer)
             }
+
+            fn log_to_salvage(&self) -> Option<&dyn Source> {
+                (**self).log_to_salvage()
+            }
         }
     )*};
 }
 forward!([] Vec<u8>, [S: Source + ?Sized] &S, [S: Source + ?Sized] Box<S>, [S: Source + ?Sized] Arc<S>);
 
 /// A local file under a shared lock: the [`Source`] of [`Reader::open`](crate::Reader::open).
-pub struct LocalFile(pub(crate) Box<dyn Source>);
+pub struct LocalFile {
+    pub(crate) file: Arc<dyn Source>,
+    pub(crate) log_to_salvage: Option<Arc<dyn Source>>,
+}
 opaque!(LocalFile);
 
 impl Source for LocalFile {
     fn size(&self) -> io::Result<u64> {
-        self.0.size()
+        self.file.size()
     }
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.0.read_range(offset, buffer)
+        self.file.read_range(offset, buffer)
+    }
+
+    fn log_to_salvage(&self) -> Option<&dyn Source> {
+        self.log_to_salvage.as_deref()
     }
 }
 

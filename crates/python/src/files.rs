@@ -268,6 +268,16 @@ impl Editor {
         self.watch.run(py, || self.editor.with(|editor| Ok(editor.commit()?.to_string())))
     }
 
+    /// Returns the version id, which changes if the log was full.
+    fn sync(&self, py: Python<'_>) -> Outcome<String> {
+        let sync = |editor: &mut bestiary::Editor| Ok(editor.sync().map(|()| editor.version())?);
+        self.watch.run(py, || Ok(self.editor.with(sync)?.to_string()))
+    }
+
+    fn rollback(&self, py: Python<'_>) -> Outcome<()> {
+        self.with(py, |editor| Ok(editor.rollback()?))
+    }
+
     fn close(&self, py: Python<'_>) {
         py.detach(|| self.editor.close());
     }

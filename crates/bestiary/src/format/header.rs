@@ -17,7 +17,7 @@ use crate::{Credential, Error, ErrorKind, Result, Suite};
 
 pub(crate) const FORMAT_VERSION: u16 = 1;
 
-/// Names the journal of an update in progress. It is zero in a finished file.
+/// Names the journal of an update in progress, or a log. It is zero in a finished file.
 pub(crate) type TransactionId = [u8; 16];
 pub(crate) const TRANSACTION_AT: usize = 40;
 
@@ -211,12 +211,12 @@ impl Header {
         }
         let id = hex::encode(self.transaction);
         let message = format!(
-            "an update of this file was interrupted, and its journal (id {id}) is not at hand"
+            "an update of this file was interrupted, and its journal or log (id {id}) is not at hand"
         );
         Err(Error::new(ErrorKind::Interrupted, message)
             .with_hint(
-                "the journal is where the file was then, named after the file or that id; \
-             put it beside the file as NAME.bestiary-journal, and open the file by its name",
+                "it is where the file was then, named after the file or that id; put it beside the \
+                 file as NAME.bestiary-journal or NAME.bestiary-log, and open the file by its name",
             )
             .repairable())
     }

@@ -47,6 +47,8 @@ pub(crate) struct Extent {
 pub(crate) struct Journal {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) update: Update,
+    /// Whether the update writes a log's changes into the file. Undoing it must then leave the log's id.
+    pub(crate) is_checkpoint: bool,
     /// The file under its old header, and under its new one.
     files: [Arc<Unlocked>; 2],
     pub(crate) extents: Vec<Extent>,
@@ -55,12 +57,14 @@ pub(crate) struct Journal {
     mark_at: u64,
 }
 
-/// Passes bytes on, and takes their HMAC.
-struct Signing<W>(W, HmacSha256);
+/// Passes bytes on, and takes their HMAC under some keys.
+struct Signing<W, const N: usize>(W, [HmacSha256; N]);
 
-impl<W: Write> Write for Signing<W> {
+impl<W: Write, const N: usize> Write for Signing<W, N> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|&written| self.1.update(&bytes[..written]))
+        let written = self.0.write(bytes)?;
+        self.1.iter_mut().for_each(|mac| mac.update(&bytes[..written]));
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -152,12 +156,14 @@ impl Unverified {
         if size.saturating_sub(at) < 32 {
             return Ok(None);
         }
-        let (mut signing, mac) =
-            (Signing(io::sink(), keys.journal_mac()), fetch(&*store, at..at + 32)?);
+        // Only the key of its HMAC tells a checkpoint's journal from an ordinary one.
+        let mut signing = Signing(io::sink(), [keys.journal_mac(), keys.checkpoint_mac()]);
+        let mac = fetch(&*store, at..at + 32)?;
         copy(&*store, 0..at, &mut signing)?;
         let (mark, mark_at) = (mark_for(&keys, &mac), (at + 32).next_multiple_of(SECTOR));
-        let journal = Journal { store, update, files, extents, mark, mark_at };
-        Ok(signing.1.verify_slice(&mac).is_ok().then_some(journal))
+        let [is_ordinary, is_checkpoint] = signing.1.map(|taken| taken.verify_slice(&mac).is_ok());
+        let journal = Journal { store, update, is_checkpoint, files, extents, mark, mark_at };
+        Ok((is_ordinary || is_checkpoint).then_some(journal))
     }
 }
 
@@ -167,6 +173,7 @@ impl Journal {
     pub(crate) fn write(
         store: Arc<dyn Store>,
         update: Update,
+        is_checkpoint: bool,
         files: [Arc<Unlocked>; 2],
         old: &impl Source,
         changes: &[Range<u64>],
@@ -182,7 +189,7 @@ impl Journal {
         }
         let mut output = Signing(
             BufWriter::with_capacity(PIECE as usize, Appender(&*store, 0)),
-            file.keys.journal_mac(),
+            [if is_checkpoint { file.keys.checkpoint_mac() } else { file.keys.journal_mac() }],
         );
         let [old_size, new_size, count] =
             [update.old_size, update.new_size, sectors.len() as u64].map(u64::to_le_bytes);
@@ -212,13 +219,13 @@ impl Journal {
             extents.push(Extent { bytes, kept_at: at + 16 });
             at += 16 + len;
         }
-        let mac = output.1.clone().finalize().into_bytes();
+        let mac = output.1[0].clone().finalize().into_bytes();
         output.0.write_all(&mac)?;
         output.flush()?;
         drop(output);
         store.sync()?;
         let (mark, mark_at) = (mark_for(&file.keys, &mac), (at + 32).next_multiple_of(SECTOR));
-        Ok(Self { store, update, files, extents, mark, mark_at })
+        Ok(Self { store, update, is_checkpoint, files, extents, mark, mark_at })
     }
 
     /// The file as recovery leaves it.

@@ -79,6 +79,28 @@ impl Keys {
         hmac(&*self.derive::<32>(b"bestiary v1 journal\0", &[]))
     }
 
+    pub(crate) fn checkpoint_mac(&self) -> HmacSha256 {
+        hmac(&*self.derive::<32>(b"bestiary v1 checkpoint\0", &[]))
+    }
+
+    pub(super) fn log_mac(&self) -> HmacSha256 {
+        hmac(&*self.derive::<32>(b"bestiary v1 log\0", &[]))
+    }
+
+    pub(super) fn log_head_mac(&self, log_mac: &[u8; 32]) -> HmacSha256 {
+        hmac(&*self.derive::<32>(b"bestiary v1 log head\0", log_mac))
+    }
+
+    /// The key, nonce and any MAC key of the frame at offset `at` of a log.
+    pub(super) fn log_frame(
+        &self,
+        log_mac: &[u8; 32],
+        at: u64,
+        salt: &Salt,
+    ) -> Zeroizing<[u8; MATERIAL]> {
+        self.derive(b"bestiary v1 log frame\0", &[&log_mac[..], &at.to_le_bytes(), salt].concat())
+    }
+
     pub(crate) fn commit_mac(&self) -> HmacSha256 {
         hmac(&*self.derive::<32>(b"bestiary v1 commit\0", &[]))
     }

@@ -4,7 +4,9 @@ pub(crate) mod header;
 pub(crate) mod journal;
 pub(crate) mod keys;
 pub(crate) mod layout;
+pub(crate) mod log;
 pub(crate) mod mend;
+pub(crate) mod overlay;
 pub(crate) mod place;
 pub(crate) mod record;
 pub(crate) mod slot;
@@ -21,6 +23,7 @@ use crate::{Error, ErrorKind, Result};
 /// A high bit, CR LF, Ctrl-Z and LF: a transfer in text mode changes one of them.
 const MAGIC: [u8; 8] = *b"\x89BST\r\n\x1a\n";
 const JOURNAL_MAGIC: [u8; 8] = *b"\x89BSJ\r\n\x1a\n";
+const LOG_MAGIC: [u8; 8] = *b"\x89BSL\r\n\x1a\n";
 
 /// Sixteen random bytes that name one write of one record, or salt one slot.
 pub(crate) type Salt = [u8; 16];

@@ -1,6 +1,6 @@
 //! Recognises what people bring by mistake.
 
-use super::{JOURNAL_MAGIC, MAGIC};
+use super::{JOURNAL_MAGIC, LOG_MAGIC, MAGIC};
 use crate::{Error, ErrorKind};
 
 /// Explains the first bytes of something that does not start with the magic.
@@ -24,6 +24,8 @@ pub(super) fn explain(start: &[u8]) -> Error {
         ("it looks like an OpenPGP message", Some(OPEN_WITH_GPG))
     } else if start.starts_with(&JOURNAL_MAGIC) {
         ("it is the journal of one", Some("keep it beside its file, and open that"))
+    } else if start.starts_with(&LOG_MAGIC) {
+        ("it is the log of one", Some("keep it beside its file, and open that"))
     } else if looks_random(start) {
         let hint = "VeraCrypt and TrueCrypt volumes look like this, and `bestiary extract -p` opens them; for bare ciphertext there is `bestiary raw identify`";
         return Error::new(ErrorKind::NotBestiary, "this is not a bestiary file").with_hint(hint);

@@ -1,30 +1,58 @@
-//! A locked file's surroundings: its name, its journal, and the folder that they are in.
+//! A locked file's surroundings: its name, its journal, its log, and the folder that they are in.
 
+use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::format::header::TransactionId;
+use crate::format::random;
 use crate::store::Store;
 use crate::sys::{self, AtomicFile, Status, directory_of};
 use crate::{Error, ErrorKind, Options, Result, Source, locked};
 
-const JOURNAL_SUFFIX: &str = ".bestiary-journal";
+/// A file that lies beside an encrypted one, and is named after it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sidecar {
+    Journal,
+    Log,
+}
+
+impl Sidecar {
+    /// Its name, for a file whose own has no symbolic links.
+    pub(crate) fn of(self, path: &Path) -> PathBuf {
+        let mut name = path.to_owned().into_os_string();
+        name.push(format!(".bestiary-{self}"));
+        name.into()
+    }
+}
+
+impl fmt::Display for Sidecar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Journal => "journal",
+            Self::Log => "log",
+        })
+    }
+}
 
 /// Writes a whole new file.
 pub(crate) type Fill<'a> = Box<dyn FnOnce(&mut (dyn Write + Send)) -> Result<()> + 'a>;
 
 /// The place where one encrypted file lives. The tests put a disk that fails behind this trait.
 pub(crate) trait Directory: Send + Sync {
-    fn journal(&self) -> io::Result<Option<Arc<dyn Store>>>;
+    fn open(&self, sidecar: Sidecar) -> io::Result<Option<Arc<dyn Store>>>;
     /// There must be none.
-    fn create_journal(&self) -> io::Result<Arc<dyn Store>>;
-    /// Leaves alone any journal but the last one found or created.
-    fn remove_journal(&self) -> io::Result<()>;
-    /// Renames the journal after its transaction.
-    fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()>;
+    fn create(&self, sidecar: Sidecar) -> io::Result<Arc<dyn Store>>;
+    /// Whether its name still leads to the last one found or created.
+    fn holds(&self, sidecar: Sidecar) -> bool;
+    /// Leaves alone any but the last one found or created.
+    fn remove(&self, sidecar: Sidecar) -> io::Result<()>;
+    /// Renames it after its transaction.
+    fn set_aside(&self, sidecar: Sidecar, id: &TransactionId) -> io::Result<()>;
     /// Fails in a forked process, which has no lock.
     fn check_owner(&self) -> io::Result<()>;
     /// Fails if the file's name no longer leads to it, since a change would then be lost, or its
@@ -34,7 +62,9 @@ pub(crate) trait Directory: Send + Sync {
     fn free_space(&self) -> Option<u64>;
     /// How many names the file has.
     fn links(&self) -> io::Result<u64>;
-    /// Makes the journal's name survive a power cut.
+    /// While `deferred`, no sync of the file or of anything beside it does anything.
+    fn defer_syncs(&self, deferred: bool);
+    /// Makes the names of the journal and the log survive a power cut.
     #[cfg_attr(test, track_caller)]
     fn sync(&self) -> io::Result<()>;
     /// A file without a name, which vanishes when closed.
@@ -44,39 +74,44 @@ pub(crate) trait Directory: Send + Sync {
     fn replace(&self, old: Arc<dyn Store>, fill: Fill<'_>) -> Result<()>;
 }
 
-/// A file, and the process that locked it. Closing the file would not end the lock while a forked
-/// child has it too.
-struct LockedFile(File, u32);
+/// The encrypted file, its journal or its log.
+struct OpenFile {
+    file: File,
+    /// The process that locked it, if any. Closing the file would not end the lock while a forked child
+    /// has it too.
+    locked_by: Option<u32>,
+    syncs_are_deferred: Arc<AtomicBool>,
+}
 
-impl Drop for LockedFile {
+impl Drop for OpenFile {
     fn drop(&mut self) {
-        if self.1 == std::process::id() {
-            drop(sys::unlock(&self.0));
+        if self.locked_by == Some(std::process::id()) {
+            drop(sys::unlock(&self.file));
         }
     }
 }
 
-impl Source for LockedFile {
+impl Source for OpenFile {
     fn size(&self) -> io::Result<u64> {
-        self.0.size()
+        self.file.size()
     }
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.0.read_range(offset, buffer)
+        self.file.read_range(offset, buffer)
     }
 }
 
-impl Store for LockedFile {
+impl Store for OpenFile {
     fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_range(offset, bytes)
+        self.file.write_range(offset, bytes)
     }
 
     fn set_size(&self, size: u64) -> io::Result<()> {
-        self.0.set_size(size)
+        self.file.set_size(size)
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.0.sync()
+        if self.syncs_are_deferred.load(Ordering::Relaxed) { Ok(()) } else { self.file.sync() }
     }
 }
 
@@ -84,12 +119,13 @@ impl Store for LockedFile {
 pub(crate) struct RealDirectory {
     /// Without symbolic links, so that the file has one journal whatever it is called.
     path: PathBuf,
-    journal: PathBuf,
     opened: Status,
     /// The process that holds the lock.
     owner: u32,
-    /// The last journal found or created. Once the file has been moved, its name may be another's.
-    known_journal: Mutex<Option<Status>>,
+    /// The last journal and log found or created. Once the file has been moved, their names may be
+    /// another's.
+    known: [Mutex<Option<Status>>; 2],
+    syncs_are_deferred: Arc<AtomicBool>,
 }
 
 impl RealDirectory {
@@ -106,7 +142,7 @@ impl RealDirectory {
                 return Err(Error::invalid("only a regular file can be changed in place"));
             }
             let file = File::options().read(true).write(write).open(&path)?;
-            let journal = journal_of(&path);
+            let journal = Sidecar::Journal.of(&path);
             let locked = match sys::try_lock(&file, write) {
                 Ok(()) if sys::is_held_for_replacement(&journal) => Err(TryLockError::WouldBlock),
                 locked => locked,
@@ -139,76 +175,84 @@ impl RealDirectory {
                 // can work there, so reading is safe.
                 _ => {
                     let directory = Self {
-                        journal,
                         path,
                         opened: Status::of(&file)?,
                         owner: std::process::id(),
-                        known_journal: Mutex::default(),
+                        known: Default::default(),
+                        syncs_are_deferred: Arc::default(),
                     };
-                    return Ok((Arc::new(LockedFile(file, std::process::id())), directory));
+                    return Ok((directory.store(file, Some(directory.owner)), directory));
                 }
             }
         }
     }
+
+    fn store(&self, file: File, locked_by: Option<u32>) -> Arc<dyn Store> {
+        Arc::new(OpenFile { file, locked_by, syncs_are_deferred: self.syncs_are_deferred.clone() })
+    }
 }
 
-/// The name of the journal of a file, whose own name has no symbolic links.
-pub(super) fn journal_of(path: &Path) -> PathBuf {
-    let mut journal = path.to_owned().into_os_string();
-    journal.push(JOURNAL_SUFFIX);
-    journal.into()
-}
-
-/// For a journal that is in the way, as another user's is in a folder such as `/tmp`.
-fn stuck(journal: &Path, advice: &str) -> impl Fn(io::Error) -> io::Error {
+/// For a journal or a log that is in the way, as another user's is in a folder such as `/tmp`.
+fn stuck(sidecar: Sidecar, path: &Path, advice: &str) -> impl Fn(io::Error) -> io::Error {
     move |error| {
         let message = format!(
-            "the leftover journal {journal:?} is in the way, and cannot be moved: {error}; {advice}"
+            "the leftover {sidecar} {path:?} is in the way, and cannot be moved: {error}; {advice}"
         );
         io::Error::new(error.kind(), message)
     }
 }
 
-fn failed(action: &str) -> impl Fn(io::Error) -> io::Error {
+fn failed(action: impl fmt::Display) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("cannot {action} beside the file: {error}"))
 }
 
 impl Directory for RealDirectory {
-    fn journal(&self) -> io::Result<Option<Arc<dyn Store>>> {
-        *locked(&self.known_journal) = Status::of_name(&self.journal).ok();
-        if !self.journal.is_file() {
-            return Ok(None);
+    fn open(&self, sidecar: Sidecar) -> io::Result<Option<Arc<dyn Store>>> {
+        let path = sidecar.of(&self.path);
+        let found = Status::of_name(&path).ok();
+        let is_file = found.is_some() && path.is_file();
+        *locked(&self.known[sidecar as usize]) = found;
+        let file = is_file.then(|| sys::open_to_read_and_sync(&path)).transpose();
+        Ok(file.map_err(failed(format!("read the {sidecar}")))?.map(|file| self.store(file, None)))
+    }
+
+    fn create(&self, sidecar: Sidecar) -> io::Result<Arc<dyn Store>> {
+        // The journal's name is the longer. Without it, a log could never be checkpointed.
+        if sidecar == Sidecar::Log
+            && let Err(error) = Status::of_name(&Sidecar::Journal.of(&self.path))
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            return Err(failed("create a journal")(error));
         }
-        Ok(Some(Arc::new(
-            sys::open_to_read_and_sync(&self.journal).map_err(failed("read the journal"))?,
-        )))
+        let file = sys::create_new(&sidecar.of(&self.path), true)
+            .map_err(failed(format!("create a {sidecar}")))?;
+        *locked(&self.known[sidecar as usize]) = Some(Status::of(&file)?);
+        // Whoever can read the file may need this too. If that cannot be arranged, it stays private.
+        drop(sys::match_access(&file, &self.path));
+        Ok(self.store(file, None))
     }
 
-    fn create_journal(&self) -> io::Result<Arc<dyn Store>> {
-        let journal = sys::create_new(&self.journal, true).map_err(failed("create a journal"))?;
-        *locked(&self.known_journal) = Some(Status::of(&journal)?);
-        // Whoever can read the file may need its journal. If that cannot be arranged, it stays private.
-        drop(sys::match_access(&journal, &self.path));
-        Ok(Arc::new(journal))
+    fn holds(&self, sidecar: Sidecar) -> bool {
+        let is_there = |known: &Status| {
+            Status::of_name(&sidecar.of(&self.path)).is_ok_and(|found| found.is_same_file(known))
+        };
+        locked(&self.known[sidecar as usize]).as_ref().is_some_and(is_there)
     }
 
-    fn remove_journal(&self) -> io::Result<()> {
-        let both = locked(&self.known_journal).take().zip(Status::of_name(&self.journal).ok());
-        if !both.is_some_and(|(known, found)| known.is_same_file(&found)) {
-            return Ok(());
-        }
-        fs::remove_file(&self.journal).map_err(stuck(
-            &self.journal,
-            "the file does not need it, so ask its owner to remove it",
-        ))
+    fn remove(&self, sidecar: Sidecar) -> io::Result<()> {
+        let (path, is_ours) = (sidecar.of(&self.path), self.holds(sidecar));
+        *locked(&self.known[sidecar as usize]) = None;
+        let advice = "the file does not need it, so ask its owner to remove it";
+        if is_ours { fs::remove_file(&path).map_err(stuck(sidecar, &path, advice)) } else { Ok(()) }
     }
 
-    fn set_journal_aside(&self, id: &TransactionId) -> io::Result<()> {
-        let aside = self.journal.with_file_name(hex::encode(id) + JOURNAL_SUFFIX);
-        fs::rename(&self.journal, aside).map_err(stuck(
-            &self.journal,
-            "another file may need it, so ask its owner to rename it",
-        ))
+    fn set_aside(&self, sidecar: Sidecar, id: &TransactionId) -> io::Result<()> {
+        let after = |id| sidecar.of(&self.path.with_file_name(hex::encode(id)));
+        // Two logs of one id may differ in their frames, so neither may replace the other.
+        let is_taken = sidecar == Sidecar::Log && Status::of_name(&after(*id)).is_ok();
+        let (path, id) = (sidecar.of(&self.path), if is_taken { random()? } else { *id });
+        let advice = "another file may need it, so ask its owner to rename it";
+        fs::rename(&path, after(id)).map_err(stuck(sidecar, &path, advice))
     }
 
     fn check_owner(&self) -> io::Result<()> {
@@ -234,7 +278,14 @@ impl Directory for RealDirectory {
         Ok(Status::at(&self.path)?.links)
     }
 
+    fn defer_syncs(&self, deferred: bool) {
+        self.syncs_are_deferred.store(deferred, Ordering::Relaxed);
+    }
+
     fn sync(&self) -> io::Result<()> {
+        if self.syncs_are_deferred.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         sys::sync_directory(directory_of(&self.path))
     }
 
@@ -250,8 +301,8 @@ impl Directory for RealDirectory {
         fill(&mut new)?;
         // Where the old file must be closed first, its lock goes with it. Holding the journal's name
         // then keeps any other writer from committing a change that the rename would lose.
-        let _guard =
-            sys::close_for_replacement(old, &self.journal).map_err(failed("create a journal"))?;
+        let _guard = sys::close_for_replacement(old, &Sidecar::Journal.of(&self.path))
+            .map_err(failed("create a journal"))?;
         Ok(new.finish()?)
     }
 }

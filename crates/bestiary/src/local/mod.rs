@@ -1,7 +1,10 @@
-//! A file by its name: locking it, and recovering it or reading it through its journal.
+//! A file by its name: locking it, and recovering it or reading it through its journal and its log.
 
 pub(crate) mod directory;
+pub(crate) mod examine;
 pub(crate) mod opening;
 pub(crate) mod recovery;
+pub(crate) mod replay;
+pub(crate) mod scene;
 pub(crate) mod site;
-mod view;
+pub(crate) mod view;

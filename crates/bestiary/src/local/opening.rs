@@ -3,17 +3,19 @@
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::directory::{Directory, RealDirectory, journal_of};
-use super::recovery::{Found, examine, recovered, through_journal};
+use super::directory::{Directory, RealDirectory, Sidecar};
+use super::examine::{Beside, Found, examine};
+use super::replay::Replay;
+use super::scene::Scene;
 use super::site::Site;
 use crate::format::header::Header;
 use crate::format::journal::Unverified;
+use crate::format::log::Preamble;
 use crate::format::mend::MendedHeader;
 use crate::format::unless_unsound;
 use crate::store::Store;
-use crate::{Credential, Error, ErrorKind, LocalFile, Options, Reader, Result, Source};
+use crate::{Credential, ErrorKind, LocalFile, Options, Reader, Result, Source};
 
 /// What a file is opened for.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,72 +70,79 @@ fn glance(path: &Path) -> Vec<Header> {
     if let Some(finished) = header.clone().and_then(|header| header.finished().ok()) {
         return vec![finished];
     }
-    let journal = path.canonicalize().ok().and_then(|path| open_unless_special(&journal_of(&path)));
-    let start = journal.and_then(|journal| Unverified::read(Arc::new(journal)).ok()?);
-    header.into_iter().chain(start.into_iter().flat_map(|start| start.headers)).collect()
-}
-
-impl Reader {
-    /// Opens a local file under a shared lock, which lasts until the reader is dropped.
-    ///
-    /// If an update was interrupted, this undoes or completes it. Where it cannot write, it reads
-    /// through the journal instead.
-    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        open_to_read(path.as_ref(), options)
-    }
+    let beside = |sidecar: Sidecar| open_unless_special(&sidecar.of(&path.canonicalize().ok()?));
+    let journal =
+        beside(Sidecar::Journal).and_then(|file| Unverified::read(Arc::new(file)).ok()?);
+    let log = beside(Sidecar::Log).and_then(|file| Preamble::read(&file).ok()?);
+    let copies = journal.into_iter().flat_map(|start| start.headers);
+    header.into_iter().chain(copies).chain(log.map(|start| start.header)).collect()
 }
 
 impl LocalFile {
     /// Opens a file for [`salvage`](crate::salvage), however damaged it is. Nothing is written: if an
-    /// interrupted update left a usable journal, the file is read through that.
+    /// interrupted update left a usable journal or a log, the file is read through that.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let (store, directory) = lock(path.as_ref(), Intent::Salvage, options)?;
-        match through_journal(&store, &directory, options) {
-            Ok(Some(view)) => Ok(Self(Box::new(view))),
-            Err(error)
-                if error.kind() == ErrorKind::Io
-                    && !error.as_io().is_some_and(crate::sys::is_bad_sector) =>
-            {
-                Err(error)
-            }
-            _ => Ok(Self(Box::new(store))),
-        }
+        to_salvage(store, &directory, options)
     }
 }
 
-/// Opens a file without writing to it.
+pub(crate) fn to_salvage(
+    store: Arc<dyn Store>,
+    directory: &dyn Directory,
+    options: &Options,
+) -> Result<LocalFile> {
+    let best = || -> Result<LocalFile> {
+        let scene = Scene::of(&store, directory, options, true)?;
+        let beside = Beside::of(&scene)?;
+        let is_checkpointed = beside.is_checkpointed();
+        let log = beside.log.filter(|_| !is_checkpointed);
+        let file: Arc<dyn Source> = match (beside.journal, log.clone()) {
+            (journal, Some(log)) => unless_unsound(Replay::of(&scene, log, journal))?
+                .map_or(store.clone(), |replay| replay.base),
+            (Some(Ok(view)), None) if !view.needs_log() => Arc::new(view),
+            // The log is lost, so the salvage must still see the id, and say that changes may be too.
+            (Some(Ok(view)), None) => Arc::new(view.with_id()),
+            _ => store.clone(),
+        };
+        Ok(LocalFile { file, log_to_salvage: log.map(|log| log as _) })
+    };
+    match best() {
+        Err(error)
+            if error.kind() != ErrorKind::Io
+                || error.as_io().is_some_and(crate::sys::is_bad_sector) =>
+        {
+            Ok(LocalFile { file: store, log_to_salvage: None })
+        }
+        best => best,
+    }
+}
+
+/// Opens a file without writing to it, and returns also whether it needs recovering.
 pub(crate) fn read_only(
     store: Arc<dyn Store>,
     directory: &dyn Directory,
     options: &Options,
 ) -> Result<(Reader, bool)> {
-    let (file, source, interrupted): (_, Box<dyn Source>, _) =
-        match examine(&store, directory, options, false)? {
-            Found::Finished(file) => (file, Box::new(store), false),
-            Found::Interrupted(view) => (view.file().clone(), view, true),
-        };
-    Ok((Reader::unlocked(LocalFile(source), file, &options.work)?, interrupted))
+    let found = examine(&store, directory, options)?;
+    let is_finished = matches!(found, Found::Finished(_));
+    let (keys, file, overlay): (_, Arc<dyn Source>, _) = match found {
+        Found::Finished(keys) => (keys, store.clone(), None),
+        Found::Interrupted(view) => (view.file().clone(), Arc::new(*view), None),
+        Found::Logged(replay) => (replay.log.file, replay.base, replay.overlay),
+    };
+    let mut reader =
+        Reader::unlocked(LocalFile { file, log_to_salvage: None }, keys, &options.work)?;
+    reader.overlay = overlay;
+    Ok((reader, !is_finished))
 }
 
-fn open_to_read(path: &Path, options: &Options) -> Result<Reader> {
-    let open = || {
-        let (store, directory) = lock(path, Intent::Read, options)?;
-        let (reader, interrupted) = read_only(store.clone(), &directory, options)?;
-        if !interrupted {
-            Site::of(&reader, &*store, &directory).tidy();
-        }
-        Ok::<_, Error>((reader, interrupted))
-    };
-    let (reader, interrupted) = open()?;
+/// Opens a file under a shared lock. Returns also whether it needs recovering.
+pub(crate) fn open_to_read(path: &Path, options: &Options) -> Result<(Reader, bool)> {
+    let (store, directory) = lock(path, Intent::Read, options)?;
+    let (reader, interrupted) = read_only(store.clone(), &directory, options)?;
     if !interrupted {
-        return reader.expecting(options);
+        Site::of(&reader, &*store, &directory).tidy();
     }
-    // Try to recover the file, so that it no longer depends on its journal. If we may not write, or
-    // another reader holds it, we read through the journal instead.
-    drop(reader);
-    drop(
-        lock(path, Intent::Change, &options.clone().lock_timeout(Duration::ZERO))
-            .and_then(|(store, directory)| recovered(&store, &directory, options)),
-    );
-    open()?.0.expecting(options)
+    Ok((reader, interrupted))
 }

@@ -1,15 +1,16 @@
 //! What comes before any change: checking that the file is still the one that was opened, clearing
-//! away a leftover journal, and starting a new one.
+//! away a leftover journal or log, and starting a new one.
 
 use std::io;
 use std::sync::Arc;
 
-use super::directory::Directory;
-use super::recovery::is_unreadable;
+use super::directory::{Directory, Sidecar};
+use super::scene::is_unreadable;
 use crate::format::header::TransactionId;
-use crate::format::journal::{Journal, Unverified, Update};
+use crate::format::journal::{Unverified, Update};
 use crate::format::keys::Keys;
 use crate::format::layout::Layout;
+use crate::format::log::{Preamble, is_blank};
 use crate::format::record::salt_of;
 use crate::format::{Salt, random};
 use crate::source::fetch;
@@ -25,6 +26,8 @@ pub(crate) struct Site<'a> {
     pub(crate) root_salt: Salt,
     /// The same, unless that is the damage that a repair is about to mend.
     pub(crate) salt_on_disk: Salt,
+    /// Whether the log beside the file is its own, and in use.
+    pub(crate) has_log: bool,
 }
 
 impl<'a> Site<'a> {
@@ -41,6 +44,7 @@ impl<'a> Site<'a> {
             layout: root.layout,
             root_salt: root.salt,
             salt_on_disk: root.salt,
+            has_log: false,
         }
     }
 
@@ -55,63 +59,71 @@ impl<'a> Site<'a> {
         Err(io::Error::other("another program overwrote the file while it was open").into())
     }
 
-    /// Has `write` fill a new journal, and makes that last. The file itself is not changed yet.
-    /// `proceed` is asked first, so that a caller knows when there starts to be something to clean up.
-    pub(crate) fn start_journal(
+    /// Has `write` fill and sync a new journal or log, and makes its name last. The file itself is not
+    /// changed yet.
+    pub(crate) fn start<T>(
         &self,
-        proceed: &dyn Fn() -> Result<()>,
-        write: impl FnOnce(Arc<dyn Store>) -> Result<Journal>,
-    ) -> Result<Journal> {
-        proceed()?;
-        self.clear_away_journal()?;
+        sidecar: Sidecar,
+        write: impl FnOnce(Arc<dyn Store>) -> Result<T>,
+    ) -> Result<T> {
+        self.clear_away()?;
         let start = || {
-            let journal = write(self.directory.create_journal()?)?;
+            let written = write(self.directory.create(sidecar)?)?;
             self.directory.sync()?;
             // Check again that the name is still ours. If the file was renamed meanwhile, a new file
-            // under the old name may have deleted our half-written journal.
-            self.check_undisturbed().map(|()| journal)
+            // under the old name may have deleted what we were writing.
+            self.check_undisturbed().map(|()| written)
         };
-        start().inspect_err(|_: &Error| drop(self.directory.remove_journal()))
+        start().inspect_err(|_: &Error| drop(self.directory.remove(sidecar)))
     }
 
-    /// Makes way for a new journal. The one that is there may belong to an earlier file of this name,
+    /// Makes way for a new journal or log. One that is there may belong to an earlier file of this name,
     /// which was moved in mid-update and cannot be recovered without it. It is then renamed, not removed.
-    pub(crate) fn clear_away_journal(&self) -> Result<()> {
-        let aside = match self.needed_journal() {
-            // A journal that cannot be read may be needed, so it is kept, under a random name.
-            Err(error) if is_unreadable(&error) => Some(random()?),
-            needed => needed?,
+    pub(crate) fn clear_away(&self) -> Result<()> {
+        let fate = |sidecar| match self.fate(sidecar) {
+            // What cannot be read may be needed, so it is kept, under a random name.
+            Err(error) if is_unreadable(&error) => Ok((sidecar, Some(random()?))),
+            fate => fate.map(|aside| (sidecar, aside)),
         };
-        self.let_go_of_journal(aside)
+        self.let_go(&self.leftovers().map(fate).collect::<Result<Vec<_>>>()?)
     }
 
-    /// Removes a journal that no file can need, if there is one and that is allowed. It holds old slots,
-    /// and the next writer may be someone who cannot remove it.
+    /// Removes a journal or a log that no file can need, if there is one and that is allowed. Each holds
+    /// old slots, and the next writer may be someone who cannot remove it.
     pub(crate) fn tidy(&self) {
-        if matches!(self.directory.journal(), Ok(Some(_)))
-            && matches!(self.needed_journal(), Ok(None))
-        {
-            drop(self.let_go_of_journal(None));
+        for sidecar in self.leftovers() {
+            if matches!(self.directory.open(sidecar), Ok(Some(_)))
+                && matches!(self.fate(sidecar), Ok(None))
+            {
+                drop(self.let_go(&[(sidecar, None)]));
+            }
         }
     }
 
-    /// Removes the journal, or renames it after the id `aside`.
-    fn let_go_of_journal(&self, aside: Option<TransactionId>) -> Result<()> {
+    fn leftovers(&self) -> impl Iterator<Item = Sidecar> {
+        [Sidecar::Journal].into_iter().chain((!self.has_log).then_some(Sidecar::Log))
+    }
+
+    /// Removes each, or renames it after the id that it comes with.
+    fn let_go(&self, fates: &[(Sidecar, Option<TransactionId>)]) -> Result<()> {
         // A writer that was killed may have cleared its id without syncing. A power cut would bring
         // the id back, and the file would need its journal again. So the file is synced first.
         self.store.sync()?;
         // If another file has taken the name, the journal may be that of its update in progress.
         self.check_undisturbed()?;
-        Ok(match aside {
-            Some(id) => self.directory.set_journal_aside(&id),
-            None => self.directory.remove_journal(),
-        }?)
+        Ok(fates.iter().try_for_each(|&(sidecar, aside)| match aside {
+            Some(id) => self.directory.set_aside(sidecar, &id),
+            None => self.directory.remove(sidecar),
+        })?)
     }
 
-    /// The id of the journal beside the file, if there is one that another file may need.
-    fn needed_journal(&self) -> Result<Option<TransactionId>> {
-        let left = self.directory.journal()?.map(Unverified::read).transpose()?.flatten();
-        let Some(left) = left else { return Ok(None) };
+    /// The id of the journal or the log beside the file, if there is one that another file may need.
+    fn fate(&self, sidecar: Sidecar) -> Result<Option<TransactionId>> {
+        let Some(left) = self.directory.open(sidecar)? else { return Ok(None) };
+        if sidecar == Sidecar::Log {
+            return if is_blank(&*left)? { Ok(None) } else { Preamble::id_of(&*left) };
+        }
+        let Some(left) = Unverified::read(left)? else { return Ok(None) };
         let id = left.update.id;
         Ok((!self.supersedes(left)?).then_some(id))
     }

@@ -29,6 +29,16 @@ impl View {
         self.journal.file(self.committed)
     }
 
+    /// Whether this is only the base of a log, as a checkpoint's journal without a mark shows it.
+    pub(crate) fn needs_log(&self) -> bool {
+        self.journal.is_checkpoint && !self.committed
+    }
+
+    /// The same, with the journal's id in its header.
+    pub(super) fn with_id(self) -> impl Source {
+        UnderHeader(self.file().header.bytes_with_id(&self.journal.update.id), self)
+    }
+
     pub(crate) fn version(&self) -> VersionId {
         self.file().version(&self.root_salt())
     }
@@ -67,5 +77,21 @@ impl Source for View {
             }
         }
         read(&*self.target, at, at..end)
+    }
+}
+
+/// A file with these bytes in place of its header, which may be torn or unreadable.
+pub(super) struct UnderHeader<S>(pub(super) Vec<u8>, pub(super) S);
+
+impl<S: Source> Source for UnderHeader<S> {
+    fn size(&self) -> io::Result<u64> {
+        self.1.size()
+    }
+
+    fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let header = &self.0[offset.min(self.0.len() as u64) as usize..];
+        let (front, rest) = buffer.split_at_mut(header.len().min(buffer.len()));
+        front.copy_from_slice(&header[..front.len()]);
+        if rest.is_empty() { Ok(()) } else { self.1.read_range(offset + front.len() as u64, rest) }
     }
 }

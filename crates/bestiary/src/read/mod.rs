@@ -2,6 +2,7 @@
 
 mod failing;
 pub(crate) mod inspect;
+mod logged;
 pub(crate) mod survey;
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -15,13 +16,16 @@ use lru::LruCache;
 
 use crate::format::header::Header;
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, aligned_pieces, span};
+use crate::format::overlay::Overlay;
 use crate::format::place::Place;
 use crate::format::record::{Unlocked, body, declared, prefix, salt_of};
 use crate::format::{Salt, field};
 use crate::source::{Section, fetch, seek};
 use crate::work::Work;
 use crate::work::pipeline::{self, threads_for};
-use crate::{Error, LocalFile, Options, Result, Slot, Source, Suite, VersionId, locked, opaque};
+use crate::{
+    Error, ErrorKind, LocalFile, Options, Result, Slot, Source, Suite, VersionId, locked, opaque,
+};
 
 /// The most records in one request of `read_at`: 4 MiB, since a request may be a round trip.
 const REQUEST: u64 = 64;
@@ -105,6 +109,8 @@ pub struct Reader<S = LocalFile> {
     pub(crate) source: S,
     pub(crate) file: Arc<Unlocked>,
     pub(crate) root: Root,
+    /// The changes in the file's log, if it has any.
+    pub(crate) overlay: Option<Overlay>,
     pub(crate) work: Work,
     indexes: Mutex<LruCache<u64, Arc<[Salt]>>>,
     /// Records of which only a part was asked for, so that small reads cipher each record once.
@@ -115,8 +121,12 @@ opaque!(Reader<S>);
 
 impl<S: Source> Reader<S> {
     /// Opens the file that `source` holds, in two requests as a rule. No lock is taken and no journal
-    /// is looked for.
+    /// or log is looked for.
     pub fn new(source: S, options: &Options) -> Result<Self> {
+        if source.log_to_salvage().is_some() {
+            let message = "the file has a log, so it must be opened by its name";
+            return Err(Error::new(ErrorKind::Interrupted, message));
+        }
         let size = source.size()?;
         let file = Unlocked::open(
             Header::read(&mut Section(&source, 0..size))?.finished()?,
@@ -137,6 +147,7 @@ impl<S: Source> Reader<S> {
             source,
             file,
             root,
+            overlay: None,
             work,
             indexes: LruCache::sparse(CACHED_INDEXES).into(),
             records: LruCache::sparse(CACHED_RECORDS).into(),
@@ -145,19 +156,30 @@ impl<S: Source> Reader<S> {
     }
 
     pub(crate) fn expecting(self, options: &Options) -> Result<Self> {
+        if self.overlay.is_some() {
+            options.expected_version().refuse_logged()?;
+        }
         options.expected_version().check(self.version()).map(|_| self)
     }
 
     /// Moves on to the version that a commit has just written.
     pub(crate) fn advance(&mut self, file: Arc<Unlocked>, root: Root) {
-        (self.file, self.root) = (file, root);
+        (self.file, self.root, self.overlay) = (file, root, None);
         locked(&self.indexes).clear();
         locked(&self.records).clear();
     }
 
+    /// Roughly the bytes of memory that this holds. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn memory(&self) -> usize {
+        let salts = locked(&self.indexes).len() * SEGMENT as usize + self.root.index_salts.len();
+        let logged = self.overlay.as_ref().map_or(0, Overlay::memory);
+        salts * size_of::<Salt>() + locked(&self.records).len() * DATA + logged
+    }
+
     /// The length of the plaintext.
     pub fn len(&self) -> u64 {
-        self.root.layout.len
+        self.overlay.as_ref().map_or(self.root.layout.len, |overlay| overlay.len)
     }
 
     /// Whether there is no plaintext.
@@ -165,9 +187,10 @@ impl<S: Source> Reader<S> {
         self.len() == 0
     }
 
-    /// The version being read.
+    /// The version being read. If the file has changes in a log that could not be committed, this is an
+    /// id that no pin matches.
     pub fn version(&self) -> VersionId {
-        self.file.version(&self.root.salt)
+        self.file.version(self.overlay.as_ref().map_or(&self.root.salt, |overlay| &overlay.salt))
     }
 
     /// The file's suite.
@@ -230,6 +253,26 @@ impl<S: Source> Reader<S> {
 
     /// Writes `range` to `output`, fetching up to `count` records at a time.
     fn scan(
+        &self,
+        range: Range<u64>,
+        count: u64,
+        output: &mut (impl Write + Send),
+        work: &Work,
+    ) -> Result<()> {
+        let Some(overlay) = &self.overlay else {
+            return self.scan_records(range, count, output, work);
+        };
+        for part in aligned_pieces(range.clone(), SEGMENT * DATA as u64) {
+            logged::write_through(overlay, part.clone(), output, |piece, output| {
+                self.scan_records(piece, count, output, &work.quietly())
+            })?;
+            work.report(part.end - range.start, Some(range.end - range.start))?;
+        }
+        Ok(())
+    }
+
+    /// The same for what the records hold, whatever a log says.
+    fn scan_records(
         &self,
         range: Range<u64>,
         count: u64,
@@ -329,6 +372,7 @@ impl<S: Source> Read for Reader<S> {
 
 impl<S: Source> Seek for Reader<S> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        seek(&mut self.position, self.root.layout.len, to)
+        let len = self.len();
+        seek(&mut self.position, len, to)
     }
 }

@@ -5,12 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::failing::Failing;
+use super::logged::Overlaid;
 use super::{PASS, REQUEST, Reader, Root};
 use crate::format::Salt;
 use crate::format::layout::{
     DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, aligned_pieces, data_offset, push_merged,
 };
+use crate::format::log::Preamble;
 use crate::format::mend::MendedHeader;
+use crate::format::overlay::Overlay;
 use crate::format::place::Place;
 use crate::format::record::{Unlocked, body, declared, salt_of};
 use crate::work::Work;
@@ -37,6 +40,13 @@ impl Report {
     /// Whether nothing at all is wrong.
     pub fn is_intact(&self) -> bool {
         self.gaps.is_empty() && self.faults.is_empty()
+    }
+
+    /// The same for the plaintext that a log makes of this base.
+    pub(crate) fn under(self, overlay: Option<&Overlay>) -> Self {
+        let Some(overlay) = overlay else { return self };
+        let (gaps, unproven) = (overlay.showing(&self.gaps), overlay.showing(&self.unproven));
+        Self { len: Some(overlay.len), gaps, unproven, ..self }
     }
 
     /// Notes a fault and goes on without what had it. A failure of I/O is not a fault of the file.
@@ -74,7 +84,9 @@ impl<S: Source> Reader<S> {
             plaintext,
             per_request,
         };
-        survey.run(Report::default(), None::<io::Sink>, &self.work)
+        Ok(survey
+            .run(Report::default(), None::<io::Sink>, &self.work)?
+            .under(self.overlay.as_ref()))
     }
 }
 
@@ -85,12 +97,15 @@ impl<S: Source> Reader<S> {
 /// and the output ends with the last good record. A damaged header is searched as in
 /// [`repair`](crate::repair). A version can be pinned only if the header and the root both hold, and
 /// then the records of a lost index are left out too, since they could be of an older version.
+///
+/// With a [`LocalFile`](crate::LocalFile), the changes in the file's log are applied, as far as they
+/// are sound.
 pub fn salvage(
     source: impl Source,
     output: impl Write + Send,
     options: &Options,
 ) -> Result<Report> {
-    let source = Failing::new(source);
+    let (log, source) = (source.log_to_salvage().map(Failing::new), Failing::new(&source));
     let (size, mut report) = (source.size()?, Report::default());
     let reading = MendedHeader::of(&source, &options.work)?;
     let file = if reading.is_guess() {
@@ -99,7 +114,10 @@ pub fn salvage(
         reading.unlock(&options.keyring)
     }?;
     report.faults.extend(reading.damage);
-    report.note(file.header.clone().finished())?;
+    let overlay = match &log {
+        Some(log) => salvage_log(log, &file, &mut report)?,
+        None => report.note(file.header.clone().finished()).map(|_| None)?,
+    };
     let root = report.note(Root::read(&source, size, &file))?;
     let expected = options.expected_version();
     let unchecked = |why: &str| {
@@ -110,6 +128,10 @@ pub fn salvage(
     };
     match &root {
         _ if !expected.is_set() => {}
+        _ if overlay.is_some() => expected.refuse_logged()?,
+        _ if log.is_some() && !report.faults.is_empty() => {
+            return Err(unchecked("the file or its log is damaged"));
+        }
         None => return Err(unchecked("the root is lost").repairable()),
         Some(_) if !file.is_proven() => return Err(unchecked("the header's HMAC does not hold")),
         Some(root) => drop(expected.check(file.version(&root.salt))?),
@@ -123,15 +145,37 @@ pub fn salvage(
         per_request: PASS,
         keeps_unproven: !expected.is_set(),
     };
-    let mut report = survey.run(report, Some(output), &options.work)?;
+    let mut report = match &overlay {
+        None => survey.run(report, Some(output), &options.work)?,
+        Some(overlay) => {
+            let mut output = Overlaid::new(overlay, output);
+            let mut report = survey.run(report, Some(&mut output), &options.work)?;
+            push_merged(&mut report.gaps, output.finish()?);
+            report.under(Some(overlay))
+        }
+    };
     if !file.is_proven() && root.is_none() && report.unproven.is_empty() {
         let or = if file.header.has_context { ", or the context is wrong" } else { "" };
         return Err(Error::damaged(format!("the header is too damaged to open any record{or}")));
     }
-    if source.has_failed() {
+    if source.has_failed() || log.is_some_and(|log| log.has_failed()) {
         report.faults.push(Error::damaged("the disk could not read some of the file"));
     }
     Ok(report)
+}
+
+/// The changes in the good frames of a log. Any damage to it is noted in `report`.
+fn salvage_log(log: &dyn Source, file: &Unlocked, report: &mut Report) -> Result<Option<Overlay>> {
+    let verified = Preamble::read(log)?.map(|preamble| preamble.verify(log, file.keys.clone()));
+    let Some(mut verified) = verified.transpose()?.flatten() else {
+        report
+            .faults
+            .push(Error::damaged("the start of the log is damaged, so its changes are lost"));
+        return Ok(None);
+    };
+    let frames = verified.replay(log)?;
+    report.faults.extend(frames.damage);
+    Ok(frames.overlay)
 }
 
 struct Survey<'a, S> {

@@ -1,36 +1,24 @@
 //! Putting right what has rotted, where the result is proved to be what a key holder wrote.
 
 mod patched;
+mod proof;
 mod records;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use self::patched::Patched;
-use self::records::Mender;
-use crate::format::journal::{Journal, Update, transaction_id};
-use crate::format::layout::Layout;
-use crate::format::mend::MendedHeader;
-use crate::format::record::{Unlocked, salt_of};
+pub use self::proof::Repair;
+use self::proof::{Proved, prove};
 use crate::local::directory::Directory;
+use crate::local::examine::{Beside, log_is_missing};
 use crate::local::opening::{Intent, lock};
-use crate::local::recovery::{recover, settle, through_journal};
-use crate::local::site::Site;
-use crate::source::fetch;
+use crate::local::recovery::settle;
+use crate::local::replay::{Replay, never_given_up};
+use crate::local::scene::Scene;
+use crate::local::view::View;
 use crate::store::Store;
-use crate::{Error, ErrorKind, Options, Reader, Report, Result, Source, VersionId};
-
-/// What [`repair`] did.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Repair {
-    /// The file's version, which a repair does not change.
-    pub version: VersionId,
-    /// What was put right, in words. It is empty if nothing was.
-    pub mended: Vec<String>,
-    /// The state of the file now, with any damage that could not be mended.
-    pub report: Report,
-}
+use crate::update::opening::recovered;
+use crate::{Error, ErrorKind, Options, Result, Source};
 
 /// Mends a file in place, to the byte, and checks all of it.
 ///
@@ -46,143 +34,139 @@ pub struct Repair {
 pub fn repair(path: impl AsRef<Path>, options: &Options, dry_run: bool) -> Result<Repair> {
     let intent = if dry_run { Intent::Salvage } else { Intent::Repair };
     let (store, directory) = lock(path.as_ref(), intent, options)?;
-    repair_on(&store, &directory, options, dry_run)
+    repair_on(&store, &(Arc::new(directory) as _), options, dry_run)
 }
 
 pub(crate) fn repair_on(
     store: &Arc<dyn Store>,
-    directory: &dyn Directory,
+    directory: &Arc<dyn Directory>,
     options: &Options,
     dry_run: bool,
 ) -> Result<Repair> {
-    use ErrorKind::{Damaged, Interrupted, NotBestiary, Unsupported};
-    // If an update was interrupted, its journal is applied first. Only what is still wrong then is
-    // rot.
-    let (view, journal_fault) = match through_journal(store, directory, options) {
-        Ok(view) => (view.map(Arc::new), None),
-        Err(error) if error.kind() == Interrupted => (None, Some(error)),
-        Err(error) if matches!(error.kind(), Damaged | NotBestiary | Unsupported) => (None, None),
-        Err(error) => return Err(error),
+    let job = Job { store, directory, options, dry_run };
+    let scene = match Scene::of(store, &**directory, options, true) {
+        Err(error) if is_for_the_proof(&error) => return job.after_journal(None),
+        scene => scene?,
     };
-    if let Some(view) = &view {
-        options.expected_version().check(view.version())?;
-    }
-    let recovers = view.is_some();
-    let source: Arc<dyn Source> = match view {
-        Some(view) if dry_run => view,
-        Some(view) => settle(&view, &**store, directory).map(|()| store.clone())?,
-        None => store.clone(),
-    };
-    let mut proved = prove(source, options).map_err(|error| {
-        journal_fault.filter(|_| error.kind() == Interrupted).map_or(error, Error::beyond_repair)
-    })?;
-    if !dry_run && !proved.repair.mended.is_empty() {
-        write(&proved, &**store, directory, options)?;
-    }
-    if recovers {
-        proved
-            .repair
-            .mended
-            .insert(0, "an interrupted update or a torn header, from the journal".into());
-    }
-    Ok(proved.repair)
-}
-
-/// A repair that has been proved, and not yet written.
-struct Proved {
-    repair: Repair,
-    /// The file under its mended header.
-    file: Arc<Unlocked>,
-    layout: Layout,
-    mended: Patched,
-}
-
-fn prove(source: Arc<dyn Source>, options: &Options) -> Result<Proved> {
-    let reading = MendedHeader::of(&*source, &options.work)?;
-    let file = Arc::new(reading.unlock(&options.keyring)?);
-    let layout = Layout::of_size(file.header.len(), source.size()?)?;
-    let mut mender = Mender::new(Patched::over(source), &file, layout, &options.work);
-    if reading.damage.is_some() {
-        mender.mended.push("the header".into());
-    }
-    let unfinished = file.header.clone().finished().err().map(Error::beyond_repair);
-    let (version, report) = match (mend_records(&mut mender, &file, options), unfinished) {
-        (Ok((version, report)), Some(_)) if report.is_intact() => {
-            let cleared = "the mark of an update in progress, which had no usable journal; \
-                if a journal was lost, any changes that only it held are gone";
-            mender.mended.push(cleared.into());
-            (version, report)
+    let beside = Beside::of(&scene)?;
+    let is_checkpointed = beside.is_checkpointed();
+    match (beside.journal, beside.log) {
+        (journal, Some(log)) if !is_checkpointed => {
+            job.under_log(&scene, log, journal).map_err(never_given_up)
         }
-        (Ok(_), Some(unfinished)) => return Err(unfinished),
-        (Err(error), Some(unfinished)) if error.kind() == ErrorKind::Damaged => {
-            return Err(unfinished);
-        }
-        (outcome, _) => outcome?,
-    };
-    let Mender { source: mended, mended: what, .. } = mender;
-    Ok(Proved { repair: Repair { version, mended: what, report }, file, layout, mended })
-}
-
-/// Works from the root down, since each record's salt is proved by the record above it.
-fn mend_records(
-    mender: &mut Mender<'_>,
-    file: &Arc<Unlocked>,
-    options: &Options,
-) -> Result<(VersionId, Report)> {
-    let root = mender.root()?;
-    let version = options.expected_version().check(file.version(&root.salt))?;
-    mender.indexes(&root)?;
-    let verify = |source: &Patched| Reader::unlocked(source, file.clone(), &options.work)?.verify();
-    let mut report = verify(&mender.source)?;
-    if mender.data(&root, &report.gaps)? {
-        report = verify(&mender.source)?;
+        (Some(Ok(view)), _) if view.needs_log() => job.without_log(view),
+        (journal, _) => job.after_journal(journal),
     }
-    report.faults = report.faults.into_iter().map(Error::beyond_repair).collect();
-    Ok((version, report))
 }
 
-/// A torn write could spoil a whole sector around a mended byte. So the mended sectors go into a
-/// journal first, as the "old" bytes of an update that is then undone, by us or by whoever comes next.
-fn write(
-    proved: &Proved,
-    store: &dyn Store,
-    directory: &dyn Directory,
-    options: &Options,
-) -> Result<()> {
-    let &Proved { ref file, layout, ref mended, .. } = proved;
-    // If the header tears, recovery knows this file by finding the journal's old or new root salt in it.
-    // The salt may itself be the damage, so the journal gets both the proved one and the one on disk.
-    let (size, as_found) = (layout.size(), salt_of(&fetch(store, layout.root_prefix())?));
-    let update = Update {
-        id: transaction_id()?,
-        old_size: size,
-        new_size: size,
-        old_root_salt: salt_of(&fetch(mended, layout.root_prefix())?),
-        new_root_salt: as_found,
-    };
-    let site = Site {
-        store,
-        directory,
-        keys: &file.keys,
-        layout,
-        root_salt: update.old_root_salt,
-        salt_on_disk: as_found,
-    };
-    let proceed = || options.work.report(0, None);
-    let journal = site.start_journal(&proceed, |journal| {
-        Journal::write(
-            journal,
-            update,
-            [file.clone(), file.clone()],
+/// Whether this is damage, which the proof will either mend or name better.
+fn is_for_the_proof(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Damaged | ErrorKind::NotBestiary | ErrorKind::Unsupported)
+}
+
+struct Job<'a> {
+    store: &'a Arc<dyn Store>,
+    directory: &'a Arc<dyn Directory>,
+    options: &'a Options,
+    dry_run: bool,
+}
+
+impl Job<'_> {
+    /// If an update was interrupted, its journal is applied first. Only what is still wrong then is rot.
+    fn after_journal(&self, journal: Option<Result<View>>) -> Result<Repair> {
+        let Self { store, directory, options, dry_run } = *self;
+        let (view, journal_fault) = match journal.transpose() {
+            Ok(view) => (view.map(Arc::new), None),
+            Err(error) if error.kind() == ErrorKind::Interrupted => (None, Some(error)),
+            Err(error) if is_for_the_proof(&error) => (None, None),
+            Err(error) => return Err(error),
+        };
+        if let Some(view) = &view {
+            options.expected_version().check(view.version())?;
+        }
+        let recovers = view.is_some();
+        let source: Arc<dyn Source> = match view {
+            Some(view) if dry_run => view,
+            Some(view) => settle(&view, &**store, &**directory).map(|()| store.clone())?,
+            None => store.clone(),
+        };
+        let proved = prove(source, options).map_err(|error| {
+            let is_interrupted = error.kind() == ErrorKind::Interrupted;
+            journal_fault.filter(|_| is_interrupted).map_or(error, Error::beyond_repair)
+        })?;
+        let mut repair = self.carry_out(proved)?;
+        if recovers {
+            repair
+                .mended
+                .insert(0, "an interrupted update or a torn header, from the journal".into());
+        }
+        Ok(repair)
+    }
+
+    fn carry_out(&self, proved: Proved) -> Result<Repair> {
+        if !self.dry_run && !proved.repair.mended.is_empty() {
+            proved.write(&**self.store, &**self.directory, None, self.options)?;
+        }
+        Ok(proved.repair)
+    }
+
+    /// For the journal of a checkpoint that had not happened, whose log is gone. The checkpoint may have
+    /// written everything, so the file is tried as it stands before it is taken back to the log's base.
+    fn without_log(&self, view: View) -> Result<Repair> {
+        let Self { store, directory, options, dry_run } = *self;
+        match prove(store.clone(), options) {
+            Ok(proved) if proved.repair.report.is_intact() => return self.carry_out(proved),
+            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::WrongVersion) => {
+                return Err(error);
+            }
+            _ => {}
+        }
+        let view = Arc::new(view);
+        let mut repair = prove(view.clone(), options)?.repair;
+        if !repair.report.is_intact() {
+            return Err(log_is_missing().beyond_repair());
+        }
+        if !dry_run {
+            settle(&view, &**store, &**directory)?;
+            self.carry_out(prove(store.clone(), options)?)?;
+        }
+        let undone = "an interrupted update whose log is lost; the changes that it held are gone";
+        repair.mended.insert(0, undone.into());
+        Ok(repair)
+    }
+
+    /// Mends the base of a log, and then commits the log's changes.
+    fn under_log(
+        &self,
+        scene: &Scene<'_>,
+        log: Arc<dyn Store>,
+        journal: Option<Result<View>>,
+    ) -> Result<Repair> {
+        let Self { store, directory, options, dry_run } = *self;
+        let replay = Replay::of(scene, log, journal)?;
+        replay.check_pin(options)?;
+        let mut proved = prove(replay.base.clone(), options)?;
+        replay.check(scene, &proved.mended)?;
+        let Replay { log, overlay, .. } = &replay;
+        let mut version = overlay.as_ref().map(|overlay| log.file.version(&overlay.salt));
+        if !dry_run {
+            replay.restore_base(&**store, &**directory)?;
+            if !proved.repair.mended.is_empty() {
+                proved.mended.move_onto(store.clone());
+                proved.write(&**store, &**directory, Some(log.base.id), options)?;
+            }
+            match recovered(store.clone(), directory.clone(), options)?.close() {
+                // The report names the damage that is in the way, and the log stays.
+                Err(error) if error.kind() == ErrorKind::Damaged => {}
+                committed => version = Some(committed?),
+            }
+        }
+        let Repair { version: base, mut mended, report } = proved.repair;
+        mended.insert(0, "an interrupted update or a torn header, from the log".into());
+        Ok(Repair {
+            version: version.unwrap_or(base),
             mended,
-            &mended.changes(),
-            &proceed,
-        )
-    })?;
-    recover(&journal, store).map_err(|error| {
-        error.with_advice("keep the journal beside the file, and run the repair again")
-    })?;
-    // The journal is stale now, and harmless if it stays.
-    drop(directory.remove_journal());
-    Ok(())
+            report: report.under(overlay.as_ref()),
+        })
+    }
 }

@@ -18,6 +18,11 @@ impl Patched {
         Self { source, patches: BTreeMap::new() }
     }
 
+    /// Keeps the patches, for another `source` that has the same bytes beneath them.
+    pub(super) fn move_onto(&mut self, source: Arc<dyn Source>) {
+        self.source = source;
+    }
+
     pub(super) fn patch(&mut self, offset: u64, bytes: Vec<u8>) {
         self.patches.insert(offset, bytes);
     }

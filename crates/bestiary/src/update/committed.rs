@@ -1,39 +1,45 @@
-//! A file under an exclusive lock, at the last version committed.
+//! A file under an exclusive lock, with every change that is durable: those committed, and any in its log.
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
 use super::sectors::Sectors;
 use crate::format::layout::{Layout, check_len};
+use crate::format::log::Log;
 use crate::local::directory::Directory;
-use crate::local::opening::{Intent, lock};
-use crate::local::recovery::recovered;
 use crate::local::site::Site;
 use crate::store::Store;
-use crate::{Options, Reader, Result};
+use crate::{Reader, Result, VersionId};
 
-pub(super) struct Committed {
+/// Dropping it checkpoints its log.
+pub(crate) struct Committed {
+    /// It shows the logged changes too.
     pub(super) reader: Reader<Sectors>,
-    pub(super) directory: Box<dyn Directory>,
+    pub(super) directory: Arc<dyn Directory>,
+    pub(super) log: Option<LiveLog>,
+    /// Set while a transaction is under way, and after one that could be neither undone nor finished.
+    pub(super) needs_recovery: bool,
+}
+
+/// The log whose id the file's header has.
+pub(super) struct LiveLog {
+    pub(super) log: Log,
+    pub(super) store: Arc<dyn Store>,
+    /// With the zeros that have been set aside.
+    pub(super) size: u64,
+    /// Not if the log was found, a write has failed or a checkpoint has begun.
+    pub(super) takes_frames: bool,
 }
 
 impl Committed {
-    /// Opens and locks a local file, first undoing or completing any interrupted update.
-    pub(super) fn open(path: &Path, options: &Options) -> Result<Self> {
-        let (store, directory) = lock(path, Intent::Change, options)?;
-        Self::on(store, Box::new(directory), options)
+    /// The last version committed, whatever has been logged since.
+    pub(crate) fn version(&self) -> VersionId {
+        self.reader.file.version(&self.reader.root.salt)
     }
 
-    pub(super) fn on(
-        store: Arc<dyn Store>,
-        directory: Box<dyn Directory>,
-        options: &Options,
-    ) -> Result<Self> {
-        let file = recovered(&store, &*directory, options)?;
-        let reader =
-            Reader::unlocked(Sectors::new(store)?, file, &options.work)?.expecting(options)?;
-        Ok(Self { reader, directory })
+    /// Lets go of the file, and leaves any log to whoever opens it next.
+    pub(crate) fn leave(mut self) {
+        self.log = None;
     }
 
     /// The file itself, without the cache of its sectors.
@@ -42,7 +48,10 @@ impl Committed {
     }
 
     pub(super) fn site(&self) -> Site<'_> {
-        Site::of(&self.reader, self.store(), &*self.directory)
+        Site {
+            has_log: self.log.is_some(),
+            ..Site::of(&self.reader, self.store(), &*self.directory)
+        }
     }
 
     /// Fails if the disk has no room for the file to hold `len` bytes of plaintext, and for `scratch`

@@ -1,10 +1,12 @@
 //! Changing a file in place.
 //!
 //! An [`Editor`](crate::Editor) is a `Committed` file and the changes that are `Pending` on it. A
-//! `Transaction` writes the second into the first.
+//! `Transaction` writes the second into the first. A sync moves them only as far as the file's log.
 
-mod committed;
+pub(crate) mod committed;
 pub(crate) mod editor;
+mod logging;
+pub(crate) mod opening;
 mod pending;
 pub(crate) mod rekey;
 mod sectors;
@@ -12,3 +14,4 @@ mod staging;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod written;

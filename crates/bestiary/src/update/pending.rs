@@ -1,18 +1,21 @@
-//! The changes that have been made to a file and not yet committed.
+//! The changes that have been made to a file and are not yet durable.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use bestiary_base::buffer::Buffer;
 
 use super::committed::Committed;
 use super::staging::Staging;
-use crate::Result;
-use crate::format::layout::{DATA, PREFIX, RECORD, check_len};
+use super::written::Written;
+use crate::format::layout::{DATA, PREFIX, RECORD, aligned_pieces, check_len};
+use crate::format::overlay::encode_change;
 use crate::format::place::Place;
 use crate::stream::encrypt::RecordRun;
 use crate::work::pipeline::{self, threads_for};
+use crate::{Result, locked};
 
 /// The changed records kept in memory: 8 MiB.
 const IN_MEMORY: usize = 128;
@@ -20,7 +23,7 @@ const IN_MEMORY: usize = 128;
 /// Changes to the file that every method takes as its `base`.
 pub(super) struct Pending {
     len: u64,
-    /// How much of the committed plaintext no truncation has cut off.
+    /// How much of the durable plaintext no truncation has cut off.
     kept: u64,
     /// The plaintext of changed records, zero past the end of the file. A record here is newer than
     /// any copy of it in `staging`.
@@ -29,7 +32,8 @@ pub(super) struct Pending {
     /// How many records `dirty` may hold. The tests lower it.
     pub(super) in_memory: usize,
     /// The last record read from `staging`, so that small reads cipher it once.
-    last_staged: Option<(u64, Buffer)>,
+    last_staged: Mutex<Option<(u64, Arc<Buffer>)>>,
+    written: Written,
 }
 
 impl Pending {
@@ -42,7 +46,8 @@ impl Pending {
             dirty: BTreeMap::new(),
             staging: Staging::default(),
             in_memory: IN_MEMORY,
-            last_staged: None,
+            last_staged: Mutex::default(),
+            written: Written::default(),
         }
     }
 
@@ -56,12 +61,23 @@ impl Pending {
         self.len
     }
 
-    fn is_resized(&self, base: &Committed) -> bool {
-        (self.len, self.kept) != (base.reader.len(), base.reader.len())
+    /// The bytes of plaintext in memory.
+    pub(super) fn memory(&self) -> usize {
+        self.dirty.len() * DATA
     }
 
     pub(super) fn has_changes(&self, base: &Committed) -> bool {
-        !self.dirty.is_empty() || self.staging.records().next().is_some() || self.is_resized(base)
+        let is_resized = (self.len, self.kept) != (base.reader.len(), base.reader.len());
+        !self.dirty.is_empty() || self.staging.records().next().is_some() || is_resized
+    }
+
+    /// The changes as a frame of the log holds them, unless they are too many for one.
+    pub(super) fn as_change(&self, base: &Committed) -> Result<Option<Buffer>> {
+        let read = |offset, buffer: &mut [u8]| self.read_fully(base, offset, buffer).map(drop);
+        self.written
+            .ranges()
+            .map(|writes| encode_change(self.kept, self.len, &writes, read))
+            .transpose()
     }
 
     /// The space that writing `len` bytes at `offset` takes beside the file: the old bytes in the
@@ -83,7 +99,8 @@ impl Pending {
             let records = len.div_ceil(DATA as u64);
             self.dirty.split_off(&records);
             self.staging.truncate(records);
-            (self.kept, self.last_staged) = (self.kept.min(len), None);
+            self.written.cut(len);
+            (self.kept, self.last_staged) = (self.kept.min(len), Mutex::default());
         }
         self.len = len;
         Ok(())
@@ -91,21 +108,35 @@ impl Pending {
 
     /// Gets ready for a commit, and returns the records that it must write, in no order.
     pub(super) fn records_to_write(&mut self, base: &Committed) -> Result<Vec<Range<u64>>> {
+        // The records that the log has changed must be written too, so they become pending.
+        let mut kept = self.kept;
+        if let Some(overlay) = &base.reader.overlay {
+            kept = kept.min(overlay.kept);
+            for written in overlay.written() {
+                let bytes = written.start..written.end.min(self.kept);
+                for n in aligned_pieces(bytes, DATA as u64).map(|piece| piece.start / DATA as u64) {
+                    if !self.staging.contains(n) {
+                        base.reader.work.report(0, None)?;
+                        self.change(base, n, true)?;
+                    }
+                }
+            }
+        }
+
         // Two records may change their length, and so must be sealed anew: the one where the kept bytes
         // end, and the last. Their plaintext is loaded now, before the commit overwrites it. The limit
         // on memory is lifted meanwhile, or loading the second could send the first back out.
         let in_memory = std::mem::replace(&mut self.in_memory, usize::MAX);
-        let resized = self.is_resized(base);
+        let resized = [self.len, kept] != [base.reader.root.layout.len; 2];
         let partial = |end: u64| (!end.is_multiple_of(DATA as u64)).then_some(end / DATA as u64);
-        let edge = partial(self.kept).filter(|&n| resized && !self.staging.contains(n));
+        let edge = partial(kept).filter(|&n| resized && !self.staging.contains(n));
         let last = partial(self.len).filter(|&n| self.staging.contains(n));
-        for n in edge.into_iter().chain(last) {
-            self.change(base, n, true)?;
-        }
+        let loaded =
+            edge.into_iter().chain(last).try_for_each(|n| self.change(base, n, true).map(drop));
         self.in_memory = in_memory;
+        loaded?;
 
-        let tail =
-            if resized { self.kept / DATA as u64..self.len.div_ceil(DATA as u64) } else { 0..0 };
+        let tail = if resized { kept / DATA as u64..self.len.div_ceil(DATA as u64) } else { 0..0 };
         Ok(self
             .dirty
             .keys()
@@ -141,7 +172,7 @@ impl Pending {
         Ok(Some(base.reader.file.open_one(Place::Data(n), 0, &mut record).map_err(lost)?.into()))
     }
 
-    /// Reads the committed plaintext that is still kept, and zeros after it.
+    /// Reads the durable plaintext that is still kept, and zeros after it.
     fn read_committed(&self, base: &Committed, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let (old, gap) =
             buffer.split_at_mut(self.kept.saturating_sub(offset).min(buffer.len() as u64) as usize);
@@ -195,29 +226,27 @@ impl Pending {
             |run| run.seal(file),
             stage,
         )?;
-        (self.dirty, self.last_staged) = (BTreeMap::new(), None);
+        (self.dirty, self.last_staged) = (BTreeMap::new(), Mutex::default());
         Ok(())
     }
 
     /// Reads from one changed record, or from a run of unchanged ones.
-    pub(super) fn read(
-        &mut self,
-        base: &Committed,
-        offset: u64,
-        buffer: &mut [u8],
-    ) -> Result<usize> {
+    pub(super) fn read(&self, base: &Committed, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         let len = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
         let (n, within) = (offset / DATA as u64, (offset % DATA as u64) as usize);
         if len == 0 {
             return Ok(0);
         }
-        if !self.dirty.contains_key(&n) && self.last_staged.as_ref().is_none_or(|last| last.0 != n)
-        {
-            self.last_staged = self.staged(base, n)?.map(|plaintext| (n, plaintext));
+        if let Some(plaintext) = self.dirty.get(&n) {
+            return Ok((&plaintext[within..]).read(&mut buffer[..len])?);
         }
-        if let Some(plaintext) =
-            self.dirty.get(&n).or(self.last_staged.as_ref().map(|last| &last.1))
-        {
+        let last = locked(&self.last_staged).clone().filter(|last| last.0 == n);
+        let staged = match last {
+            None => self.staged(base, n)?.map(|plaintext| (n, Arc::new(plaintext))),
+            last => last,
+        };
+        if let Some((_, plaintext)) = staged {
+            *locked(&self.last_staged) = Some((n, plaintext.clone()));
             return Ok((&plaintext[within..]).read(&mut buffer[..len])?);
         }
         let records = n..(offset + len as u64).div_ceil(DATA as u64);
@@ -226,6 +255,37 @@ impl Pending {
             .count();
         let len = len.min(unchanged * DATA - within);
         self.read_committed(base, offset, &mut buffer[..len]).map(|()| len)
+    }
+
+    /// Fills `buffer`, or as much of it as there is plaintext for, and returns how much that was.
+    pub(super) fn read_fully(
+        &self,
+        base: &Committed,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<usize> {
+        let mut done = 0;
+        while let read @ 1.. = self.read(base, offset + done as u64, &mut buffer[done..])? {
+            done += read;
+        }
+        Ok(done)
+    }
+
+    /// Writes all of `bytes`. If they meet damage, none is written.
+    pub(super) fn write_all(&mut self, base: &Committed, offset: u64, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // Only the first and the last record keep any old bytes, so the last is verified now.
+        let end = check_len(offset.checked_add(bytes.len() as u64))?;
+        if end < self.len && !end.is_multiple_of(DATA as u64) {
+            self.change(base, end / DATA as u64, true)?;
+        }
+        let mut done = 0;
+        while done < bytes.len() {
+            done += self.write(base, offset + done as u64, &bytes[done..])?;
+        }
+        Ok(())
     }
 
     /// Writes into one record.
@@ -243,6 +303,7 @@ impl Pending {
         let replaces_all = within == 0 && (len == DATA || end >= self.len);
         self.change(base, n, !replaces_all)?[within..][..len].copy_from_slice(&bytes[..len]);
         self.len = self.len.max(end);
+        self.written.add(offset..end);
         Ok(len)
     }
 }

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::committed::Committed;
+use super::opening::open;
 use super::pending::Pending;
 use super::sectors::Sectors;
-use super::transaction::transact;
+use super::transaction::{end_log, transact};
 use crate::credential::Cost;
-use crate::local::site::Site;
 use bestiary_base::Cause;
 
 use crate::format::header::Header;
@@ -42,7 +42,7 @@ pub fn add_slots(
 /// **This revokes nobody who has seen the file key**, which anyone who ever opened the file, or who
 /// kept a copy and a credential for it, may have. Only [`reencrypt`] does.
 pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> Result<VersionId> {
-    without_slot(Committed::open(path.as_ref(), options)?, number)
+    without_slot(open_finished(path.as_ref(), options)?, number)
 }
 
 /// Replaces the file, atomically, by one with a new file key.
@@ -68,6 +68,12 @@ pub fn reencrypt_to(
     encrypt_again(base, file)
 }
 
+/// Opens a file and ends any log, which is bound to the header that is about to change.
+fn open_finished(path: &Path, options: &Options) -> Result<Committed> {
+    let mut base = open(path, options)?;
+    end_log(&mut base).map(|()| base)
+}
+
 /// Opens a file, with something that `prepare` has made from its header. New slots may take Argon2id,
 /// so the file is not locked meanwhile.
 fn prepared<T>(
@@ -76,9 +82,9 @@ fn prepared<T>(
     prepare: impl Fn(&Unlocked) -> Result<T>,
 ) -> Result<(Committed, T)> {
     loop {
-        let seen = Committed::open(path, options)?.reader.file.clone();
+        let seen = open_finished(path, options)?.reader.file.clone();
         let made = prepare(&seen)?;
-        let base = Committed::open(path, options)?;
+        let base = open_finished(path, options)?;
         if base.reader.file.header.mac() == seen.header.mac() {
             return Ok((base, made));
         }
@@ -159,15 +165,13 @@ fn replace(
 ) -> Result<()> {
     base.reader.work.report(0, None)?;
     // A stale journal holds the old slots. Beside the new file it would look like another's, and be kept.
-    base.site().clear_away_journal()?;
-    let Committed { reader, directory } = base;
-    let store = reader.source.store.clone();
-    let directory = &*directory;
+    base.site().clear_away()?;
+    let (store, directory) = (base.reader.source.store.clone(), base.directory.clone());
     directory.replace(
         store,
         Box::new(move |output| {
-            fill(&reader, output)?;
-            Site::of(&reader, &*reader.source.store, directory).check_undisturbed()
+            fill(&base.reader, output)?;
+            base.site().check_undisturbed()
         }),
     )
 }

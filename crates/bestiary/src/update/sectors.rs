@@ -17,18 +17,23 @@ const REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 pub(super) struct Sectors {
     pub(super) store: Arc<dyn Store>,
     size: u64,
-    known: Mutex<LruCache<u64, Box<[u8]>>>,
+    /// Nothing, if reads go straight to the file.
+    known: Option<Mutex<LruCache<u64, Box<[u8]>>>>,
 }
 
 impl Sectors {
     pub(super) fn new(store: Arc<dyn Store>) -> io::Result<Self> {
-        Ok(Self { size: store.size()?, store, known: LruCache::sparse(REMEMBERED).into() })
+        Ok(Self { size: store.size()?, store, known: Some(LruCache::sparse(REMEMBERED).into()) })
+    }
+
+    pub(super) fn stop_remembering(&mut self) {
+        self.known = None;
     }
 
     /// Forgets everything, now that the file has changed and has `size` bytes.
     pub(super) fn reset(&mut self, size: u64) {
         self.size = size;
-        locked(&self.known).clear();
+        self.known.iter().for_each(|known| locked(known).clear());
     }
 }
 
@@ -38,7 +43,8 @@ impl Source for Sectors {
     }
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (mut known, end) = (locked(&self.known), offset + buffer.len() as u64);
+        let Some(known) = &self.known else { return self.store.read_range(offset, buffer) };
+        let (mut known, end) = (locked(known), offset + buffer.len() as u64);
         if end > self.size {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }

@@ -1,23 +1,25 @@
 //! Writing pending changes into a file, all or nothing.
 //!
 //! The steps are the journal, the id, the records, the commit mark and the id cleared, with a sync after
-//! each. `docs/format.md` describes them under "Commit".
+//! each. `docs/format.md` describes them under "Commit", and how a checkpoint differs under "Writing".
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::committed::Committed;
+use super::logging::end_empty;
 use super::pending::Pending;
-use crate::Result;
 use crate::format::journal::{Journal, Update, transaction_id};
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, data_offset, push_merged};
 use crate::format::place::Place;
 use crate::format::record::{Unlocked, root_body, salt_of};
 use crate::format::{Salt, random};
-use crate::local::recovery::{recover, set_id};
+use crate::local::directory::Sidecar;
+use crate::local::recovery::{conclude, recover, set_id};
 use crate::read::Root;
 use crate::stream::encrypt::RecordRun;
 use crate::work::pipeline::{self, threads_for};
+use crate::{Result, VersionId};
 
 /// The data records written at a time.
 const BATCH: u64 = 8;
@@ -81,20 +83,84 @@ struct Job {
     staged: bool,
 }
 
-/// Commits `pending`, and `file`'s header if that is new.
+/// Commits whatever has been logged or is pending, if anything is.
+pub(super) fn commit(base: &mut Committed, pending: &mut Pending) -> Result<()> {
+    if base.log.is_some() && base.reader.overlay.is_none() {
+        end_empty(base)?;
+    }
+    if base.log.is_some() || pending.has_changes(base) {
+        transact(base, pending, base.reader.file.clone())?;
+    }
+    Ok(())
+}
+
+/// Commits what has been logged, and nothing else.
+pub(super) fn end_log(base: &mut Committed) -> Result<()> {
+    commit(base, &mut Pending::none(base))
+}
+
+impl Committed {
+    /// Commits what has been logged, lets go of the file, and returns its version.
+    pub(crate) fn close(mut self) -> Result<VersionId> {
+        let ended = end_log(&mut self).map(|()| self.version());
+        self.leave();
+        ended
+    }
+}
+
+impl Drop for Committed {
+    fn drop(&mut self) {
+        if self.log.is_some()
+            && !self.needs_recovery
+            && !std::thread::panicking()
+            && self.directory.check_owner().is_ok()
+        {
+            // Nobody is left to hear of progress. If this fails, the next to open the file tries again.
+            self.reader.work = self.reader.work.quietly();
+            drop(end_log(self));
+        }
+    }
+}
+
+/// Commits `pending`, and `file`'s header if that is new. If there is a log, this is its checkpoint.
 pub(super) fn transact(
     base: &mut Committed,
     pending: &mut Pending,
     file: Arc<Unlocked>,
 ) -> Result<()> {
+    base.log.iter_mut().for_each(|live| live.takes_frames = false);
     base.check_room(pending.len(), 0)?;
     let old = base.reader.root.layout;
     let plan = Plan::new(old, pending.len(), pending.records_to_write(base)?);
-    let root = Transaction::begin(base, pending, plan, file.clone())?.complete()?;
+    let journal = write_journal(base, &plan, file.clone())?;
+    base.needs_recovery = true;
+    let outcome = Transaction { base, pending, plan, journal }.complete()?;
+    base.needs_recovery = false;
+    let root = outcome?;
+    base.log = None;
     base.reader.source.reset(root.layout.size());
     base.reader.advance(file, root);
     pending.clear(base);
     Ok(())
+}
+
+/// The file itself is not changed yet.
+fn write_journal(base: &Committed, plan: &Plan, file: Arc<Unlocked>) -> Result<Journal> {
+    let old = &base.reader;
+    let update = Update {
+        id: base.log.as_ref().map_or_else(transaction_id, |live| Ok(live.log.base.id))?,
+        old_size: old.root.layout.size(),
+        new_size: plan.layout.size(),
+        old_root_salt: old.root.salt,
+        new_root_salt: random()?,
+    };
+    let proceed = || old.work.report(0, None);
+    // The caller is asked first, so that it knows when there starts to be something to clean up.
+    proceed()?;
+    base.site().start(Sidecar::Journal, |journal| {
+        let (is_checkpoint, files) = (base.log.is_some(), [old.file.clone(), file]);
+        Journal::write(journal, update, is_checkpoint, files, &old.source, &plan.bytes(), &proceed)
+    })
 }
 
 /// An update whose journal has been written.
@@ -105,42 +171,23 @@ struct Transaction<'a> {
     journal: Journal,
 }
 
-impl<'a> Transaction<'a> {
-    /// Writes the journal. The file itself is not changed yet.
-    fn begin(
-        base: &'a Committed,
-        pending: &'a Pending,
-        plan: Plan,
-        file: Arc<Unlocked>,
-    ) -> Result<Self> {
-        let old = &base.reader;
-        let update = Update {
-            id: transaction_id()?,
-            old_size: old.root.layout.size(),
-            new_size: plan.layout.size(),
-            old_root_salt: old.root.salt,
-            new_root_salt: random()?,
-        };
-        let proceed = || old.work.report(0, None);
-        let journal = base.site().start_journal(&proceed, |journal| {
-            Journal::write(
-                journal,
-                update,
-                [old.file.clone(), file],
-                &old.source,
-                &plan.bytes(),
-                &proceed,
-            )
-        })?;
-        Ok(Self { base, pending, plan, journal })
-    }
-
+impl Transaction<'_> {
     /// Changes the file, and returns its new root. A failure is undone, unless it came after the mark.
-    fn complete(self) -> Result<Root> {
-        let mut index_salts = self.base.reader.root.index_salts.clone();
-        let mut outcome = self.apply(&mut index_salts);
+    /// The outer error is for one that could be neither undone nor finished.
+    fn complete(self) -> Result<Result<Root>> {
+        let (Self { base, journal, .. }, mut is_marked) = (&self, false);
+        let mut index_salts = base.reader.root.index_salts.clone();
+        let mut outcome = self.apply(&mut index_salts, &mut is_marked);
         if let Err(error) = outcome {
-            outcome = match recover(&self.journal, self.base.store()) {
+            let settle = || {
+                // A mark whose sync failed may be read back and never reach the disk, however many
+                // syncs follow. So it counts only once it has been written and synced again.
+                if !is_marked && journal.is_committed()? {
+                    journal.mark_committed()?;
+                }
+                recover(journal, base.store(), &*base.directory)
+            };
+            outcome = match settle() {
                 Ok(true) => Ok(()),
                 Ok(false) => Err(error),
                 Err(_) => {
@@ -152,18 +199,17 @@ impl<'a> Transaction<'a> {
             };
         }
         // The journal is stale now, and harmless if it stays.
-        drop(self.base.directory.remove_journal());
-        outcome.map(|()| Root {
-            layout: self.plan.layout,
-            salt: self.journal.update.new_root_salt,
-            index_salts,
-        })
+        drop(base.directory.remove(Sidecar::Journal));
+        let (layout, salt) = (self.plan.layout, journal.update.new_root_salt);
+        Ok(outcome.map(|()| Root { layout, salt, index_salts }))
     }
 
-    fn apply(&self, index_salts: &mut Vec<Salt>) -> Result<()> {
+    fn apply(&self, index_salts: &mut Vec<Salt>, is_marked: &mut bool) -> Result<()> {
         let Self { plan, journal, .. } = self;
         let (store, update, file) = (self.base.store(), journal.update, journal.file(true));
-        set_id(store, &update.id)?;
+        if !journal.is_checkpoint {
+            set_id(store, &update.id)?;
+        }
 
         index_salts.resize(plan.layout.segments() as usize, Salt::default());
         let total =
@@ -191,12 +237,13 @@ impl<'a> Transaction<'a> {
             journal.keep_last_sector(store)?;
         }
         journal.mark_committed()?;
+        *is_marked = true;
         // What is cut off is not in the journal, so the cut comes after the point of no return.
         if shrinks {
             store.set_size(update.new_size)?;
             store.sync()?;
         }
-        Ok(set_id(store, &[0; 16])?)
+        conclude(journal, store, &*self.base.directory)
     }
 
     /// Writes a segment's changed records and its index, and returns the index's salt.

@@ -1,11 +1,13 @@
 //! A fault at every step of an update, and at every step of recovering from it.
 
+use std::collections::BTreeSet;
 use std::panic::{Location, catch_unwind};
 
-use super::disk::{Fault, SYNCS};
+use super::disk::{FIXED_CUTS, Fault, SYNCS};
 use super::*;
 use crate::Suite;
 use crate::local::opening::read_only;
+use crate::update::editor::State;
 use crate::update::transaction::transact;
 
 /// All that can be seen of a file: its slot count and its plaintext.
@@ -27,14 +29,14 @@ fn is_hot(disk: &Disk) -> bool {
 /// The disk as the next process may find it: as it is, or after one of `cuts` power cuts.
 pub fn aftermaths(disk: &Disk, cuts: u64) -> impl Iterator<Item = Disk> {
     [disk.fork(None)].into_iter().chain((0..cuts).map(|seed| {
-        disk.after_power_cut(seed + if seed < 10 { 0 } else { disk.state().steps as u64 })
+        disk.after_power_cut(seed + if seed < FIXED_CUTS { 0 } else { disk.state().steps as u64 })
     }))
 }
 
 /// Recovers, and checks that the file then stands without its journal.
 pub fn recover(disk: &Disk, options: &Options) -> Content {
     let disk = disk.fork(None);
-    let slots = edit(&disk, options).unwrap().committed.reader.slots().len();
+    let slots = edit(&disk, options).unwrap().shared().committed.reader.slots().len();
     (slots, decrypted(&disk.file_bytes(), options).unwrap())
 }
 
@@ -65,7 +67,7 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
         let cuts = if !thorough {
             0
         } else if fault == Fault::Kill {
-            13
+            FIXED_CUTS + 3
         } else {
             3
         };
@@ -83,12 +85,11 @@ fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) 
                 && disk.journal_bytes().is_some()
             {
                 let next = |disk: &Disk| {
-                    edit(disk, &options).and_then(
-                        |Editor { mut committed, mut pending, .. }| {
-                            let file = committed.reader.file.clone();
-                            transact(&mut committed, &mut pending, file)
-                        },
-                    )
+                    edit(disk, &options).and_then(|editor| {
+                        let State { mut committed, mut pending, .. } = editor.into_state();
+                        let file = committed.reader.file.clone();
+                        transact(&mut committed, &mut pending, file)
+                    })
                 };
                 for again in 1.. {
                     let disk = disk.fork(Some((again, Fault::Kill)));
@@ -134,7 +135,7 @@ fn an_append_through_the_temporary_file() {
         &file(100),
         true,
         committing(|editor| {
-            editor.pending.in_memory = 1;
+            editor.exclusive().pending.in_memory = 1;
             write_at(editor, DATA + 7, &pattern(DATA))
         }),
     );
@@ -163,25 +164,35 @@ fn growing_and_shrinking_across_a_segment() {
 #[test]
 fn a_change_of_keys() {
     survives(&file(0), true, |editor| add_slots(editor, &keys(3..4)));
-    survives(&file(9000), true, |editor| without_slot(editor.committed, 1).map(drop));
+    survives(&file(9000), true, |editor| without_slot(editor.into_state().committed, 1).map(drop));
     // The header outgrows its sector and the file is copied; then a header of two sectors changes.
     survives(&file(9000), true, |editor| add_slots(editor, &keys(3..60)));
     let wide = encrypted(b"x", &keys(2..60).into_iter().fold(options(1), Options::credential));
-    survives(&wide, true, |editor| without_slot(editor.committed, 1).map(drop));
+    survives(&wide, true, |editor| without_slot(editor.into_state().committed, 1).map(drop));
     survives(&file(9000), true, reencrypt);
 }
 
 #[test]
 fn every_sync_is_needed() {
-    let scenarios = || {
-        survives(&file(9000), true, committing(|editor| editor.set_len(5000)));
-        survives(&file(9000), true, |editor| without_slot(editor.committed, 1).map(drop));
-    };
-    scenarios();
-    let seen = SYNCS.take().seen;
+    let scenarios: [fn(); 3] = [
+        || survives(&file(9000), true, committing(|editor| editor.set_len(5000))),
+        || {
+            survives(&file(9000), true, |editor| {
+                without_slot(editor.into_state().committed, 1).map(drop)
+            })
+        },
+        super::log_crashes::a_short_life,
+    ];
+    let reached = scenarios.map(|scenario| {
+        scenario();
+        SYNCS.take().seen
+    });
+    let seen = BTreeSet::from_iter(reached.iter().flatten().copied());
     // This counts the calls in the source, so that one which the scenarios never reach is noticed.
     let sources = [
         include_str!("../transaction.rs"),
+        include_str!("../logging.rs"),
+        include_str!("../../local/replay.rs"),
         include_str!("../../format/journal.rs"),
         include_str!("../../local/recovery.rs"),
         include_str!("../../local/site.rs"),
@@ -193,7 +204,9 @@ fn every_sync_is_needed() {
     let mut needless = Vec::<&Location>::new();
     for site in seen {
         SYNCS.with_borrow_mut(|syncs| syncs.left_out = Some(site));
-        needless.extend(catch_unwind(scenarios).is_ok().then_some(site));
+        let mut reaching = scenarios.iter().zip(&reached).filter(|(_, seen)| seen.contains(site));
+        needless
+            .extend(reaching.all(|(scenario, _)| catch_unwind(scenario).is_ok()).then_some(site));
     }
     assert!(needless.is_empty(), "{needless:#?}");
 }

@@ -10,11 +10,13 @@ use std::sync::{Arc, Mutex};
 use bestiary_ciphers::phelix::PhelixRng;
 use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 
-use crate::local::directory::{Directory, Fill};
+use crate::local::directory::{Directory, Fill, Sidecar};
 use crate::store::{Appender, Store};
 use crate::{Result, Source};
 
 const SECTOR: usize = 4096;
+/// How many seeds of a power cut have a fixed meaning.
+pub const FIXED_CUTS: u64 = 12;
 
 /// The places in the source from which this thread has synced, and one whose syncs do nothing.
 #[derive(Default)]
@@ -41,6 +43,7 @@ enum Part {
     Header,
     /// The rest of the file, and its size.
     Records,
+    Log,
     /// Any other file.
     Journal,
 }
@@ -78,6 +81,13 @@ impl Inode {
 struct Names {
     file: usize,
     journal: Option<usize>,
+    log: Option<usize>,
+}
+
+impl Names {
+    fn of(&mut self, sidecar: Sidecar) -> &mut Option<usize> {
+        if sidecar == Sidecar::Log { &mut self.log } else { &mut self.journal }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -88,6 +98,9 @@ pub struct State {
     fault: Option<(usize, Fault)>,
     pub steps: usize,
     pub journals_set_aside: usize,
+    pub logs_set_aside: usize,
+    pub syncs: usize,
+    pub writes: usize,
     /// A byte of the file that cannot be read until it is written again.
     pub bad_byte: Option<u64>,
     pub journal_is_unreadable: bool,
@@ -135,7 +148,8 @@ impl Disk {
 
     /// A copy after a power cut. Of what was not synced, seed 0 loses all, 1 keeps all, 2 turns all to
     /// noise, and 3 keeps only the names. Seeds 4 to 8 lose or spoil some parts and keep the
-    /// rest. Seed 9 keeps only each file's last write, and the others decide sector by sector.
+    /// rest. Seed 9 keeps only each file's last write. Seeds 10 and 11 lose only what is the log's, and
+    /// only the names. The others decide sector by sector.
     pub fn after_power_cut(&self, seed: u64) -> Self {
         let (disk, mut rng) = (self.fork(None), PhelixRng::seed_from_u64(seed));
         // 0 is the old state, 1 the new, and 2 noise.
@@ -144,7 +158,8 @@ impl Disk {
             (3, _) => 0,
             (4, Part::Header) | (5, Part::Records) | (6, Part::Journal) => 0,
             (7, Part::Header | Part::Records) | (8, Part::Records) => 2 % ways,
-            (4..10, _) => 1,
+            (10, Part::Log) | (11, Part::Names) => 0,
+            (4..FIXED_CUTS, _) => 1,
             _ => rng.next_u64() % ways,
         };
         let mut state = disk.state();
@@ -152,11 +167,13 @@ impl Disk {
         state.names = Names {
             file: [old, new][choose(Part::Names, 2) as usize].file,
             journal: [old, new][choose(Part::Names, 2) as usize].journal,
+            log: [old, new][choose(Part::Names, 2) as usize].log,
         };
         state.durable_names = state.names;
-        let file = state.names.file;
+        let Names { file, log, .. } = state.names;
         for (inode, Inode { durable, current, unsynced }) in state.inodes.iter_mut().enumerate() {
             let part = |sector| match sector {
+                _ if Some(inode) == log => Part::Log,
                 _ if inode != file => Part::Journal,
                 0 => Part::Header,
                 _ => Part::Records,
@@ -204,14 +221,33 @@ impl Disk {
         state.names.journal.map(|inode| state.inodes[inode].current.clone())
     }
 
-    /// A disk with just these two files.
-    pub fn with_journal(file: &[u8], journal: &[u8]) -> Self {
-        let disk = Self::holding(file);
-        disk.create_journal().unwrap().write_range(0, journal).unwrap();
-        disk.after_power_cut(1)
+    pub fn log_bytes(&self) -> Option<Vec<u8>> {
+        let state = self.state();
+        state.names.log.map(|inode| state.inodes[inode].current.clone())
     }
 
-    fn create(&self) -> io::Result<Handle> {
+    /// A disk with just these two files.
+    pub fn with_journal(file: &[u8], journal: &[u8]) -> Self {
+        Self::holding(file).beside(Sidecar::Journal, journal)
+    }
+
+    /// The same, with one more file.
+    pub fn beside(self, sidecar: Sidecar, bytes: &[u8]) -> Self {
+        self.create(sidecar).unwrap().write_range(0, bytes).unwrap();
+        self.after_power_cut(1)
+    }
+
+    pub fn directory(&self) -> Arc<dyn Directory> {
+        Arc::new(self.clone())
+    }
+
+    /// Makes this very disk meet `fault`, at a step counted from now.
+    pub fn arm(&self, fault: Option<(usize, Fault)>) {
+        let mut state = self.state();
+        (state.fault, state.steps) = (fault, 0);
+    }
+
+    fn new_inode(&self) -> io::Result<Handle> {
         let mut state = self.state();
         state.step(true)?;
         state.inodes.push(Inode::default());
@@ -249,6 +285,7 @@ impl Store for Handle {
         let result = state.step(grows);
         if !state.is_dead() {
             let end = start + if result.is_ok() { bytes.len() } else { bytes.len() / 2 };
+            state.writes += 1;
             state.bytes_written += end - start;
             state.bad_byte.take_if(|bad| (start..end).contains(&(*bad as usize)));
             let Inode { current, unsynced, .. } = &mut state.inodes[self.1];
@@ -274,6 +311,7 @@ impl Store for Handle {
     fn sync(&self) -> io::Result<()> {
         let mut state = self.0.state();
         state.step(false)?;
+        state.syncs += 1;
         if !is_left_out() {
             state.inodes[self.1].sync();
         }
@@ -282,28 +320,34 @@ impl Store for Handle {
 }
 
 impl Directory for Disk {
-    fn journal(&self) -> io::Result<Option<Arc<dyn Store>>> {
+    fn open(&self, sidecar: Sidecar) -> io::Result<Option<Arc<dyn Store>>> {
         let mut state = self.state();
-        state
-            .step(false)
-            .map(|()| state.names.journal.map(|inode| Arc::new(Handle(self.clone(), inode)) as _))
+        state.step(false)?;
+        Ok(state.names.of(sidecar).map(|inode| Arc::new(Handle(self.clone(), inode)) as _))
     }
 
-    fn create_journal(&self) -> io::Result<Arc<dyn Store>> {
-        let handle = self.create()?;
+    fn create(&self, sidecar: Sidecar) -> io::Result<Arc<dyn Store>> {
+        let handle = self.new_inode()?;
         self.state().journal_is_unreadable = false;
-        assert!(self.state().names.journal.replace(handle.1).is_none());
+        assert!(self.state().names.of(sidecar).replace(handle.1).is_none());
         Ok(Arc::new(handle))
     }
 
-    fn remove_journal(&self) -> io::Result<()> {
-        let mut state = self.state();
-        state.step(false).map(|()| state.names.journal = None)
+    fn holds(&self, sidecar: Sidecar) -> bool {
+        self.state().names.of(sidecar).is_some()
     }
 
-    fn set_journal_aside(&self, _: &[u8; 16]) -> io::Result<()> {
-        self.state().journals_set_aside += 1;
-        self.remove_journal()
+    fn remove(&self, sidecar: Sidecar) -> io::Result<()> {
+        let mut state = self.state();
+        state.step(false).map(|()| *state.names.of(sidecar) = None)
+    }
+
+    fn set_aside(&self, sidecar: Sidecar, _: &[u8; 16]) -> io::Result<()> {
+        match sidecar {
+            Sidecar::Journal => self.state().journals_set_aside += 1,
+            Sidecar::Log => self.state().logs_set_aside += 1,
+        }
+        self.remove(sidecar)
     }
 
     fn check_name(&self) -> io::Result<()> {
@@ -313,10 +357,15 @@ impl Directory for Disk {
     fn sync(&self) -> io::Result<()> {
         let mut state = self.state();
         state.step(false)?;
+        state.syncs += 1;
         if !is_left_out() {
             state.durable_names = state.names;
         }
         Ok(())
+    }
+
+    fn defer_syncs(&self, _: bool) {
+        unimplemented!("only real files defer their syncs")
     }
 
     fn check_owner(&self) -> io::Result<()> {
@@ -332,12 +381,12 @@ impl Directory for Disk {
     }
 
     fn scratch(&self) -> io::Result<Arc<dyn Store>> {
-        Ok(Arc::new(self.create()?))
+        Ok(Arc::new(self.new_inode()?))
     }
 
     /// The steps of `AtomicFile`: create, fill, sync, rename, and sync the directory.
     fn replace(&self, _: Arc<dyn Store>, fill: Fill<'_>) -> Result<()> {
-        let handle = self.create()?;
+        let handle = self.new_inode()?;
         fill(&mut Appender(&handle, 0))?;
         handle.sync()?;
         self.state().step(false)?;

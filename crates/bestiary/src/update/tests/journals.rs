@@ -47,7 +47,8 @@ fn a_journal_that_outlives_its_update_never_undoes_it() {
     let disk = Disk::with_journal(&rotted(&new), &journal);
     assert_eq!(recover(&disk, &options(1)), (2, b"new".to_vec()));
 
-    let (new, journal) = outlived(&file(2), |editor| without_slot(editor.committed, 1).map(drop));
+    let (new, journal) =
+        outlived(&file(2), |editor| without_slot(editor.into_state().committed, 1).map(drop));
     let disk = Disk::with_journal(&rotted(&new), &journal);
     assert_eq!(edit(&disk, &options(2)).unwrap_err().kind(), ErrorKind::WrongKey);
     assert_eq!(recover(&disk, &options(1)), (1, pattern(2)));
@@ -101,7 +102,7 @@ fn a_journal_overwrites_no_later_version_and_no_newer_format() {
 #[test]
 fn in_an_interrupted_change_of_keys_the_old_keys_count() {
     let (file, journal) =
-        interrupted(&file(10), |editor| without_slot(editor.committed, 1).map(drop));
+        interrupted(&file(10), |editor| without_slot(editor.into_state().committed, 1).map(drop));
     assert_eq!(look(&Disk::with_journal(&file, &journal), &options(2)).unwrap(), (2, pattern(10)));
     let (file, journal) = interrupted(&self::file(10), |editor| add_slots(editor, &keys(3..4)));
     assert_eq!(
@@ -152,7 +153,8 @@ fn a_journal_is_refused_unless_both_of_its_headers_are_the_file_s_own() {
     use hmac::Mac;
     let (old, options) = (file(9), options(1));
     let (hot, journal) = interrupted(&old, committing(|editor| write_at(editor, 0, b"new")));
-    let keys = edit(&Disk::holding(&old), &options).unwrap().committed.reader.file.keys.clone();
+    let keys =
+        edit(&Disk::holding(&old), &options).unwrap().shared().committed.reader.file.keys.clone();
     for (header, is_own) in [(&old, true), (&file(9), false)] {
         for at in [80, 80 + 4096] {
             let mut journal = journal[..journal.len() - 32].to_vec();
@@ -202,7 +204,7 @@ fn a_committed_cut_is_not_applied_to_a_backup_of_the_file() {
         for backup in [rotted(&old), early] {
             let disk = Disk::with_journal(&backup, marked);
             assert!(edit(&disk, &options).is_err() && disk.file_bytes() == backup);
-            repair_on(&disk.file(), &disk, &options, false).unwrap();
+            repair_on(&disk.file(), &disk.directory(), &options, false).unwrap();
             assert!(disk.file_bytes() == old);
         }
     }
@@ -218,13 +220,13 @@ fn a_repair_uses_the_journal_whichever_byte_of_the_header_has_rotted() {
         let mut rotted = rootless.clone();
         rotted[at] ^= 2;
         let disk = Disk::with_journal(&rotted, &journal);
-        let repair = repair_on(&disk.file(), &disk, &options, false).unwrap();
+        let repair = repair_on(&disk.file(), &disk.directory(), &options, false).unwrap();
         assert!(disk.file_bytes() == old && repair.mended[0].contains("from the journal"), "{at}");
     }
     let mut half_written = hot;
     half_written[4096 + 25] ^= 1;
     let disk = Disk::with_journal(&half_written, &journal[..100]);
-    let error = repair_on(&disk.file(), &disk, &options, false).unwrap_err();
+    let error = repair_on(&disk.file(), &disk.directory(), &options, false).unwrap_err();
     assert!(
         error.to_string().contains("the journal beside it is damaged") && error.hint().is_none()
     );
@@ -236,7 +238,10 @@ fn mending_the_root_s_salt_removes_a_stale_journal() {
     let salt_at = new.len() - 50;
     new[salt_at] ^= 1;
     let disk = Disk::with_journal(&new, &journal);
-    assert_eq!(repair_on(&disk.file(), &disk, &options(1), false).unwrap().mended.len(), 1);
+    assert_eq!(
+        repair_on(&disk.file(), &disk.directory(), &options(1), false).unwrap().mended.len(),
+        1
+    );
     assert!(disk.journal_bytes().is_none() && disk.state().journals_set_aside == 0);
 }
 
@@ -249,7 +254,7 @@ fn a_repair_undoes_no_finished_update_and_overwrites_no_newer_format() {
     let repaired = |file: &[u8], options: &Options| {
         let disk = Disk::with_journal(file, &unmarked);
         (
-            repair_on(&disk.file(), &disk, options, false).map(|repair| repair.version),
+            repair_on(&disk.file(), &disk.directory(), options, false).map(|repair| repair.version),
             disk.file_bytes(),
         )
     };
@@ -284,12 +289,13 @@ fn a_repair_undoes_no_finished_update_and_overwrites_no_newer_format() {
 #[test]
 fn a_journal_that_does_not_fit_has_no_say_in_who_may_repair() {
     let old = file(9);
-    let (_, marked) = outlived(&old, |editor| without_slot(editor.committed, 1).map(drop));
+    let (_, marked) =
+        outlived(&old, |editor| without_slot(editor.into_state().committed, 1).map(drop));
     let mut backup = old.clone();
     backup[4095] ^= 1;
     backup[4094] ^= 1;
     let disk = Disk::with_journal(&backup, &marked);
-    repair_on(&disk.file(), &disk, &options(2), false).unwrap();
+    repair_on(&disk.file(), &disk.directory(), &options(2), false).unwrap();
     assert!(disk.file_bytes() == old);
 }
 
@@ -305,7 +311,7 @@ fn a_repair_does_without_an_unreadable_journal_only_if_no_update_needs_it() {
     {
         let disk = Disk::with_journal(file, &journal);
         disk.state().journal_is_unreadable = true;
-        let result = repair_on(&disk.file(), &disk, &options(1), false);
+        let result = repair_on(&disk.file(), &disk.directory(), &options(1), false);
         assert_eq!(
             result.err().map(|error| error.kind()),
             (file == after).then_some(ErrorKind::Io)

@@ -3,6 +3,8 @@
 mod crashes;
 mod disk;
 mod journals;
+mod log_crashes;
+mod logs;
 mod model;
 mod repairs;
 
@@ -13,7 +15,7 @@ use bestiary_testkit::pattern;
 
 use self::disk::Disk;
 use crate::format::layout::{DATA, SEGMENT};
-use crate::update::committed::Committed;
+use crate::update::opening::recovered;
 use crate::update::rekey::{encrypt_again, set_slots, successor, with_more_slots, without_slot};
 use crate::{Credential, Editor, Key, Options, Result};
 
@@ -37,23 +39,23 @@ fn decrypted(file: &[u8], options: &Options) -> Result<Vec<u8>> {
 }
 
 fn edit(disk: &Disk, options: &Options) -> Result<Editor> {
-    Committed::on(disk.file(), Box::new(disk.clone()), options).map(Editor::on)
+    recovered(disk.file(), disk.directory(), options).map(Editor::on)
 }
 
 fn add_slots(editor: Editor, new: &[Credential]) -> Result<()> {
-    let slots = with_more_slots(&editor.committed.reader.file, &options(1), new)?;
-    set_slots(editor.committed, slots).map(drop)
+    let slots = with_more_slots(&editor.shared().committed.reader.file, &options(1), new)?;
+    set_slots(editor.into_state().committed, slots).map(drop)
 }
 
 /// Leaves key 1 as the only slot.
 fn reencrypt(editor: Editor) -> Result<()> {
     let file = successor(
-        &editor.committed.reader.file,
+        &editor.shared().committed.reader.file,
         &options(1),
         &options(1).keyring.credentials,
         true,
     )?;
-    encrypt_again(editor.committed, file).map(drop)
+    encrypt_again(editor.into_state().committed, file).map(drop)
 }
 
 fn write_at(editor: &mut Editor, offset: usize, bytes: &[u8]) -> Result<()> {
@@ -66,7 +68,7 @@ fn sequential_small_reads_and_writes_cipher_each_record_once() {
     let (options, records) = (options(1), 300);
     let disk = Disk::holding(&encrypted(b"", &options));
     let mut editor = edit(&disk, &options).unwrap();
-    let keys = editor.committed.reader.file.keys.clone();
+    let keys = editor.shared().committed.reader.file.keys.clone();
     pattern(records * DATA).chunks(4096).for_each(|piece| editor.write_all(piece).unwrap());
     editor.commit().unwrap();
     assert_eq!(keys.ciphered.swap(0, Ordering::Relaxed), records as u64);
@@ -97,7 +99,7 @@ fn a_small_write_reads_its_records_once_and_rewrites_nothing_else() {
     let disk::State { bytes_read: read, bytes_written: written, .. } = *disk.state();
     assert!(read < 2 * DATA + 8 * 4096, "{read}");
     assert!(read + written < 512 << 10, "{read} + {written}");
-    let (layout, after) = (editor.committed.reader.root.layout, disk.file_bytes());
+    let (layout, after) = (editor.shared().committed.reader.root.layout, disk.file_bytes());
     let rewritten = [layout.data(255..257), layout.index(1), layout.root()];
     assert!(
         (0..)

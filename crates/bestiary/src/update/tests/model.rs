@@ -5,6 +5,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
+use super::crashes::look;
 use super::*;
 use crate::Suite;
 
@@ -15,8 +16,11 @@ enum Step {
     SetLen(usize),
     Read(usize, usize),
     Commit,
-    /// Discards what is not committed.
+    Sync,
+    /// Each of these discards what is neither committed nor synced.
+    Rollback,
     Reopen,
+    Crash,
 }
 
 /// Steps on a few records either side of `centre`, mostly at or next to their boundaries.
@@ -30,8 +34,9 @@ fn steps(centre: usize) -> impl Strategy<Value = Vec<Step>> {
         2 => (len.clone(), any::<u8>()).prop_map(|(len, fill)| Step::Append(len, fill)),
         3 => prop_oneof![8 => offset.clone(), 2 => Just(centre), 1 => Just(0)].prop_map(Step::SetLen),
         3 => (offset, len).prop_map(|(at, len)| Step::Read(at, len)),
-        3 => Just(Step::Commit),
-        1 => Just(Step::Reopen),
+        2 => Just(Step::Commit),
+        4 => Just(Step::Sync),
+        2 => select(&[Step::Rollback, Step::Reopen, Step::Crash][..]),
     ];
     vec(step, 1..30)
 }
@@ -41,8 +46,8 @@ fn run(suite: Suite, initial: usize, in_memory: usize, steps: Vec<Step>) {
     let (mut committed, mut model) = (pattern(initial), pattern(initial));
     let disk = Disk::holding(&encrypted(&model, &options));
     let open = || {
-        let mut editor = edit(&disk, &options).unwrap();
-        editor.pending.in_memory = in_memory;
+        let editor = edit(&disk, &options).unwrap();
+        editor.exclusive().pending.in_memory = in_memory;
         editor
     };
     let mut editor = open();
@@ -56,7 +61,10 @@ fn run(suite: Suite, initial: usize, in_memory: usize, steps: Vec<Step>) {
         match step {
             Step::Write(at, len, fill) if len > 0 => {
                 let bytes: Vec<u8> = pattern(len).into_iter().map(|byte| byte ^ fill).collect();
-                write_at(&mut editor, at, &bytes).unwrap();
+                match fill % 2 {
+                    0 => write_at(&mut editor, at, &bytes).unwrap(),
+                    _ => editor.write_at(at as u64, &bytes).unwrap(),
+                }
                 model.resize(model.len().max(at + len), 0);
                 model[at..at + len].copy_from_slice(&bytes);
             }
@@ -68,6 +76,9 @@ fn run(suite: Suite, initial: usize, in_memory: usize, steps: Vec<Step>) {
                 let mut bytes = Vec::new();
                 editor.seek(SeekFrom::Start(at as u64)).unwrap();
                 (&mut editor).take(len as u64).read_to_end(&mut bytes).unwrap();
+                let mut again = vec![0; len];
+                assert_eq!(editor.read_at(at as u64, &mut again).unwrap(), bytes.len());
+                assert!(again.starts_with(&bytes));
                 assert!(bytes == model[at.min(model.len())..(at + len).min(model.len())]);
             }
             Step::Commit => {
@@ -78,9 +89,22 @@ fn run(suite: Suite, initial: usize, in_memory: usize, steps: Vec<Step>) {
                         .unwrap()
                         == model
                 );
-                assert!(disk.journal_bytes().is_none());
+                assert!(disk.journal_bytes().is_none() && disk.log_bytes().is_none());
             }
-            Step::Reopen => {
+            Step::Sync => {
+                editor.sync().unwrap();
+                committed.clone_from(&model);
+                assert!(look(&disk, &options).unwrap().1 == model);
+            }
+            Step::Rollback => {
+                editor.rollback().unwrap();
+                model.clone_from(&committed);
+            }
+            Step::Reopen | Step::Crash => {
+                match step {
+                    Step::Crash => editor.into_state().committed.leave(),
+                    _ => drop(editor),
+                }
                 editor = open();
                 model.clone_from(&committed);
             }

@@ -8,7 +8,7 @@ use crate::repair::repair_on;
 #[test]
 fn a_repair_that_is_cut_short_can_be_finished() {
     let (sound, options) = (file(5000), options(1));
-    let repair = |disk: &Disk| repair_on(&disk.file(), disk, &options, false);
+    let repair = |disk: &Disk| repair_on(&disk.file(), &disk.directory(), &options, false);
     let root = sound.len() - 61;
     // The magic, the version, the transaction id, a slot, and then a data record's salt, the index and
     // the root's salt, each of which shares its sector with data.

@@ -1,0 +1,62 @@
+//! Laying the changes in a log over plaintext on its way out.
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+
+use crate::Result;
+use crate::format::overlay::{Origin, Overlay};
+
+/// Writes a range of the plaintext, and has `base` write the pieces that the log leaves as they were.
+pub(super) fn write_through<W: Write>(
+    overlay: &Overlay,
+    range: Range<u64>,
+    output: &mut W,
+    mut base: impl FnMut(Range<u64>, &mut W) -> Result<()>,
+) -> Result<()> {
+    overlay.pieces(range).try_for_each(|(piece, origin)| match origin {
+        Origin::Base => base(piece, output),
+        Origin::Zeros => write_zeros(piece, output),
+        Origin::Log(bytes) => Ok(output.write_all(bytes)?),
+    })
+}
+
+fn write_zeros(range: Range<u64>, output: &mut impl Write) -> Result<()> {
+    io::copy(&mut io::repeat(0).take(range.end - range.start), output)?;
+    Ok(())
+}
+
+/// Takes the plaintext of a log's base from its first byte, and passes on what the log makes of that.
+pub(super) struct Overlaid<'a, W> {
+    overlay: &'a Overlay,
+    output: W,
+    done: u64,
+}
+
+impl<'a, W: Write> Overlaid<'a, W> {
+    pub(super) fn new(overlay: &'a Overlay, output: W) -> Self {
+        Self { overlay, output, done: 0 }
+    }
+
+    /// Writes the rest, with zeros for any of the base that never came. Returns the range of that.
+    pub(super) fn finish(mut self) -> Result<Range<u64>> {
+        write_through(self.overlay, self.done..self.overlay.len, &mut self.output, write_zeros)?;
+        self.output.flush()?;
+        Ok(self.done..self.overlay.kept)
+    }
+}
+
+impl<W: Write> Write for Overlaid<'_, W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (start, end) = (self.done, self.overlay.kept.min(self.done + bytes.len() as u64));
+        write_through(self.overlay, start..end, &mut self.output, |piece, output| {
+            let within = (piece.start - start) as usize..(piece.end - start) as usize;
+            Ok(output.write_all(&bytes[within])?)
+        })?;
+        self.done = end;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}

@@ -1,0 +1,77 @@
+//! Opening a file to change it, which first puts right whatever a crash has left.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::committed::{Committed, LiveLog};
+use super::sectors::Sectors;
+use super::transaction::end_log;
+use crate::local::directory::Directory;
+use crate::local::examine::{Found, examine};
+use crate::local::opening::{Intent, lock, open_to_read};
+use crate::local::recovery::settle;
+use crate::store::Store;
+use crate::{Options, Reader, Result};
+
+/// Opens and locks a local file, as [`recovered`] leaves it.
+pub(super) fn open(path: &Path, options: &Options) -> Result<Committed> {
+    let (store, directory) = lock(path, Intent::Change, options)?;
+    recovered(store, Arc::new(directory), options)
+}
+
+/// Undoes or completes any interrupted update of a locked file, and checkpoints any log.
+///
+/// If that checkpoint fails, for a full disk or a damaged record, the log stays. The caller can then cut
+/// or overwrite what is in the way.
+pub(crate) fn recovered(
+    store: Arc<dyn Store>,
+    directory: Arc<dyn Directory>,
+    options: &Options,
+) -> Result<Committed> {
+    let (file, log, overlay) = match examine(&store, &*directory, options)? {
+        Found::Finished(file) => (file, None, None),
+        Found::Interrupted(view) => {
+            // The caller may have pinned the very version that recovery would undo.
+            options.expected_version().check(view.version())?;
+            settle(&view, &*store, &*directory)?;
+            (view.file().clone(), None, None)
+        }
+        Found::Logged(replay) => {
+            replay.check_pin(options)?;
+            replay.restore_base(&*store, &*directory)?;
+            let live =
+                LiveLog { log: replay.log, store: replay.store, size: 0, takes_frames: false };
+            (live.log.file.clone(), Some(live), replay.overlay)
+        }
+    };
+    let mut reader =
+        Reader::unlocked(Sectors::new(store)?, file, &options.work)?.expecting(options)?;
+    reader.overlay = overlay;
+    let mut base = Committed { reader, directory, log, needs_recovery: false };
+    match end_log(&mut base) {
+        Err(error) if base.needs_recovery => Err(error),
+        _ => Ok(base),
+    }
+}
+
+impl Reader {
+    /// Opens a local file under a shared lock, which lasts until the reader is dropped.
+    ///
+    /// If an update was interrupted, this undoes or completes it, and it commits the changes in a log
+    /// that a writer left behind. Where it cannot write, it reads through the journal or the log instead.
+    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let (reader, interrupted) = open_to_read(path.as_ref(), options)?;
+        if !interrupted {
+            return reader.expecting(options);
+        }
+        // Try to recover the file, so that it stands on its own again. If we may not write, or another
+        // reader holds it, that fails, and does no harm.
+        drop(reader);
+        drop(
+            open(path.as_ref(), &options.clone().lock_timeout(Duration::ZERO))
+                .map(Committed::leave),
+        );
+        open_to_read(path.as_ref(), options)?.0.expecting(options)
+    }
+}
