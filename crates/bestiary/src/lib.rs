@@ -6,6 +6,7 @@
 //! | Encrypt as a `Write`, or decrypt as a `Read` | [`Encryptor`], [`Decryptor`] |
 //! | Read at any offset, from a file, memory or an object store | [`Reader`], [`Source`] |
 //! | Change a file in place, atomically | [`Editor`] |
+//! | Keep an encrypted copy of a file or a folder | [`sync`], [`restore`], [`Folder`] |
 //! | Change who can open it | [`add_slots`], [`remove_slot`], [`reencrypt`], [`reencrypt_to`] |
 //! | Look at it, mend it, or save what is left of it | [`inspect`], [`Reader::verify`], [`repair`], [`salvage`] |
 //! | Use a bare cipher by name | [`catalog`] |
@@ -69,7 +70,7 @@ pub use credential::text as secret_text;
 pub use credential::{Credential, Key, Passphrase};
 #[cfg(feature = "age")]
 pub use credential::{Identity, Recipient};
-pub use folder::Folder;
+pub use folder::{Change, Folder, RestoreOptions, Summary, SyncOptions, restore, sync};
 pub use format::VersionId;
 pub use format::slot::{Slot, SlotKind};
 #[doc(hidden)]

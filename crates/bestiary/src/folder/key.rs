@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use bestiary_base::buffer::Buffer;
 
+use super::entry::has_companion;
 use super::names;
 use crate::sys::{self, AtomicFile, directory_of};
 use crate::{Error, ErrorKind, Key, Options, Reader, Result, Suite, VersionId, opaque};
@@ -25,7 +26,7 @@ const MOST: u64 = 4096;
 pub struct Folder {
     pub(super) path: PathBuf,
     pub(super) options: Options,
-    pub(super) _key_version: VersionId,
+    pub(super) key_version: VersionId,
 }
 opaque!(Folder);
 
@@ -103,7 +104,39 @@ impl Folder {
     fn new(path: PathBuf, key: Key, suite: Suite, version: VersionId, given: &Options) -> Self {
         let mut options = given.clone().suite(suite);
         (options.keyring.credentials, options.keyring.context) = (vec![key.into()], None);
-        Self { path, options, _key_version: version }
+        Self { path, options, key_version: version }
+    }
+
+    /// The file whose slots say who can open `path`: a folder's key file, or any other path itself.
+    /// Give it to [`add_slots`](crate::add_slots) or [`remove_slot`](crate::remove_slot), with the same
+    /// `options`, to change a folder's credentials.
+    ///
+    /// **That revokes nobody who has ever opened the folder**, since its key stays the same.
+    pub fn key_file(path: impl AsRef<Path>, options: &Options) -> Result<PathBuf> {
+        let path = path.as_ref();
+        if !path.is_dir() {
+            return Ok(path.into());
+        }
+        refuse_pin(options)?;
+        key_file_in(path)
+    }
+
+    /// The version of the key file, which says nothing of the other files. Not part of the public
+    /// interface.
+    #[doc(hidden)]
+    pub fn key_version(&self) -> VersionId {
+        self.key_version
+    }
+
+    /// Once a folder is open, a file that its key does not open is a stranger in it, and no sign of a
+    /// wrong credential.
+    pub(super) fn blame_file(error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::WrongKey => {
+                Error::new(ErrorKind::NotBestiary, "the file is not under the folder's key")
+            }
+            _ => error,
+        }
     }
 
     /// Where the folder is: an absolute path without symbolic links.
@@ -127,7 +160,7 @@ impl Folder {
 }
 
 /// The same options with no reports of progress, which the key file is too small to deserve.
-pub(super) fn quietly(options: &Options) -> Options {
+fn quietly(options: &Options) -> Options {
     let mut options = options.clone();
     options.work = options.work.quietly();
     options
@@ -153,7 +186,7 @@ fn real_folder(path: &Path) -> Result<PathBuf> {
 fn key_file_in(folder: &Path) -> Result<PathBuf> {
     let path = folder.join(names::KEY);
     let fault = match path.symlink_metadata() {
-        Ok(found) if found.is_file() => return Ok(path),
+        Ok(found) if found.is_file() => return has_companion(&path).map(|_| path),
         Ok(_) => format!("its {} is not a regular file", names::KEY),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             format!("it has no {}", names::KEY)

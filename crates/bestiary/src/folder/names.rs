@@ -23,7 +23,17 @@ fn ends_with(name: &OsStr, suffix: &str) -> bool {
 }
 
 pub(super) fn is_reserved(name: &OsStr) -> bool {
-    starts_with(name, PREFIX) || COMPANIONS.iter().any(|suffix| ends_with(name, suffix))
+    starts_with(name, PREFIX) || is_companion(name)
+}
+
+/// Whether this is the name of a journal or a log.
+pub(super) fn is_companion(name: &OsStr) -> bool {
+    COMPANIONS.iter().any(|suffix| ends_with(name, suffix))
+}
+
+/// Whether the name of this file's journal fits in the 255 bytes that most file systems allow.
+pub(super) fn has_room_for_journal(name: &OsStr) -> bool {
+    COMPANIONS.iter().all(|suffix| name.len() + suffix.len() <= 255)
 }
 
 /// Whether this is a file that is still being written, or that a crash left unfinished.

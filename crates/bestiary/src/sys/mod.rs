@@ -15,6 +15,7 @@ use std::path::Path;
 pub use self::atomic::{AtomicFile, abandon_atomic_files, track_atomic_files};
 #[cfg(windows)]
 pub use self::os::at_console_event;
+pub(crate) use self::os::tree;
 pub use self::os::{STANDARD_INPUT_PATH, others_can_read, standard_input, standard_output};
 pub(crate) use self::os::{
     close_for_replacement, create_new, free_space, is_bad_sector, is_held_for_replacement,

@@ -31,6 +31,11 @@ pub struct Status {
 }
 
 impl Status {
+    /// Its volume and its number there, if the system tells.
+    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+        self.id
+    }
+
     /// Whether the two are known not to be one file.
     pub(crate) fn is_another_file(&self, other: &Self) -> bool {
         self.id.zip(other.id).is_some_and(|(a, b)| a != b)

@@ -3,6 +3,7 @@
 mod access;
 #[cfg(test)]
 pub(super) mod testing;
+pub(crate) mod tree;
 
 use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, ErrorKind};

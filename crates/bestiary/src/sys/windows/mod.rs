@@ -4,6 +4,7 @@
 
 mod access;
 mod console;
+pub(crate) mod tree;
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};

@@ -1,0 +1,241 @@
+//! The walk over both trees. It makes the folders, clears the way, and lists the files and links.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::batch::Batch;
+use super::claim::{remove_if_left_over, run_of};
+use super::ends::{Ends, Protected};
+use super::entry::{Entry, Kind, LIST, LIST_AND_CHANGE, Loan, list};
+use super::meter::Meter;
+use super::names;
+use super::removal::Removal;
+use super::summary::{Change, Summary};
+use crate::sys::{Status, tree};
+use crate::{Error, Options, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Sync { delete: bool },
+    Restore,
+}
+
+/// What a run is to do.
+pub(super) struct Task<'a> {
+    pub(super) ends: &'a Ends,
+    /// Those that open and create the encrypted files.
+    pub(super) options: &'a Options,
+    pub(super) direction: Direction,
+    pub(super) dry_run: bool,
+    /// The only paths to copy, with all that is in them. The empty path stands for everything.
+    pub(super) only: &'a [PathBuf],
+    pub(super) protected: Protected,
+}
+
+/// A file or a link in the source.
+pub(super) struct Job {
+    pub(super) name: PathBuf,
+    pub(super) entry: Entry,
+    /// What the target has under that name. It is no folder.
+    pub(super) old: Option<Entry>,
+}
+
+/// A folder that is being worked in.
+pub(super) struct Entered {
+    name: PathBuf,
+    /// The mode and time that it is to end with, unless it keeps its own.
+    like: Option<Entry>,
+    target_loan: Option<Loan>,
+    _source_loan: Option<Loan>,
+}
+
+impl Entered {
+    /// Comes after all work inside the folder, which changes its time and needs the loans.
+    pub(super) fn leave(self, top: &Path, summary: &mut Summary) {
+        let (Some(like), path) = (self.like, top.join(&self.name)) else { return };
+        self.target_loan.into_iter().for_each(Loan::forgive);
+        if !Entry::at(&path).is_ok_and(|found| found.has_attributes_of(&like))
+            && let Err(error) = like.stamp(&path)
+        {
+            summary.note(&self.name, Err(error.into()));
+        }
+    }
+}
+
+pub(super) struct Plan {
+    pub(super) jobs: Vec<Job>,
+    /// Each comes before those inside it.
+    pub(super) folders: Vec<Entered>,
+    pub(super) summary: Summary,
+}
+
+struct Walk<'a> {
+    task: &'a Task<'a>,
+    batch: &'a Batch,
+    meter: &'a Meter,
+    plan: Plan,
+    /// Folders still to enter, each with whether its parent is in the target. In a dry run it may not be.
+    unseen: Vec<(PathBuf, Entry, bool)>,
+    /// The identities of the target's folders so far, and of the top of the source.
+    seen: HashSet<(u64, u64)>,
+    found: HashSet<&'a Path>,
+}
+
+impl Plan {
+    pub(super) fn of_tree(task: &Task<'_>, batch: &Batch, meter: &Meter) -> Result<Self> {
+        let plan = Self { jobs: Vec::new(), folders: Vec::new(), summary: Summary::default() };
+        let seen = Status::at(&task.ends.source)?.identity().into_iter().collect();
+        let found = HashSet::from([Path::new("")]);
+        let mut walk = Walk { task, batch, meter, plan, unseen: Vec::new(), seen, found };
+        walk.enter(Path::new(""), Entry::at(&task.ends.source)?, true)?;
+        while let Some((name, entry, has_parent)) = walk.unseen.pop() {
+            if meter.advance(0).is_err() {
+                break;
+            }
+            if let Err(error) = walk.enter(&name, entry, has_parent) {
+                walk.plan.summary.note(&name, Err(error));
+            }
+        }
+        for name in task.only.iter().filter(|name| !walk.found.contains(name.as_path())) {
+            let missing = io::Error::new(io::ErrorKind::NotFound, "the folder has no such path");
+            walk.plan.summary.note(name, Err(missing.into()));
+        }
+        Ok(walk.plan)
+    }
+}
+
+impl Walk<'_> {
+    fn is_wanted(&self, name: &Path) -> bool {
+        self.task.only.iter().any(|only| name.starts_with(only))
+    }
+
+    fn enter(&mut self, name: &Path, entry: Entry, has_parent: bool) -> Result<()> {
+        let Task { ends, direction, dry_run, .. } = *self.task;
+        let (source, target) = (ends.source.join(name), ends.target.join(name));
+        // An encrypted source is ours to open up. The user's own files are only ever read.
+        let _source_loan =
+            (direction == Direction::Restore).then(|| Loan::take(&source, &entry, LIST));
+        let inside = list(&source)?;
+
+        let old = match self.clear_way(name, Kind::Folder, has_parent)? {
+            Way::Blocked => return Ok(()),
+            Way::Open(old) => old,
+        };
+        if old.is_none() {
+            if !dry_run {
+                self.batch.touch(&target);
+                tree::create_private_folder(&target)?;
+            }
+            if name != Path::new("") {
+                self.plan.summary.note(name, Ok(Some(Change::Created)));
+            }
+        }
+        let exists = old.is_some() || !dry_run;
+        let identity = if exists { Status::of_name(&target)?.identity() } else { None };
+        if identity.is_some_and(|identity| !self.seen.insert(identity)) {
+            // The second happens where a file system ignores case.
+            return Err(Error::invalid(
+                "in the target this is the source itself, or the same folder as another",
+            ));
+        }
+        let needed = if dry_run { LIST } else { LIST_AND_CHANGE };
+        let target_loan = old.map(|old| Loan::take(&target, &old, needed));
+        let present = if old.is_some() { list(&target)? } else { Vec::new() };
+        let is_extra = |n: &&OsString| !names::is_reserved(n) && inside.binary_search(n).is_err();
+        let extra = Vec::from_iter(present.iter().filter(is_extra));
+
+        // A restore may be aimed at a home folder or at `/tmp`, whose mode is not its to change.
+        let is_shared =
+            direction == Direction::Restore && name == Path::new("") && !extra.is_empty();
+        let is_copy = old.is_none() || (self.is_wanted(name) && !is_shared);
+        let like = (is_copy && !dry_run).then_some(entry);
+        self.plan.folders.push(Entered { name: name.into(), like, target_loan, _source_loan });
+
+        if !dry_run {
+            present.iter().for_each(|inner| remove_if_left_over(&target, inner));
+        }
+        if direction == (Direction::Sync { delete: true }) {
+            extra.into_iter().for_each(|inner| _ = self.remove(&name.join(inner)));
+        }
+        for inner in &inside {
+            let path = name.join(inner);
+            if let Err(error) = self.add(&path, inner, exists) {
+                self.plan.summary.note(&path, Err(error));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes one thing in the source. `last` is the last part of its `name`.
+    fn add(&mut self, name: &Path, last: &OsStr, has_parent: bool) -> Result<()> {
+        let task = self.task;
+        if names::is_reserved(last) {
+            if task.direction == Direction::Restore || run_of(last).is_some() {
+                return Ok(());
+            }
+            return Err(io::Error::other("this name is kept for bestiary's own files").into());
+        }
+        let is_wanted = self.is_wanted(name);
+        if !is_wanted && !task.only.iter().any(|only| only.starts_with(name)) {
+            return Ok(());
+        }
+        self.found.extend(task.only.iter().map(PathBuf::as_path).filter(|only| *only == name));
+        let entry = Entry::at(&task.ends.source.join(name))?;
+        match entry.kind {
+            Kind::Folder => self.unseen.push((name.into(), entry, has_parent)),
+            // A path that goes on through a link or a file is never found.
+            _ if !is_wanted => {}
+            Kind::Special => self.plan.summary.special.push(name.into()),
+            kind => {
+                if let Way::Open(old) = self.clear_way(name, kind, has_parent)? {
+                    self.plan.jobs.push(Job { name: name.into(), entry, old });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Deals with anything of another kind that has `name` in the target.
+    fn clear_way(&mut self, name: &Path, kind: Kind, has_parent: bool) -> Result<Way> {
+        let target = self.task.ends.target.join(name);
+        let old = match if has_parent { Entry::if_any(&target)? } else { None } {
+            Some(old) if old.kind != kind => old,
+            old => return Ok(Way::Open(old)),
+        };
+        let in_the_way = |advice: &str| {
+            let (old, new) = (old.kind.name(), kind.name());
+            Err(io::Error::other(format!("a {old} is in the way of this {new}; {advice}")).into())
+        };
+        match (self.task.direction, old.kind) {
+            (Direction::Sync { delete: false }, _) => in_the_way("allow deletion to replace it"),
+            (Direction::Sync { delete: true }, _) => {
+                Ok(if self.remove(name) { Way::Open(None) } else { Way::Blocked })
+            }
+            (Direction::Restore, Kind::Folder | Kind::Special) => in_the_way("move it first"),
+            (Direction::Restore, _) => {
+                self.task.protected.check(&target)?;
+                if kind != Kind::Folder {
+                    return Ok(Way::Open(Some(old)));
+                }
+                tree::remove_name(&target)?;
+                Ok(Way::Open(None))
+            }
+        }
+    }
+
+    fn remove(&mut self, name: &Path) -> bool {
+        let Task { ends, options, protected, dry_run, .. } = self.task;
+        let (batch, meter, dry_run) = (self.batch, self.meter, *dry_run);
+        Removal { top: &ends.target, options, protected, batch, meter, dry_run }
+            .remove(name, &mut self.plan.summary)
+    }
+}
+
+enum Way {
+    /// With what is still there, if anything.
+    Open(Option<Entry>),
+    /// Something could not be deleted, and that has been noted.
+    Blocked,
+}
