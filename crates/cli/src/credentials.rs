@@ -52,6 +52,8 @@ pub enum Purpose {
     Open,
     /// They will become slots, so a typed passphrase is asked for twice.
     Encrypt,
+    /// They open something that the same command line may have created, so recipients are let pass.
+    Update,
 }
 
 impl CredentialArgs {
@@ -99,7 +101,7 @@ impl CredentialArgs {
             all.push(prompt("Passphrase", purpose)?.into());
         }
         if all.is_empty() {
-            let age = if purpose == Purpose::Open { "-i IDENTITY_FILE" } else { "-r RECIPIENT" };
+            let age = if purpose == Purpose::Encrypt { "-r RECIPIENT" } else { "-i IDENTITY_FILE" };
             return Err(Failure::usage("no credential was given")
                 .hint(format!("use -k KEY_FILE, -p for a passphrase, or {age}")));
         }

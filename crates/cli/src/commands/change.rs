@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write as _};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bestiary::{Editor, Options, Reader};
 use zeroize::Zeroizing;
 
+use super::follow::Log;
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Failure, Outcome};
 use crate::files::Input;
@@ -33,8 +35,15 @@ pub struct Write {
 
 /// Add to the end of an encrypted file, atomically
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  date | bestiary append -k my.key log.bst")]
+#[command(after_help = "\
+Examples:
+  date | bestiary append -k my.key log.bst
+  server | bestiary append -k my.key --commit-every 5 log.bst")]
 pub struct Append {
+    /// Commit whole lines this often, and at a signal, instead of once at the end; a missing FILE is
+    /// created
+    #[arg(long, value_name = "SECONDS", value_parser = parse::seconds)]
+    commit_every: Option<Duration>,
     #[command(flatten)]
     target: Target,
     /// The new bytes [default: standard input]
@@ -71,7 +80,10 @@ impl Write {
 
 impl Append {
     pub fn run(self) -> Outcome {
-        self.target.copy(self.input, SeekFrom::End(0))
+        match self.commit_every {
+            Some(every) => self.target.follow(self.input, every),
+            None => self.target.copy(self.input, SeekFrom::End(0)),
+        }
     }
 }
 
@@ -99,12 +111,25 @@ impl Target {
         signals::shielded(|| editor.commit()).about(&name).map(drop)
     }
 
-    fn copy(&self, input: Option<PathBuf>, to: SeekFrom) -> Outcome {
-        let input = Input::open(input.as_deref())?.apart_from(&self.credentials.files())?;
-        let name = ui::name(&self.file);
+    fn input(&self, path: Option<PathBuf>) -> Outcome<Input> {
+        let input = Input::open(path.as_deref())?.apart_from(&self.credentials.files())?;
         if input.is(&self.file) {
-            return Err(Failure::usage(format!("{name} is the input too")));
+            return Err(Failure::usage(format!("{} is the input too", ui::name(&self.file))));
         }
+        Ok(input)
+    }
+
+    fn follow(&self, input: Option<PathBuf>, every: Duration) -> Outcome {
+        let (input, name) = (self.input(input)?, ui::name(&self.file));
+        let purpose = if self.file.exists() { Purpose::Update } else { Purpose::Encrypt };
+        let options = self.open.apply(self.credentials.options(purpose)?);
+        let log = Log { path: &self.file, options, is_pinned: self.open.expect_version.is_some() };
+        log.create_if_missing().and_then(|()| self.check_early(&log.options)).about(&name)?;
+        log.follow(input, every)
+    }
+
+    fn copy(&self, input: Option<PathBuf>, to: SeekFrom) -> Outcome {
+        let (input, name) = (self.input(input)?, ui::name(&self.file));
         let committing = Progress::new(None, false);
         let options = committing.attach(self.options()?);
         let (len, reading) = (input.remaining(), Progress::new(input.len(), input.is_terminal()));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bestiary::parts::SharedFile;
-use bestiary::{Credential, Options, Reader};
+use bestiary::{Credential, Folder, Options, Reader};
 
 use super::inspect::{describe, slot_to_json};
 use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
@@ -11,7 +11,7 @@ use crate::failure::{About, Outcome};
 use crate::progress::Progress;
 use crate::{signals, ui};
 
-/// List, add or remove the credentials that open a file, leaving its data alone
+/// List, add or remove the credentials that open a file or a folder, leaving its data alone
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List a file's slots, and say which the credentials open
@@ -49,7 +49,7 @@ This revokes nobody who has seen the file key. `bestiary reencrypt` does.")]
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// The encrypted file
+    /// The encrypted file or folder
     file: PathBuf,
     #[command(flatten)]
     open: OpenArgs,
@@ -117,10 +117,10 @@ impl Command {
     pub fn run(self) -> Outcome {
         let (Self::List { target, .. } | Self::Add { target, .. } | Self::Remove { target, .. }) =
             &self;
-        let (path, name, progress) =
-            (&target.file, ui::name(&target.file), Progress::new(None, false));
+        let (name, progress) = (ui::name(&target.file), Progress::new(None, false));
         let options =
             progress.attach(target.open.apply(target.credentials.options(Purpose::Open)?));
+        let path = &Folder::key_file(&target.file, &options).about(&name)?;
         match &self {
             Self::List { json, .. } => {
                 let header = header_of(path, &options).about(&name)?;
@@ -161,10 +161,12 @@ impl Command {
                         &format!("slot {slot} was opened by the credentials given{left}"),
                     );
                 }
-                ui::tell(
-                    "warning",
-                    "removing a slot revokes nobody who has seen the file key; `bestiary reencrypt` does",
-                );
+                let caveat = if *path == target.file {
+                    "removing a slot revokes nobody who has seen the file key; `bestiary reencrypt` does"
+                } else {
+                    "removing a slot revokes nobody who has seen the folder's key; a `bestiary sync` into a new folder does"
+                };
+                ui::tell("warning", caveat);
                 Ok(())
             }
         }

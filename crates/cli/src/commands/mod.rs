@@ -5,6 +5,8 @@ mod change;
 mod decrypt;
 mod encrypt;
 mod extract;
+mod folders;
+mod follow;
 mod inspect;
 mod keygen;
 mod keys;
@@ -36,6 +38,8 @@ pub enum Command {
     Write(change::Write),
     Append(change::Append),
     Truncate(change::Truncate),
+    Sync(folders::Sync),
+    Restore(folders::Restore),
     #[command(subcommand)]
     Keys(keys::Command),
     Reencrypt(reencrypt::Args),
@@ -63,6 +67,8 @@ impl Command {
             Self::Write(command) => command.run(),
             Self::Append(command) => command.run(),
             Self::Truncate(command) => command.run(),
+            Self::Sync(command) => command.run(),
+            Self::Restore(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Reencrypt(command) => command.run(),
             Self::Extract(command) => command.run(),

@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use bestiary::{Options, Reader, Report, VersionId};
+use bestiary::{Folder, Options, Reader, Report, VersionId};
 use bestiary_base::Cause;
 use serde_json::{Value, json};
 
+use super::folders::watched;
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, DAMAGED, Failure, Outcome};
 use crate::files::Input;
 use crate::progress::Progress;
 use crate::{signals, ui};
 
-/// Check every byte of files, and name the damaged ranges of plaintext
+/// Check every byte of files or folders, and name the damaged ranges of plaintext
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
@@ -20,7 +21,7 @@ Example:
 
 Every file is checked, and the exit code is the highest that any of them earns.")]
 pub struct Args {
-    /// The files to check
+    /// The files or encrypted folders to check
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Print JSON: an array with an object for each file
@@ -35,23 +36,35 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Outcome {
         let options = self.open.apply(self.credentials.options(Purpose::Open)?);
-        if !self.json {
-            return for_each_file(&self.files, |path| print(&examine(path, &options)?));
-        }
         let mut entries = Vec::new();
-        let outcome = for_each_file(&self.files, |path| {
-            let finding = examine(path, &options);
+        let mut show = |path: &Path, finding: Outcome<Finding>| {
+            if !self.json {
+                return print(&finding?);
+            }
             entries.push(to_json(path, finding.as_ref()));
             finding.and_then(|Finding { name, report, .. }| judge(&name, &report))
+        };
+        let outcome = for_each_file(&self.files, |path| {
+            if path.as_os_str() == "-" || !path.is_dir() {
+                return show(path, examine(path, &options));
+            }
+            match examine_folder(path, &options) {
+                Ok(findings) => worst(findings.into_iter().map(|(path, found)| show(&path, found))),
+                Err(failure) => show(path, Err(failure)),
+            }
         });
-        ui::print_json(&entries.into()).and(outcome)
+        if self.json { ui::print_json(&entries.into()).and(outcome) } else { outcome }
     }
 }
 
 /// Goes on after a failure, and ends with the highest exit code that any file earned.
 pub fn for_each_file(files: &[PathBuf], mut work: impl FnMut(&Path) -> Outcome) -> Outcome {
-    let codes = files.iter().filter_map(|path| {
-        let outcome = work(path);
+    worst(files.iter().map(|path| work(path)))
+}
+
+/// Reports each failure as it comes.
+fn worst(outcomes: impl Iterator<Item = Outcome>) -> Outcome {
+    let codes = outcomes.filter_map(|outcome| {
         signals::yield_if_interrupted();
         outcome.err().map(ui::report)
     });
@@ -77,6 +90,15 @@ fn examine(path: &Path, options: &Options) -> Outcome<Finding> {
     })?;
     let report = reader.verify().about(&name)?;
     Ok(Finding { name, version: reader.version(), report })
+}
+
+fn examine_folder(top: &Path, options: &Options) -> Outcome<Vec<(PathBuf, Outcome<Finding>)>> {
+    let findings = watched(options.clone(), |options| Folder::open(top, options)?.verify());
+    let named = findings.about(&ui::name(top))?.into_iter().map(|(path, found)| {
+        let (name, path) = (ui::name(top.join(&path)), top.join(path));
+        (path, found.about(&name).map(|(version, report)| Finding { name, version, report }))
+    });
+    Ok(named.collect())
 }
 
 fn print(Finding { name, version, report }: &Finding) -> Outcome {

@@ -61,6 +61,21 @@ pub fn shielded<T, E>(update: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     outcome
 }
 
+/// Runs `work` to its end before a signal can end the process. It should ask [`check`] now and then.
+pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
+    *locked(&SHIELD) = Shield::Up;
+    let outcome = work();
+    lower_shield();
+    outcome
+}
+
+/// Lets a signal end the process again, after work that there is no harm in repeating.
+pub fn lower_shield() {
+    *locked(&SHIELD) = Shield::Down;
+    UPDATED.store(false, Ordering::SeqCst);
+    LOWERED.notify_all();
+}
+
 /// [`check`], for a report of progress.
 pub fn at_progress() -> io::Result<()> {
     let mut shield = locked(&SHIELD);

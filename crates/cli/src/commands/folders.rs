@@ -1,0 +1,153 @@
+//! `bestiary sync` and `restore`.
+
+use std::path::{Path, PathBuf};
+
+use bestiary::{Change, Folder, Options, RestoreOptions, Summary, SyncOptions};
+
+use super::{SuiteArgs, ThreadArgs};
+use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
+use crate::failure::{About, Failure, Outcome};
+use crate::progress::Progress;
+use crate::{signals, ui};
+
+/// Make an encrypted file or folder match a plain one, rewriting only what differs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bestiary sync -k my.key --delete photos /backup/photos
+  bestiary sync -k my.key disk.img disk.bst
+
+Names, sizes, times, permissions and symbolic links are not hidden. A file that fails is named, the
+others go on, and the exit code is the highest that any of them earns.")]
+pub struct Sync {
+    /// The plain file or folder, which is only read
+    plain: PathBuf,
+    /// Its encrypted copy, which is created if need be
+    encrypted: PathBuf,
+    /// Delete from the copy what PLAIN does not have, and whatever is in the way
+    #[arg(long)]
+    delete: bool,
+    /// Compare the content of every file, even where size and time agree
+    #[arg(long)]
+    checksum: bool,
+    /// Say what would be changed, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    suite: SuiteArgs,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+/// Bring back the plain files from an encrypted file or folder
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bestiary restore -k my.key /backup/photos photos
+  bestiary restore -k my.key /backup/photos photos 2024/may cover.jpg
+
+Files and links of the same names are replaced, and nothing else is touched. A file that fails is
+named, the others go on, and the exit code is the highest that any of them earns.")]
+pub struct Restore {
+    /// The encrypted file or folder
+    encrypted: PathBuf,
+    /// Where the plain one goes; it is created if need be
+    plain: PathBuf,
+    /// Only these files and folders, named from the top of ENCRYPTED
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(clap::Args)]
+struct Shared {
+    /// List what is changed
+    #[arg(short, long)]
+    verbose: bool,
+    #[command(flatten)]
+    threads: ThreadArgs,
+    #[command(flatten)]
+    open: OpenArgs,
+    #[command(flatten)]
+    credentials: CredentialArgs,
+}
+
+impl Sync {
+    pub fn run(self) -> Outcome {
+        let how =
+            SyncOptions::new().delete(self.delete).checksum(self.checksum).dry_run(self.dry_run);
+        let how = self.shared.credentials.files().into_iter().fold(how, SyncOptions::protect);
+        let is_new =
+            !self.encrypted.exists() || Folder::would_create(&self.encrypted).unwrap_or(false);
+        let purpose = if is_new { Purpose::Encrypt } else { Purpose::Update };
+        let options = self.suite.apply(self.shared.options(purpose)?);
+        let summary =
+            watched(options, |options| bestiary::sync(&self.plain, &self.encrypted, options, &how))
+                .about(&ui::name(&self.encrypted))?;
+        report(summary, &self.encrypted, self.shared.verbose, self.dry_run)
+    }
+}
+
+impl Restore {
+    pub fn run(self) -> Outcome {
+        let how = self.paths.iter().fold(RestoreOptions::new(), RestoreOptions::only);
+        let how = self.shared.credentials.files().into_iter().fold(how, RestoreOptions::protect);
+        let summary = watched(self.shared.options(Purpose::Open)?, |options| {
+            bestiary::restore(&self.encrypted, &self.plain, options, &how)
+        })
+        .about(&ui::name(&self.encrypted))?;
+        report(summary, &self.plain, self.shared.verbose, false)
+    }
+}
+
+impl Shared {
+    fn options(&self, purpose: Purpose) -> Outcome<Options> {
+        Ok(self.threads.apply(self.open.apply(self.credentials.options(purpose)?)))
+    }
+}
+
+/// Runs `work` with a progress bar. At a signal it gets the time to clear up after itself.
+pub fn watched<T>(
+    options: Options,
+    work: impl FnOnce(&Options) -> bestiary::Result<T>,
+) -> bestiary::Result<T> {
+    let progress = Progress::new(None, false);
+    let options = progress.attach(options).while_waiting(signals::check);
+    let outcome = signals::shielded(|| work(&options));
+    signals::lower_shield();
+    outcome
+}
+
+/// Paths are shown from the top of the two folders, and the top itself as `target`.
+fn report(summary: Summary, target: &Path, verbose: bool, dry_run: bool) -> Outcome {
+    let name = |path: &Path| ui::name(if path == Path::new("") { target } else { path });
+    for path in &summary.special {
+        ui::tell("warning", &format!("{}: a device, FIFO or socket is left out", name(path)));
+    }
+    let failed = summary.failures.len();
+    let codes = summary
+        .failures
+        .into_iter()
+        .filter_map(|(path, error)| Err::<(), _>(error).about(&name(&path)).err().map(ui::report));
+    let code = codes.max();
+    for (path, change) in &summary.changes {
+        let (verb, done) = match change {
+            Change::Created => ("create", "created"),
+            Change::Deleted => ("delete", "deleted"),
+            Change::Mended => ("mend", "mended"),
+            _ => ("update", "updated"),
+        };
+        if dry_run {
+            ui::print(format!("would {verb} {}", name(path)))?;
+        } else if verbose {
+            ui::print(format!("{done} {}", name(path)))?;
+        }
+        if *change == Change::Mended && !dry_run {
+            let message = "the encrypted copy was damaged, and has been written again";
+            ui::tell("warning", &format!("{}: {message}", name(path)));
+        }
+    }
+    let paths = if failed == 1 { "path" } else { "paths" };
+    code.map_or(Ok(()), |code| Err(Failure::new(code, format!("{failed} {paths} failed"))))
+}
