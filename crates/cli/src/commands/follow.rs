@@ -39,7 +39,7 @@ impl Log<'_> {
         let mut empty = Vec::new();
         bestiary::encrypt(io::empty(), &mut empty, &self.options)?;
         Reader::new(&empty, &self.options).map_err(|error| match error.kind() {
-            ErrorKind::WrongKey => Error::invalid(
+            ErrorKind::InvalidInput => Error::invalid(
                 "appending needs a credential that opens the file, not only a recipient",
             ),
             _ => error,

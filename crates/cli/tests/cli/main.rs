@@ -11,6 +11,10 @@ mod changes;
 #[cfg(unix)]
 mod damage;
 #[cfg(unix)]
+mod folders;
+#[cfg(unix)]
+mod following;
+#[cfg(unix)]
 mod guide;
 #[cfg(unix)]
 mod habits;

@@ -68,3 +68,29 @@ fn a_name_can_be_claimed_without_hard_links() {
     assert_eq!(fs::read(&target).unwrap(), b"first");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
+
+#[test]
+fn many_new_files_share_a_sync_that_comes_before_any_has_its_name() {
+    let (place, options) =
+        (tempfile::tempdir().unwrap(), Options::new().credential(Key::generate().unwrap()));
+    let [plain, encrypted] = ["plain", "encrypted"].map(|name| place.path().join(name));
+    fs::create_dir(&plain).unwrap();
+    (0..100).for_each(|n| fs::write(plain.join(n.to_string()), "x").unwrap());
+    let folder = crate::Folder::open_or_create(&encrypted, &options).unwrap().path().to_owned();
+    let sync = || crate::sync(&plain, &encrypted, &options.clone().threads(1), &<_>::default());
+    let named = move || (0..100).filter(|n| folder.join(n.to_string()).exists()).count();
+
+    watch_syncs(|_| Err(Errno::IO.into()));
+    assert!(sync().unwrap().changes.is_empty() && named() == 0);
+    let seen = Rc::new(RefCell::new(Vec::new()));
+    let log = seen.clone();
+    watch_syncs(move |_| {
+        log.borrow_mut().push(named());
+        Ok(())
+    });
+    assert_eq!(sync().unwrap().changes.len(), 100);
+    let mut seen = seen.take();
+    assert!(seen.len() == 10 || super::tree::open_volume(&encrypted).is_none());
+    seen.dedup();
+    assert_eq!(seen, [0, 100]);
+}

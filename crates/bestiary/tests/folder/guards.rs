@@ -1,0 +1,82 @@
+//! Slips that would cost files.
+
+use super::*;
+
+#[test]
+fn paths_that_overlap_or_are_swapped_are_refused() {
+    let place = Place::synced(&[("d/a", b"1")]);
+    let before = place.picture("");
+    let refusal = |result: Result<Summary>| result.unwrap_err().to_string();
+    for (plain, encrypted, words) in [
+        ("plain", "plain", "is the source"),
+        ("plain/d/a", "plain/d/a", "is the source"),
+        ("plain", "plain/d/../new", "is inside it"),
+        ("enc/d", "enc", "source is inside the target"),
+        ("enc", "plain", "an encrypted folder already"),
+        ("plain", "enc/new", "inside an encrypted folder"),
+        ("plain/d/a", "enc", "the target is a folder"),
+        ("missing", "new", "the source"),
+        ("plain", "missing/new", "the target"),
+    ] {
+        let result =
+            bestiary::sync(place.path(plain), place.path(encrypted), &options(), &deleting());
+        assert!(refusal(result).contains(words), "{plain} {encrypted}");
+    }
+    for (encrypted, plain, words) in [
+        ("enc", "enc/new", "is inside it"),
+        ("plain", "enc", "the target is an encrypted folder"),
+        ("plain", "new", "not an encrypted folder"),
+        ("enc", "plain/d/a", "the target is a file"),
+    ] {
+        let how = RestoreOptions::new();
+        let result = bestiary::restore(place.path(encrypted), place.path(plain), &options(), &how);
+        assert!(refusal(result).contains(words), "{encrypted} {plain}");
+    }
+    assert!(place.picture("") == before);
+}
+
+#[test]
+fn a_restore_around_its_source_does_not_write_into_it() {
+    let place = Place::synced(&[("a", b"1"), ("enc/a", b"2")]);
+    let before = place.picture("enc");
+    let summary =
+        bestiary::restore(place.path("enc"), &place.0, &options(), &RestoreOptions::new());
+    assert_failures(&summary.unwrap(), &[("enc", "the source itself")]);
+    assert!(place.read("a") == b"1" && place.picture("enc") == before);
+}
+
+#[test]
+fn our_own_names_are_refused() {
+    let place = Place::with(&[("a", b"1"), ("a.bestiary-log", b"2"), ("d/.bestiary-key", b"3")]);
+    let refused = ["a.bestiary-log", "d/.bestiary-key"].map(|name| (name, "bestiary's own"));
+    assert_failures(&place.sync(&SyncOptions::new()), &refused);
+    assert_eq!(place.names("enc"), ".bestiary-key a d");
+}
+
+#[test]
+fn a_credential_is_never_replaced_or_deleted() {
+    let place = Place::synced(&[("key", b"an older key")]);
+    place.write("enc/d/my.key", "kept");
+    let summary = place.sync(&deleting().protect(place.path("enc/d/my.key")));
+    assert_failures(&summary, &[("d/my.key", "credential")]);
+    place.write("out/key", "kept");
+    let summary = place.restore(&RestoreOptions::new().only("key").protect(place.path("out/key")));
+    assert_failures(&summary, &[("key", "credential")]);
+    assert_eq!([place.read("enc/d/my.key"), place.read("out/key")], [b"kept"; 2]);
+}
+
+#[test]
+fn a_hard_linked_snapshot_does_not_change_with_its_original() {
+    let place = Place::synced(&[("content", b"1"), ("time", b"2")]);
+    place.assert_restores();
+    fs::create_dir(place.path("snapshot")).unwrap();
+    for (n, name) in ["enc/content", "enc/time", "out/content", "out/time"].iter().enumerate() {
+        fs::hard_link(place.path(name), place.path(&format!("snapshot/{n}"))).unwrap();
+    }
+    let before = place.picture("snapshot");
+    place.write("plain/content", "changed");
+    place.set_time("plain/time", SystemTime::UNIX_EPOCH + Duration::from_secs(1));
+    assert_changes(place.sync(&SyncOptions::new()), &[("content", Updated), ("time", Updated)]);
+    place.assert_restores();
+    assert!(place.picture("snapshot") == before);
+}

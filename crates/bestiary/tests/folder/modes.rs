@@ -1,0 +1,102 @@
+//! Permissions and times. Root is held back by none of them, so these prove most as another user.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+impl Place {
+    fn chmod(&self, name: &str, mode: u32) {
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    fn mode(&self, name: &str) -> u32 {
+        self.path(name).metadata().unwrap().permissions().mode() & 0o7777
+    }
+}
+
+#[test]
+fn read_only_copies_are_updated_and_deleted() {
+    let place = Place::with(&[("d/a", b"1"), ("d/e/b", b"2")]);
+    let modes = [("d/a", 0o444), ("d/e/b", 0o400), ("d/e", 0o500), ("d", 0o555), ("", 0o550)];
+    let set = |top: &str, extra: u32| {
+        for (name, mode) in modes.iter().filter(|(name, _)| place.path(top).join(name).exists()) {
+            place.chmod(&format!("{top}/{name}"), mode | extra);
+        }
+    };
+    set("plain", 0);
+    changes(place.sync(&SyncOptions::new()));
+    place.assert_restores();
+
+    set("plain", 0o200);
+    place.write("plain/d/a", "changed");
+    place.write("plain/d/new", "3");
+    set("plain", 0);
+    assert_changes(place.sync(&SyncOptions::new()), &[("d/a", Updated), ("d/new", Created)]);
+    place.assert_restores();
+    assert_changes(place.sync(&SyncOptions::new().checksum(true)), &[]);
+    assert_eq!([place.mode("enc/d/a"), place.mode("enc/d")], [0o444, 0o555]);
+
+    set("plain", 0o200);
+    fs::remove_dir_all(place.path("plain/d")).unwrap();
+    changes(place.sync(&deleting()));
+    assert_eq!(place.names("enc"), ".bestiary-key");
+    set("out", 0o200);
+}
+
+#[test]
+fn copies_that_their_owner_cannot_read_still_serve() {
+    let place = Place::synced(&[("d/a", b"1")]);
+    place.chmod("enc/d/a", 0);
+    place.chmod("enc/d", 0);
+    let findings = Folder::open(place.path("enc"), &options()).unwrap().verify().unwrap();
+    assert!(findings.len() == 2 && findings.iter().all(|(_, found)| found.is_ok()));
+    for _ in 0..2 {
+        changes(place.restore(&RestoreOptions::new()));
+    }
+    assert_eq!([place.mode("enc/d"), place.mode("out/d")], [0, 0]);
+    place.chmod("out/d", 0o700);
+    assert_eq!(place.mode("out/d/a"), 0);
+
+    place.write("plain/d/a", "changed");
+    assert_changes(place.sync(&SyncOptions::new()), &[("d/a", Updated)]);
+    place.assert_restores();
+}
+
+#[test]
+fn set_id_bits_are_dropped_and_old_times_are_kept() {
+    let place = Place::with(&[("d/tool", b"1")]);
+    place.set_time("plain/d/tool", SystemTime::UNIX_EPOCH - Duration::from_millis(1500));
+    place.chmod("plain/d/tool", 0o6755);
+    place.chmod("plain/d", 0o1777);
+    changes(place.sync(&SyncOptions::new()));
+    assert_changes(place.sync(&SyncOptions::new()), &[]);
+    assert_eq!(place.mode("enc/d/tool"), 0o755);
+    place.chmod("enc/d/tool", 0o4755);
+    changes(place.restore(&RestoreOptions::new()));
+    assert_eq!([place.mode("out/d/tool"), place.mode("out/d")], [0o755, 0o1777]);
+    assert_eq!(place.time("out/d/tool"), place.time("plain/d/tool"));
+}
+
+#[test]
+fn a_restore_leaves_the_mode_of_a_folder_that_holds_other_things() {
+    let place = Place::synced(&[("a", b"1")]);
+    place.write("out/other", "");
+    place.chmod("out", 0o1777);
+    changes(place.restore(&RestoreOptions::new()));
+    assert_eq!(place.mode("out"), 0o1777);
+}
+
+#[test]
+fn what_cannot_be_read_is_named_and_its_copy_is_kept() {
+    let place = Place::synced(&[("a", b"1"), ("d/b", b"2")]);
+    place.write("plain/a", "changed");
+    place.chmod("plain/a", 0);
+    if fs::read(place.path("plain/a")).is_ok() {
+        return eprintln!("SKIPPED: root can read anything");
+    }
+    place.chmod("plain/d", 0);
+    let summary = place.sync(&deleting());
+    place.chmod("plain/d", 0o700);
+    assert_failures(&summary, &[("a", "denied"), ("d", "denied")]);
+    assert_eq!(place.names("enc"), ".bestiary-key a d d/b");
+}

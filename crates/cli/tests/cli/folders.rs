@@ -1,0 +1,96 @@
+//! `sync` and `restore`, and the other commands on a folder.
+
+use super::*;
+
+/// With the tree `p`, synced to `e`.
+fn synced() -> Folder {
+    let folder = Folder::new();
+    fs::create_dir_all(folder.path("p/d")).unwrap();
+    folder.write("p/a", "one");
+    folder.write("p/d/b", pattern(2 * DATA));
+    assert!(folder.run("sync -k k p e").ok().is_empty());
+    folder
+}
+
+#[test]
+fn changes_are_listed_when_asked_for() {
+    let folder = synced();
+    folder.shell("rm p/a; echo more >> p/d/b; echo new > p/c").ok();
+    let plan = folder.run("sync -k k --delete --dry-run p e").text();
+    assert_eq!(plan, "would delete a\nwould create c\nwould update d/b\n");
+    let done = folder.run("sync -k k --delete -v p e").text();
+    assert_eq!(done, "deleted a\ncreated c\nupdated d/b\n");
+    assert_eq!(folder.run("restore -k k -v e o d/b").text(), "created d\ncreated d/b\n");
+    folder.shell("bestiary restore -k k e o && diff -r p o").ok();
+
+    folder.run("sync -k k p p/e").says(2, "inside");
+    folder.run("restore -k k e o ../p").says(2, "not a path within the folder");
+    folder.run("restore -k k e o nowhere").says(1, "nowhere: the folder has no such path");
+    folder.run("sync -k k p/c c").ok();
+    folder.run("restore -k k c k").says(2, "never overwritten");
+    folder.shell("bestiary keygen -o other && bestiary restore -k other e new").says(3, "e: ");
+    assert!(!folder.path("new").exists());
+}
+
+#[test]
+fn a_failure_is_named_and_the_others_go_on() {
+    let folder = synced();
+    folder.shell("printf XXXXXXXX | dd of=e/d/b bs=1 seek=5000 conv=notrunc 2>/dev/null").ok();
+    folder.run("restore -k k e o").says(4, "d/b: ");
+    assert!(folder.read("o/a") == b"one" && !folder.path("o/d/b").exists());
+    let listed = String::from_utf8(folder.run("verify -k k e").says(4, "e/d/b: 65536 of")).unwrap();
+    assert!(listed.contains("e/a: ok") && listed.contains("e/d/b: damaged: bytes 0 to 65535"));
+    let json = folder.run("verify -k k --json e").says(4, "e/d/b");
+    let json: serde_json::Value = serde_json::from_slice(&json).unwrap();
+    assert_eq!([&json[0]["file"], &json[2]["file"]], ["e/.bestiary-key", "e/d/b"]);
+    assert_eq!([&json[1]["ok"], &json[2]["ok"]], [true, false]);
+
+    folder.run("sync -k k --checksum p e").says(0, "d/b: the encrypted copy was damaged");
+    folder.shell("mkfifo p/pipe && bestiary sync -k k p e").says(0, "pipe: a device, FIFO");
+    folder.run("verify -k k e").ok();
+    folder.run("verify -k k p").says(4, "not an encrypted folder");
+}
+
+#[test]
+fn a_change_of_credentials_touches_one_file() {
+    let folder = synced();
+    let before = folder.read("e/a");
+    folder.write("words", "correct horse");
+    folder.run("keys add -k k --new-passphrase-file words e").ok();
+    assert_eq!(folder.run("keys list -k k e").text().lines().count(), 2);
+    folder.run("keys remove --passphrase-file words --slot 0 e").says(0, "the folder's key");
+    folder.run("verify -k k e").says(3, "e: ");
+    folder.shell("bestiary restore --passphrase-file words e o && diff -r p o").ok();
+    assert_eq!(folder.read("e/a"), before);
+    folder.run("reencrypt --passphrase-file words e").says(2, "regular file");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_name_that_is_not_text_is_kept_and_escaped() {
+    let folder = synced();
+    let listed = folder.shell(r"echo x > p/$(printf 'z\377\033'); bestiary sync -k k -v p e");
+    assert_eq!(listed.text(), "created z\\xff\\u{1b}\n");
+    folder.shell("bestiary restore -k k e o && diff -r p o").ok();
+}
+
+#[test]
+fn a_killed_run_is_finished_by_the_next() {
+    for how in [Signal::KILL, Signal::TERM] {
+        let folder = synced();
+        folder.write("p/0", "new");
+        folder.write("p/a", "changed");
+        // The lock holds the run up at `a`, while `0` waits under its temporary name.
+        let lock = fs::File::open(folder.path("e/a")).unwrap();
+        lock.lock().unwrap();
+        let child = folder.spawn("sync -k k --threads 1 --lock-timeout inf p e");
+        let count = || fs::read_dir(folder.path("e")).unwrap().count();
+        wait_until(|| count() == 5);
+        signal(&child, how);
+        assert_eq!(Ran::of(child).code, None);
+        assert_eq!(count(), if how == Signal::KILL { 5 } else { 3 });
+        drop(lock);
+        folder.shell("bestiary sync -k k p e && bestiary restore -k k e o && diff -r p o").ok();
+        assert_eq!(count(), 4);
+    }
+}

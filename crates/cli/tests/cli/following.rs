@@ -1,0 +1,64 @@
+//! `append --commit-every`.
+
+use super::*;
+
+fn send(child: &mut Child, bytes: &[u8]) {
+    child.stdin.as_mut().unwrap().write_all(bytes).unwrap();
+}
+
+#[test]
+fn whole_lines_are_committed_as_they_come_and_the_rest_at_the_end() {
+    let folder = Folder::new();
+    let mut child = folder.spawn("append -k k --commit-every 0.01 log");
+    send(&mut child, b"one\ntw");
+    wait_until(|| folder.run("decrypt -k k log").stdout == b"one\n");
+    // No lock is held in between.
+    folder.feed("append -k k --lock-timeout 60 log", b"other\n").ok();
+    send(&mut child, b"o\n");
+    wait_until(|| folder.run("decrypt -k k log").stdout == b"one\nother\ntwo\n");
+
+    // A reader has seen that commit, so it has ended and the file can be moved.
+    fs::rename(folder.path("log"), folder.path("rotated")).unwrap();
+    feed(child, b"three\nno end").ok();
+    assert_eq!(folder.run("decrypt -k k log").ok(), b"three\nno end");
+}
+
+#[test]
+fn a_signal_commits_the_whole_lines() {
+    let folder = Folder::with(b"old\n");
+    let mut child = folder.spawn("append -k k --commit-every inf c");
+    // More than a pipe holds, so the command has begun to read by the time that this returns.
+    let lines = b"line\n".repeat(50_000);
+    send(&mut child, &lines);
+    send(&mut child, b"half");
+    let _still_open = child.stdin.take();
+    signal(&child, Signal::TERM);
+    let ran = Ran::of(child);
+    assert!(ran.code.is_none() && ran.stderr.contains("unfinished line of 4 bytes"), "{ran:?}");
+    assert!(folder.run("decrypt -k k c").ok() == [b"old\n", &lines[..]].concat());
+}
+
+#[test]
+fn a_long_reader_delays_lines_and_loses_none() {
+    let folder = Folder::with(b"");
+    let reader = fs::File::open(folder.path("c")).unwrap();
+    reader.lock_shared().unwrap();
+    let mut child = folder.spawn("append -k k --commit-every 0 --lock-timeout 0 c");
+    // More than the pipe and the command's queue hold, so commits have been tried and refused.
+    let lines = b"line\n".repeat(4 << 20);
+    send(&mut child, &lines);
+    reader.unlock().unwrap();
+    Ran::of(child).ok();
+    assert!(folder.run("decrypt -k k c").ok() == lines);
+}
+
+#[test]
+fn what_cannot_work_is_refused_before_any_input_is_taken() {
+    let folder = Folder::with(b"");
+    folder.run("keygen -o other").ok();
+    folder.feed("append -k other --commit-every 1 c", b"x\n").says(3, "c: ");
+    let recipient = "$(bestiary keygen --age -o id 2>&1 | grep -o 'age1[a-z0-9]*')";
+    let refused = folder.shell(&format!("bestiary append -r {recipient} --commit-every 1 new"));
+    refused.says(2, "not only a recipient");
+    assert!(!folder.path("new").exists());
+}
