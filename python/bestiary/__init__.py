@@ -1,6 +1,7 @@
 """Encrypted files that seek and change in place, and five ciphers built for speed. Unaudited.
 
 - The command line's files: `encrypt`, `decrypt`, `encrypt_file`, `decrypt_file`, `open`.
+- Copies of files and folders: `sync`, `restore`.
 - Their health: `inspect`, `verify`, `repair`, `salvage`.
 - Their keys: `generate_key`, `keygen`, `opened_slots`, `add_slots`, `remove_slot`, `reencrypt`.
 - Authenticated ciphers: `TwofishGCM` and its relatives, and for research `PiCipher` and `Phelix`.
@@ -41,6 +42,7 @@ from ._credentials import Credentials
 from ._errors import AuthenticationError, BestiaryError, WrongKeyError
 from ._extract import ContainerInfo, ContainerOptions, extract, extract_info
 from ._files import EncryptedFile, EncryptedTextFile
+from ._folders import FolderError, Summary, restore, sync
 from ._health import Info, Repair, Report, Slot, repair, salvage, verify
 from ._health import inspect as inspect
 from ._keys import add_slots, generate_key, keygen, opened_slots, reencrypt, remove_slot
@@ -62,6 +64,7 @@ __all__ = [
     "Credentials",
     "EncryptedFile",
     "EncryptedTextFile",
+    "FolderError",
     "Info",
     "Lengths",
     "Phelix",
@@ -77,6 +80,7 @@ __all__ = [
     "Scream0",
     "ScreamF",
     "Slot",
+    "Summary",
     "TPy",
     "TPy6",
     "TPypy",
@@ -105,7 +109,9 @@ __all__ = [
     "reencrypt",
     "remove_slot",
     "repair",
+    "restore",
     "salvage",
+    "sync",
     "trace",
     "twofish",
     "verify",

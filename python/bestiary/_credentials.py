@@ -55,6 +55,12 @@ def _each(given: Credentials, name: Listed) -> list[StrPath]:
     return cast(list[StrPath], given.get(name, []))
 
 
+def files_of(given: Credentials) -> list[StrPath]:
+    """The files that settled credentials are read from."""
+    named = given.get("key_file"), *_each(given, "identities"), *_each(given, "recipients")
+    return [path for path in named if path is not None and os.path.isfile(path)]
+
+
 def options(
     given: Credentials,
     *,
@@ -66,10 +72,8 @@ def options(
     given = settled(given)
     if new and given.get("expect_version") is not None:
         raise ValueError("a new file has no version to expect")
-    if target is not None:
-        for path in given.get("key_file"), *_each(given, "identities"), *_each(given, "recipients"):
-            if path is not None and is_same_file(path, target):
-                raise ValueError("the target is the key file or another credential")
+    if target is not None and any(is_same_file(path, target) for path in files_of(given)):
+        raise ValueError("the target is the key file or another credential")
     result = _native.Options(given.get("cipher"), given.get("context"), given.get("expect_version"))
     if (seconds := given.get("lock_timeout")) is not None:
         result = result.lock_timeout(seconds)

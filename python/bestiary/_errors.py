@@ -1,8 +1,11 @@
 """The errors that are bestiary's own. A bad argument is a ValueError, and failed I/O an OSError."""
 
+# An error's message names no more faults than this.
+_MOST_NAMED = 8
+
 
 class BestiaryError(Exception):
-    """The base of `WrongKeyError` and `AuthenticationError`."""
+    """The base of `WrongKeyError`, `AuthenticationError` and `FolderError`."""
 
 
 class WrongKeyError(BestiaryError):
@@ -14,6 +17,12 @@ class AuthenticationError(BestiaryError):
 
     From a bare cipher it may also mean a wrong key, which a tag cannot tell from damage.
     """
+
+
+def describe(faults: list[str]) -> str:
+    """The first few of `faults`, and how many more there are."""
+    more = f"; and {len(faults) - _MOST_NAMED} more" if len(faults) > _MOST_NAMED else ""
+    return "; ".join(faults[:_MOST_NAMED]) + more
 
 
 for _error in (BestiaryError, WrongKeyError, AuthenticationError):

@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._credentials import Credentials, options
-from ._errors import AuthenticationError
+from ._errors import AuthenticationError, describe
 from ._types import Progress, StrPath, Unpack
-
-# An error's message names no more faults and ranges than this.
-_MOST_NAMED = 8
 
 
 class Argon2Cost(NamedTuple):
@@ -80,11 +77,24 @@ def _report(found: dict[str, Any]) -> Report:
     return Report(found["size"], gaps, unproven, tuple(found["faults"]))
 
 
+def _faults(report: Report) -> list[str]:
+    return [*report.faults, *(f"bytes {gap[0]} to {gap[-1]}" for gap in report.gaps)]
+
+
 def _check(report: Report, preface: str) -> None:
-    wrong = [*report.faults, *(f"bytes {gap[0]} to {gap[-1]}" for gap in report.gaps)]
-    if wrong:
-        more = f"; and {len(wrong) - _MOST_NAMED} more" if len(wrong) > _MOST_NAMED else ""
-        raise AuthenticationError(f"{preface}: {'; '.join(wrong[:_MOST_NAMED])}{more}")
+    if wrong := _faults(report):
+        raise AuthenticationError(f"{preface}: {describe(wrong)}")
+
+
+def _verify_folder(path: StrPath, settings: _native.Options, progress: Progress | None) -> str:
+    version, damaged, failures = _native.verify_folder(path, settings, progress)
+    wrong = [f"{name!r}: {fault}" for name, found in damaged for fault in _faults(_report(found))]
+    wrong += [f"{name!r}: {error}" for name, error in failures]
+    if damaged or any(isinstance(error, AuthenticationError) for _, error in failures):
+        raise AuthenticationError(f"the folder is damaged: {describe(wrong)}")
+    if failures:
+        raise OSError(f"some of the folder could not be checked: {describe(wrong)}")
+    return version
 
 
 def inspect(path: StrPath) -> Info:
@@ -107,8 +117,11 @@ def verify(
 ) -> str:
     """Checks every byte on all cores, and returns the version id.
 
-    If there is damage, the `AuthenticationError` names its ranges of plaintext.
+    If there is damage, the `AuthenticationError` names its ranges of plaintext. Of a folder, every
+    file is checked, and the id is only that of its key file.
     """
+    if os.path.isdir(path):
+        return _verify_folder(path, options(credentials), progress)
     version, found = _native.verify(path, options(credentials), progress)
     _check(_report(found), "the file is damaged")
     return version

@@ -1,4 +1,4 @@
-"""Making keys, and changing which of them open a local file."""
+"""Making keys, and changing which of them open a local file or folder."""
 
 import os
 from collections.abc import Iterable

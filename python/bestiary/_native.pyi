@@ -43,14 +43,17 @@ __all__ = [
     "reencrypt",
     "remove_slot",
     "repair",
+    "restore",
     "run_experiment",
     "salvage",
+    "sync",
     "trace",
     "twofish_h",
     "twofish_q0",
     "twofish_q1",
     "unpadded_len",
     "verify",
+    "verify_folder",
 ]
 
 _Ranges: TypeAlias = tuple[int, Callable[[int, int], bytes]]
@@ -97,6 +100,25 @@ def inspect(source: _Ranges) -> dict[str, Any]: ...
 def verify(
     path: StrPath, options: Options, progress: Progress | None
 ) -> tuple[str, dict[str, Any]]: ...
+def verify_folder(
+    path: StrPath, options: Options, progress: Progress | None
+) -> tuple[str, list[tuple[str, dict[str, Any]]], list[tuple[str, Exception]]]: ...
+def sync(
+    plain: StrPath,
+    encrypted: StrPath,
+    flags: tuple[bool, bool, bool],
+    protected: list[StrPath],
+    options: Options,
+    progress: Progress | None,
+) -> dict[str, Any]: ...
+def restore(
+    encrypted: StrPath,
+    plain: StrPath,
+    paths: list[StrPath],
+    protected: list[StrPath],
+    options: Options,
+    progress: Progress | None,
+) -> dict[str, Any]: ...
 def repair(
     path: StrPath, dry_run: bool, options: Options, progress: Progress | None
 ) -> tuple[str, list[str], dict[str, Any]]: ...

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bestiary::parts::SharedFile;
 use bestiary::sys::AtomicFile;
 use bestiary::warnings::before_reencrypting;
-use bestiary::{Identity, Key, Reader};
+use bestiary::{Folder, Identity, Key, Reader};
 use pyo3::prelude::*;
 
 use crate::calls::{Outcome, Watch, about, warn};
@@ -39,6 +39,7 @@ pub fn keygen(
 
 #[pyfunction]
 pub fn opened_slots(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<Vec<usize>> {
+    let path = about(&path, Folder::key_file(&path, &options.0))?;
     let (watch, options) = Watch::on(&options.0);
     watch.run(py, || {
         // The reader goes first, so that the file is not locked while its slots are tried.
@@ -54,6 +55,7 @@ pub fn add_slots(
     options: &Options,
     new: &Options,
 ) -> Outcome<String> {
+    let path = about(&path, Folder::key_file(&path, &options.0))?;
     let (watch, options) = Watch::on(&options.0);
     let version = watch
         .run_shielded(py, None, || about(&path, bestiary::add_slots(&path, &options, &new.1)))?;
@@ -67,6 +69,7 @@ pub fn remove_slot(
     options: &Options,
     slot: usize,
 ) -> Outcome<String> {
+    let path = about(&path, Folder::key_file(&path, &options.0))?;
     let (watch, options) = Watch::on(&options.0);
     let version = watch
         .run_shielded(py, None, || about(&path, bestiary::remove_slot(&path, &options, slot)))?;

@@ -8,6 +8,7 @@ mod calls;
 mod ciphers;
 mod containers;
 mod files;
+mod folders;
 mod health;
 mod keys;
 mod lab;
@@ -37,6 +38,7 @@ mod _native {
         ciphers::{Cipher, Transform, algorithms, padding_suffix, unpadded_len},
         containers::Container,
         files::{Decryptor, Editor, Encryptor, Reader},
+        folders::{restore, sync, verify_folder},
         health::{inspect, repair, salvage, verify},
         keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot},
         lab::{experiments, run_experiment, trace},
