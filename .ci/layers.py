@@ -19,7 +19,7 @@ CRATES = [
     ["base"],
     ["catalog"],
     ["bestiary"],
-    ["containers", "lab"],
+    ["containers", "lab", "mount"],
     ["cli", "c"],
     ["python", "bench"],
 ]
@@ -31,7 +31,8 @@ FILE_MODULES = [
     ["options"],
     ["stream", "read"],
     ["local"],
-    ["update", "repair", "parts"],
+    ["update", "parts"],
+    ["repair"],
     ["folder", "warnings"],
 ]
 # Twofish's generator runs on CTR, so it stands above the modes, though it is public in `twofish`.

@@ -123,6 +123,12 @@ impl Options {
         self
     }
 
+    /// Undoes [`expect_version`](Self::expect_version). Not part of the public interface.
+    #[doc(hidden)]
+    pub fn expecting_any_version(self) -> Self {
+        Self { version: None, ..self }
+    }
+
     pub(crate) fn new_cost(&self) -> Cost {
         self.cost.unwrap_or(Cost { memory_kib: 64 << 10, passes: 3, lanes: 4 })
     }

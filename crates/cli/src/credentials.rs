@@ -108,6 +108,37 @@ impl CredentialArgs {
         Ok(all)
     }
 
+    /// The passphrase, as the secret of another program's container.
+    #[cfg(target_os = "linux")]
+    pub fn into_secrets(
+        mut self,
+        keyfile: Vec<PathBuf>,
+        pim: Option<u32>,
+    ) -> Outcome<crate::foreign::Secrets> {
+        if self.files().len() > self.passphrase_file.len()
+            || !self.recipient.is_empty()
+            || self.context.is_some()
+        {
+            return Err(Failure::usage(
+                "another program's disk takes none of our keys, and no context",
+            )
+            .hint("give its passphrase, or its own kind of key file with --keyfile"));
+        }
+        if usize::from(self.passphrase) + self.passphrase_file.len() + self.passphrase_env.len() > 1
+        {
+            return Err(Failure::usage("another program's disk takes one passphrase"));
+        }
+        let (passphrase_file, passphrase_env) =
+            (self.passphrase_file.pop(), self.passphrase_env.pop());
+        Ok(crate::foreign::Secrets {
+            passphrase: self.passphrase,
+            passphrase_file,
+            passphrase_env,
+            keyfile,
+            pim,
+        })
+    }
+
     /// Options with these credentials, and the context and limits that were given.
     pub fn options_for(&self, all: Vec<Credential>) -> Options {
         let mut options = all.into_iter().fold(Options::new(), Options::credential);

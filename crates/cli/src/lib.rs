@@ -5,6 +5,7 @@ mod commands;
 mod credentials;
 mod failure;
 mod files;
+mod foreign;
 mod parse;
 mod progress;
 mod signals;

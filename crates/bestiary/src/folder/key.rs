@@ -157,6 +157,12 @@ impl Folder {
     pub fn is_reserved(name: &OsStr) -> bool {
         names::is_reserved(name)
     }
+
+    /// Whether a name is that of a journal, a log or a temporary file. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn is_leftover(name: &OsStr) -> bool {
+        names::is_companion(name) || names::is_temporary(name)
+    }
 }
 
 /// The same options with no reports of progress, which the key file is too small to deserve.

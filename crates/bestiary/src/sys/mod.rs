@@ -16,10 +16,14 @@ pub use self::atomic::{AtomicFile, abandon_atomic_files, track_atomic_files};
 #[cfg(windows)]
 pub use self::os::at_console_event;
 pub(crate) use self::os::tree;
-pub use self::os::{STANDARD_INPUT_PATH, others_can_read, standard_input, standard_output};
+#[cfg(unix)]
+pub use self::os::tree::{open_volume, set_modified, sync_volume, timespec_of};
+pub use self::os::{
+    STANDARD_INPUT_PATH, free_space, others_can_read, standard_input, standard_output,
+};
 pub(crate) use self::os::{
-    close_for_replacement, create_new, free_space, is_bad_sector, is_held_for_replacement,
-    match_access, open_to_read_and_sync, read_exact_at, try_lock, unlock, write_all_at,
+    close_for_replacement, create_new, is_bad_sector, is_held_for_replacement, match_access,
+    open_to_read_and_sync, read_exact_at, try_lock, unlock, write_all_at,
 };
 pub use self::status::{FileKind, Status};
 
@@ -50,7 +54,7 @@ pub(crate) fn sync_data(file: &File) -> io::Result<()> {
 }
 
 /// The same, with its owner and permissions.
-pub(crate) fn sync_all(file: &File) -> io::Result<()> {
+pub fn sync_all(file: &File) -> io::Result<()> {
     sync_by(file, File::sync_all)
 }
 
@@ -68,7 +72,7 @@ fn sync_by(file: &File, best: fn(&File) -> io::Result<()>) -> io::Result<()> {
 
 /// Makes the renames and deletions in a directory last. A directory may be writable without being
 /// readable, and then this does nothing.
-pub(crate) fn sync_directory(directory: &Path) -> io::Result<()> {
+pub fn sync_directory(directory: &Path) -> io::Result<()> {
     match os::open_directory_to_sync(directory).and_then(|directory| sync_all(&directory)) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
         result => result,

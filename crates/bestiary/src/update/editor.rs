@@ -72,9 +72,8 @@ impl Editor {
         self.state.write().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    #[cfg(test)]
     pub(super) fn into_state(self) -> State {
-        self.state.into_inner().unwrap()
+        self.state.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Pending, &Committed) -> Result<T>) -> Result<T> {
@@ -176,6 +175,11 @@ impl Editor {
     /// Like [`rollback`](Self::rollback), but keeps the changes, so that they can be tried again.
     pub fn resume(&self) -> Result<()> {
         self.exclusive().resume()
+    }
+
+    /// Lets go of the file without writing to it. Any log is left to whoever opens it next.
+    pub fn abandon(self) {
+        self.into_state().committed.leave();
     }
 
     /// Stops keeping what is read for the journal's sake, which spares up to 16 MiB.

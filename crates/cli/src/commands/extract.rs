@@ -1,18 +1,16 @@
 //! `bestiary extract`.
 
-use std::ffi::OsString;
-use std::fs::File;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use bestiary::secret_text;
-use bestiary_containers::{Container, Format, Info, Options, Stage};
+use bestiary_containers::{Format, Info, Options};
 
 use super::ThreadArgs;
-use crate::failure::{About, Failure, Outcome};
-use crate::files::{Content, Input, OutputArgs};
+use crate::failure::{About, Outcome};
+use crate::files::{Content, OutputArgs};
+use crate::foreign::{Secrets, no_secret, open};
 use crate::progress::Progress;
-use crate::{credentials, parse, ui};
+use crate::{parse, ui};
 
 /// Decrypt a LUKS, VeraCrypt, TrueCrypt, Password Safe 3 or mcrypt container
 #[derive(clap::Args)]
@@ -49,62 +47,6 @@ pub struct Args {
     secrets: Secrets,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Secrets")]
-struct Secrets {
-    /// Ask for the passphrase on the terminal
-    #[arg(short, long, group = "the_passphrase")]
-    passphrase: bool,
-    /// A file whose one line is the passphrase
-    #[arg(long, value_name = "FILE", group = "the_passphrase")]
-    passphrase_file: Option<PathBuf>,
-    /// An environment variable that holds the passphrase
-    #[arg(long, value_name = "NAME", group = "the_passphrase")]
-    passphrase_env: Option<OsString>,
-    /// A key file of LUKS's or VeraCrypt's kind; it can be repeated
-    #[arg(long, value_name = "FILE")]
-    keyfile: Vec<PathBuf>,
-    /// VeraCrypt's personal iterations multiplier
-    #[arg(long, value_name = "N")]
-    pim: Option<u32>,
-}
-
-impl Secrets {
-    fn files(&self) -> impl Iterator<Item = &Path> {
-        self.passphrase_file.iter().chain(&self.keyfile).map(PathBuf::as_path)
-    }
-
-    fn are_given(&self) -> bool {
-        self.passphrase || self.passphrase_env.is_some() || self.files().next().is_some()
-    }
-
-    /// Adds all but a passphrase that is to be typed.
-    fn apply(&self, mut options: Options) -> Outcome<Options> {
-        for path in &self.keyfile {
-            options = credentials::read(path, |path| options.keyfile(path))?;
-        }
-        if let Some(path) = &self.passphrase_file {
-            options = options.passphrase(&credentials::read(path, |path| {
-                secret_text::read_line(path, "passphrase")
-            })?);
-        }
-        if let Some(name) = &self.passphrase_env {
-            options = options.passphrase(&credentials::variable(name)?);
-        }
-        Ok(self.pim.into_iter().fold(options, Options::pim))
-    }
-}
-
-/// A file or a disk, since a container is read at many offsets.
-fn open(path: &Path) -> Outcome<(Input, File)> {
-    let input = Input::open(Some(path))?;
-    let file = input.seekable().ok_or_else(|| {
-        Failure::usage(format!("{} must be a file or a disk, not a pipe", input.name))
-    })?;
-    let file = file.try_clone()?;
-    Ok((input, file))
-}
-
 impl Args {
     pub fn run(self) -> Outcome {
         let (input, file) = open(&self.input)?;
@@ -125,20 +67,8 @@ impl Args {
         if !self.secrets.are_given() {
             return print(&described.ok_or_else(no_secret).about(&input.name)?);
         }
-        if self.secrets.passphrase {
-            options = options.passphrase(credentials::ask("Passphrase")?.as_bytes());
-        }
-        let unlocking = Progress::counting("{wide_bar} {pos} of {len} key derivations tried");
-        let (checking, copying) =
-            (Progress::new(None, false), Progress::new(None, output.is_terminal()));
-        let hooks = [&unlocking, &checking, &copying].map(Progress::hook);
-        let options = options.progress(move |stage, done, total| match stage {
-            Stage::Unlocking => hooks[0](done, Some(total)),
-            Stage::Checking => hooks[1](done, Some(total)),
-            _ => hooks[2](done, Some(total)),
-        });
-        let container = Container::open(file, &options).about(&input.name)?;
-        drop((unlocking, checking));
+        let copying = Progress::new(None, output.is_terminal());
+        let container = self.secrets.unlock((&input, file), options, &copying)?;
         if self.info {
             return print(container.info());
         }
@@ -146,11 +76,6 @@ impl Args {
         container.copy_to(self.range.unwrap_or(0..u64::MAX), &mut output).about(&input.name)?;
         output.finish()
     }
-}
-
-fn no_secret() -> Failure {
-    Failure::usage("no passphrase or key file was given")
-        .hint("use -p to type the passphrase, or --passphrase-file, --passphrase-env or --keyfile")
 }
 
 fn print(info: &Info) -> Outcome {

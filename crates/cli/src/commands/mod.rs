@@ -13,6 +13,7 @@ mod keys;
 mod lab;
 mod list;
 mod manual;
+mod mount;
 mod raw;
 mod reencrypt;
 mod repair;
@@ -40,6 +41,7 @@ pub enum Command {
     Truncate(change::Truncate),
     Sync(folders::Sync),
     Restore(folders::Restore),
+    Mount(mount::Args),
     #[command(subcommand)]
     Keys(keys::Command),
     Reencrypt(reencrypt::Args),
@@ -69,6 +71,7 @@ impl Command {
             Self::Truncate(command) => command.run(),
             Self::Sync(command) => command.run(),
             Self::Restore(command) => command.run(),
+            Self::Mount(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Reencrypt(command) => command.run(),
             Self::Extract(command) => command.run(),

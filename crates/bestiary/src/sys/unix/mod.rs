@@ -163,7 +163,7 @@ fn claim_and_rename(temporary: TempPath, target: &Path) -> io::Result<()> {
 }
 
 /// The bytes by which files beside `path` can grow, if the file system says.
-pub(crate) fn free_space(path: &Path) -> Option<u64> {
+pub fn free_space(path: &Path) -> Option<u64> {
     let space = rustix::fs::statvfs(path).ok().filter(|space| space.f_blocks > 0)?;
     // Some blocks are kept back for root.
     let blocks = if rustix::process::geteuid().is_root() { space.f_bfree } else { space.f_bavail };

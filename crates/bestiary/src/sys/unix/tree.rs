@@ -33,15 +33,20 @@ pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     }
 }
 
-/// Sets the time of the last change, of a symbolic link itself and not of what it leads to.
-pub(crate) fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
+/// A time as the system takes it, even one before 1970.
+pub fn timespec_of(time: SystemTime) -> io::Result<Timespec> {
     let since_epoch = match time.duration_since(UNIX_EPOCH) {
         Ok(after) => Timespec::try_from(after),
         Err(before) => Timespec::try_from(before.duration()).map(|before| -before),
     };
+    since_epoch.map_err(io::Error::other)
+}
+
+/// Sets the time of the last change, of a symbolic link itself and not of what it leads to.
+pub fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
     let times = Timestamps {
         last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
-        last_modification: since_epoch.map_err(io::Error::other)?,
+        last_modification: timespec_of(time)?,
     };
     Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
@@ -74,7 +79,7 @@ pub(crate) fn replace_name(from: &Path, to: &Path) -> io::Result<()> {
 
 /// A handle by which all of a folder's file system can be synced at once, if there is such a call. It
 /// reports only the failed writes that come after it was opened.
-pub(crate) fn open_volume(folder: &Path) -> Option<File> {
+pub fn open_volume(folder: &Path) -> Option<File> {
     #[cfg(target_os = "linux")]
     {
         // FUSE, 9P and the two kinds of SMB do not pass that call on to their servers.
@@ -90,7 +95,7 @@ pub(crate) fn open_volume(folder: &Path) -> Option<File> {
 }
 
 /// Syncs the file system of a handle from [`open_volume`].
-pub(crate) fn sync_volume(volume: &File) -> io::Result<()> {
+pub fn sync_volume(volume: &File) -> io::Result<()> {
     #[cfg(test)]
     super::testing::on_sync(volume)?;
     #[cfg(target_os = "linux")]

@@ -257,7 +257,7 @@ pub(super) fn rename_unless_taken(temporary: TempPath, target: &Path) -> io::Res
 }
 
 /// The bytes by which files in `directory` can grow, if the file system says.
-pub(crate) fn free_space(directory: &Path) -> Option<u64> {
+pub fn free_space(directory: &Path) -> Option<u64> {
     // A share's name must end in a separator.
     let (name, mut free) = (wide(&directory.join("")).ok()?, 0);
     // SAFETY: `name` ends in a zero, `free` can be written, and the other results are optional.

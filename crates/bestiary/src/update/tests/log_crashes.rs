@@ -3,7 +3,7 @@
 use super::crashes::{aftermaths, committing, file, look, recover};
 use super::disk::{FIXED_CUTS, Fault};
 use super::*;
-use crate::format::log::is_blank;
+use crate::format::log::{Preamble, is_blank};
 use crate::repair::repair_on;
 
 type Change = fn(&mut Editor) -> Result<()>;
@@ -44,7 +44,9 @@ fn survives(start: &Disk, faults: &[Fault], changes: &[Change], and_again: bool)
             assert!(recover(&disk, &options) == seen, "{place}");
             seen_any[which] = true;
             if fault == Fault::Kill && disk.file_bytes()[40..56] == [0; 16] {
-                let has_frames = disk.log_bytes().is_some_and(|log| !is_blank(&log).unwrap());
+                // Without a whole preamble, nothing says where the frames would start.
+                let log = disk.log_bytes().filter(|log| Preamble::read(log).unwrap().is_some());
+                let has_frames = log.is_some_and(|log| !is_blank(&log).unwrap());
                 assert!(!has_frames, "{place}");
             }
             if and_again && fault == Fault::Kill && [0, 3].contains(&i) {

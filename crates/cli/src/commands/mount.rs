@@ -1,0 +1,141 @@
+//! `bestiary mount`.
+
+use std::path::PathBuf;
+
+use bestiary_containers::Format;
+
+use super::{SuiteArgs, ThreadArgs};
+use crate::credentials::{CredentialArgs, OpenArgs};
+use crate::failure::{Failure, Outcome};
+use crate::parse;
+
+/// Show an encrypted folder or file as ordinary files, to any program (Linux)
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bestiary mount -k my.key vault mnt
+  bestiary mount -p --format veracrypt volume.hc mnt
+
+It stays in the foreground. Ctrl-C, or `fusermount3 -u MOUNTPOINT`, commits and unmounts. Names, sizes,
+times, permissions and symbolic links are not hidden.")]
+pub struct Args {
+    /// An encrypted folder (an empty one becomes one), one encrypted file, or with --format a disk
+    source: PathBuf,
+    /// The folder in which it appears; for one file or a disk, this may be a file instead
+    mountpoint: PathBuf,
+    /// Refuse every change
+    #[arg(long)]
+    read_only: bool,
+    #[command(flatten)]
+    suite: SuiteArgs,
+    #[command(flatten)]
+    threads: ThreadArgs,
+    #[command(flatten)]
+    open: OpenArgs,
+    #[command(flatten)]
+    credentials: CredentialArgs,
+    #[command(flatten)]
+    disk: Disk,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Another program's disk, which is read only")]
+struct Disk {
+    /// SOURCE is a disk in this format: luks or veracrypt
+    #[arg(long, value_parser = parse::named::<Format>(), hide_possible_values = true)]
+    #[arg(conflicts_with_all = ["cipher", "expect_version"])]
+    format: Option<Format>,
+    /// Its detached header, or a backup of its header
+    #[arg(long, value_name = "FILE", requires = "format")]
+    header: Option<PathBuf>,
+    /// A key file of LUKS's or VeraCrypt's kind; it can be repeated
+    #[arg(long, value_name = "FILE", requires = "format")]
+    keyfile: Vec<PathBuf>,
+    /// VeraCrypt's personal iterations multiplier
+    #[arg(long, value_name = "N", requires = "format")]
+    pim: Option<u32>,
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Args {
+    pub fn run(self) -> Outcome {
+        Err(Failure::new(1, "a mount needs Linux").hint("`sync` and `restore` work everywhere"))
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::path::Path;
+
+    use bestiary::{Error, Folder};
+    use bestiary_mount::{Mount, Mountpoint, Served};
+
+    use super::{Args, Failure, Format, Outcome};
+    use crate::credentials::Purpose;
+    use crate::failure::About;
+    use crate::progress::Progress;
+    use crate::{foreign, signals, ui};
+
+    impl Args {
+        pub fn run(self) -> Outcome {
+            let (source, place) = (ui::name(&self.source), ui::name(&self.mountpoint));
+            self.source.metadata().about(&source)?;
+            let mountpoint = Mountpoint::new(&self.mountpoint, &self.source).about(&place)?;
+            let (top, read_only) = (self.mountpoint.clone(), self.read_only);
+            let served = if self.disk.format.is_some() { self.disk()? } else { self.ours()? };
+            let report = move |path: &Path, error: &Error| {
+                ui::tell("warning", &format!("{}: {error}", ui::name(top.join(path))));
+            };
+            // From here on a signal only ends the serving, and the exit code says how that went.
+            signals::shielded(|| {
+                signals::at_progress()?;
+                let mount = Mount::start(served, &mountpoint, read_only, Box::new(report));
+                Ok::<_, Failure>(mount.about(&source).and_then(|mount| {
+                    ui::tell("note", &format!("{source} is mounted at {place}, until Ctrl-C"));
+                    mount.serve(|| signals::check().is_err()).about(&source)
+                }))
+            })?
+        }
+
+        fn ours(self) -> Outcome<Served> {
+            let name = ui::name(&self.source);
+            let is_folder = self.source.is_dir();
+            let is_new =
+                is_folder && !self.read_only && Folder::would_create(&self.source).about(&name)?;
+            let purpose = if is_new { Purpose::Encrypt } else { Purpose::Update };
+            let options = self.open.apply(self.credentials.options(purpose)?);
+            let options = self.threads.apply(self.suite.apply(options));
+            if !is_folder {
+                return Ok(Served::File(self.source, options));
+            }
+            let open = if is_new { Folder::open_or_create } else { Folder::open };
+            open(&self.source, &options).map(Served::Folder).about(&name)
+        }
+
+        fn disk(self) -> Outcome<Served> {
+            let no_disk = || {
+                Failure::usage("only a LUKS or a VeraCrypt disk can be mounted")
+                    .hint("`bestiary extract` opens the other formats")
+            };
+            let format = self.disk.format.filter(|f| matches!(f, Format::Luks | Format::VeraCrypt));
+            let mut options =
+                bestiary_containers::Options::new().format(format.ok_or_else(no_disk)?);
+            let secrets = self.credentials.into_secrets(self.disk.keyfile, self.disk.pim)?;
+            if !secrets.are_given() {
+                return Err(foreign::no_secret());
+            }
+            let (input, file) = foreign::open(&self.source)?;
+            if let Some(threads) = self.threads.threads {
+                options = options.threads(threads.into());
+            }
+            if let Some(path) = &self.disk.header {
+                options = options.header(foreign::open(path)?.1);
+            }
+            options = secrets.apply(options)?;
+            bestiary_containers::describe(&file, &options).about(&input.name)?;
+            let container = secrets.unlock((&input, file), options, &Progress::new(None, true))?;
+            container.info().warnings.iter().for_each(|warning| ui::tell("warning", warning));
+            Ok(Served::Disk(self.source, Box::new(container.into_disk().ok_or_else(no_disk)?)))
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The flags that open another program's container.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use bestiary::secret_text;
+use bestiary_containers::{Container, Options, Stage};
+
+use crate::credentials;
+use crate::failure::{About, Failure, Outcome};
+use crate::files::Input;
+use crate::progress::Progress;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Secrets")]
+pub struct Secrets {
+    /// Ask for the passphrase on the terminal
+    #[arg(short, long, group = "the_passphrase")]
+    pub passphrase: bool,
+    /// A file whose one line is the passphrase
+    #[arg(long, value_name = "FILE", group = "the_passphrase")]
+    pub passphrase_file: Option<PathBuf>,
+    /// An environment variable that holds the passphrase
+    #[arg(long, value_name = "NAME", group = "the_passphrase")]
+    pub passphrase_env: Option<OsString>,
+    /// A key file of LUKS's or VeraCrypt's kind; it can be repeated
+    #[arg(long, value_name = "FILE")]
+    pub keyfile: Vec<PathBuf>,
+    /// VeraCrypt's personal iterations multiplier
+    #[arg(long, value_name = "N")]
+    pub pim: Option<u32>,
+}
+
+impl Secrets {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.passphrase_file.iter().chain(&self.keyfile).map(PathBuf::as_path)
+    }
+
+    pub fn are_given(&self) -> bool {
+        self.passphrase || self.passphrase_env.is_some() || self.files().next().is_some()
+    }
+
+    /// Adds all but a passphrase that is to be typed.
+    pub fn apply(&self, mut options: Options) -> Outcome<Options> {
+        for path in &self.keyfile {
+            options = credentials::read(path, |path| options.keyfile(path))?;
+        }
+        if let Some(path) = &self.passphrase_file {
+            options = options.passphrase(&credentials::read(path, |path| {
+                secret_text::read_line(path, "passphrase")
+            })?);
+        }
+        if let Some(name) = &self.passphrase_env {
+            options = options.passphrase(&credentials::variable(name)?);
+        }
+        Ok(self.pim.into_iter().fold(options, Options::pim))
+    }
+
+    /// Asks for any passphrase that is to be typed, and unlocks the container. A later copy of its
+    /// plaintext reports to `copying`.
+    pub fn unlock(
+        &self,
+        (input, file): (&Input, File),
+        mut options: Options,
+        copying: &Progress,
+    ) -> Outcome<Container> {
+        if self.passphrase {
+            options = options.passphrase(credentials::ask("Passphrase")?.as_bytes());
+        }
+        let unlocking = Progress::counting("{wide_bar} {pos} of {len} key derivations tried");
+        let checking = Progress::new(None, false);
+        let hooks = [&unlocking, &checking, copying].map(Progress::hook);
+        let options = options.progress(move |stage, done, total| match stage {
+            Stage::Unlocking => hooks[0](done, Some(total)),
+            Stage::Checking => hooks[1](done, Some(total)),
+            _ => hooks[2](done, Some(total)),
+        });
+        Container::open(file, &options).about(&input.name)
+    }
+}
+
+/// A file or a disk, since a container is read at many offsets.
+pub fn open(path: &Path) -> Outcome<(Input, File)> {
+    let input = Input::open(Some(path))?;
+    let file = input.seekable().ok_or_else(|| {
+        Failure::usage(format!("{} must be a file or a disk, not a pipe", input.name))
+    })?;
+    let file = file.try_clone()?;
+    Ok((input, file))
+}
+
+pub fn no_secret() -> Failure {
+    Failure::usage("no passphrase or key file was given")
+        .hint("use -p to type the passphrase, or --passphrase-file, --passphrase-env or --keyfile")
+}

@@ -1,0 +1,40 @@
+//! The library's errors as the numbers that programs understand.
+
+use std::io;
+
+use bestiary::{Error, ErrorKind, Result};
+use rustix::io::Errno;
+
+pub(crate) fn error_of(errno: Errno) -> Error {
+    io::Error::from(errno).into()
+}
+
+pub(crate) fn refuse<T>(errno: Errno) -> Result<T> {
+    Err(error_of(errno))
+}
+
+pub(crate) fn errno_of(error: &Error) -> Errno {
+    let Some(error) = error.as_io() else {
+        return match error.kind() {
+            ErrorKind::Limit => Errno::FBIG,
+            ErrorKind::Locked => Errno::BUSY,
+            ErrorKind::WrongVersion => Errno::STALE,
+            _ => Errno::IO,
+        };
+    };
+    // An error that the library has put into words keeps only its kind.
+    Errno::from_io_error(error).unwrap_or(match error.kind() {
+        io::ErrorKind::StorageFull => Errno::NOSPC,
+        io::ErrorKind::QuotaExceeded => Errno::DQUOT,
+        io::ErrorKind::FileTooLarge => Errno::FBIG,
+        io::ErrorKind::PermissionDenied => Errno::ACCESS,
+        io::ErrorKind::ReadOnlyFilesystem => Errno::ROFS,
+        io::ErrorKind::InvalidFilename => Errno::NAMETOOLONG,
+        _ => Errno::IO,
+    })
+}
+
+/// Whether the same work may succeed once the user has made room.
+pub(crate) fn is_for_lack_of_space(error: &Error) -> bool {
+    [Errno::NOSPC, Errno::DQUOT].contains(&errno_of(error))
+}

@@ -1,0 +1,373 @@
+//! The kernel's requests, passed on to the volume.
+//!
+//! A request that is left out here gets `ENOSYS`. The kernel then does the work itself, as for locks, or
+//! gives the program the proper error, as for extended attributes.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use bestiary::{Error, Result};
+use bestiary_base::buffer::Buffer;
+use fuser::{
+    BsdFileFlags, Errno, FileAttr, FileHandle, Filesystem, FopenFlags, Generation, INodeNo,
+    InitFlags, KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate,
+    ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request,
+    TimeOrNow, WriteFlags,
+};
+use rustix::fs::OFlags;
+
+use crate::errors::errno_of;
+use crate::locked;
+use crate::volume::{Listing, NewAttributes, Volume};
+
+/// How long the kernel may trust an answer, and so miss a change that is made behind the mount.
+const TTL: Duration = Duration::from_secs(1);
+/// The largest write that the kernel sends in one piece.
+const LARGEST_WRITE: u32 = 1 << 20;
+/// Stands in a listing for the number of a file, which has none until it is looked up.
+const UNKNOWN: INodeNo = INodeNo(0xffff_ffff);
+
+pub(crate) struct Fuse {
+    volume: Arc<Volume>,
+    /// What each open folder held when it was last read from its start.
+    listings: Mutex<HashMap<u64, Arc<Listing>>>,
+    last_listing: AtomicU64,
+    /// Hears of an unmount.
+    ended: Sender<()>,
+}
+
+impl Fuse {
+    pub(crate) fn new(volume: Arc<Volume>, ended: Sender<()>) -> Self {
+        Self { volume, listings: Mutex::default(), last_listing: 0.into(), ended }
+    }
+}
+
+fn errno(error: Error) -> Errno {
+    Errno::from_i32(errno_of(&error).raw_os_error())
+}
+
+fn done(reply: ReplyEmpty, result: Result<()>) {
+    match result {
+        Ok(()) => reply.ok(),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+fn entry(reply: ReplyEntry, result: Result<FileAttr>) {
+    match result {
+        // No number is used twice, so there is one generation.
+        Ok(attributes) => reply.entry(&TTL, &attributes, Generation(0)),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+fn described(reply: ReplyAttr, result: Result<FileAttr>) {
+    match result {
+        Ok(attributes) => reply.attr(&TTL, &attributes),
+        Err(error) => reply.error(errno(error)),
+    }
+}
+
+/// A file's handle only says whether it was opened for writing.
+fn handle_for(flags: i32) -> FileHandle {
+    FileHandle(
+        OFlags::from_bits_retain(flags as u32).intersects(OFlags::WRONLY | OFlags::RDWR).into(),
+    )
+}
+
+fn is_to_write(handle: FileHandle) -> bool {
+    handle.0 != 0
+}
+
+impl Filesystem for Fuse {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
+        _ = config.set_max_write(LARGEST_WRITE);
+        if self.volume.is_read_only() {
+            // A new time then means a change behind the mount, so the kernel should drop its cache.
+            _ = config.add_capabilities(InitFlags::FUSE_AUTO_INVAL_DATA);
+        }
+        Ok(())
+    }
+
+    fn destroy(&self) {
+        _ = self.ended.send(());
+    }
+
+    fn lookup(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        entry(reply, self.volume.look_up(parent.0, name));
+    }
+
+    fn forget(&self, _: &Request, id: INodeNo, lookups: u64) {
+        self.volume.forget(id.0, lookups);
+    }
+
+    fn getattr(&self, _: &Request, id: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
+        described(reply, self.volume.attributes(id.0));
+    }
+
+    fn setattr(
+        &self,
+        _: &Request,
+        id: INodeNo,
+        mode: Option<u32>,
+        user: Option<u32>,
+        group: Option<u32>,
+        len: Option<u64>,
+        accessed: Option<TimeOrNow>,
+        modified: Option<TimeOrNow>,
+        _: Option<SystemTime>,
+        _: Option<FileHandle>,
+        _: Option<SystemTime>,
+        _: Option<SystemTime>,
+        _: Option<SystemTime>,
+        _: Option<BsdFileFlags>,
+        _: bool,
+        reply: ReplyAttr,
+    ) {
+        let new = NewAttributes { len, mode, user, group, accessed, modified };
+        described(reply, self.volume.set_attributes(id.0, new));
+    }
+
+    fn readlink(&self, _: &Request, id: INodeNo, reply: ReplyData) {
+        match self.volume.read_link(id.0) {
+            Ok(target) => reply.data(target.as_os_str().as_bytes()),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn mknod(
+        &self,
+        _: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        _: u32,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        entry(reply, self.volume.make_node(parent.0, name, mode));
+    }
+
+    fn mkdir(
+        &self,
+        _: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        entry(reply, self.volume.make_folder(parent.0, name, mode));
+    }
+
+    fn symlink(
+        &self,
+        _: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        target: &Path,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        entry(reply, self.volume.make_link(parent.0, name, target));
+    }
+
+    /// A file with two names would have two journals.
+    fn link(&self, _: &Request, _: INodeNo, _: INodeNo, _: &OsStr, reply: ReplyEntry) {
+        reply.error(Errno::EPERM);
+    }
+
+    fn unlink(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        done(reply, self.volume.remove(parent.0, name));
+    }
+
+    fn rmdir(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
+        done(reply, self.volume.remove(parent.0, name));
+    }
+
+    fn rename(
+        &self,
+        _: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        new_parent: INodeNo,
+        new_name: &OsStr,
+        flags: RenameFlags,
+        _: Option<Owner>,
+        reply: ReplyEmpty,
+    ) {
+        if !RenameFlags::RENAME_NOREPLACE.contains(flags) {
+            return reply.error(Errno::EINVAL);
+        }
+        done(
+            reply,
+            self.volume.rename((parent.0, name), (new_parent.0, new_name), flags.is_empty()),
+        );
+    }
+
+    fn create(
+        &self,
+        _: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        mode: u32,
+        _: u32,
+        flags: i32,
+        _: bool,
+        _: Owner,
+        reply: ReplyCreate,
+    ) {
+        let handle = handle_for(flags);
+        match self.volume.create(parent.0, name, mode, Some(is_to_write(handle))) {
+            Ok(made) => reply.created(&TTL, &made, Generation(0), handle, FopenFlags::empty()),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn open(&self, _: &Request, id: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
+        let handle = handle_for(flags.0);
+        match self.volume.open(id.0, is_to_write(handle)) {
+            Ok(()) => reply.opened(handle, FopenFlags::empty()),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    fn release(
+        &self,
+        _: &Request,
+        id: INodeNo,
+        handle: FileHandle,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        _: bool,
+        reply: ReplyEmpty,
+    ) {
+        done(reply, self.volume.release(id.0, is_to_write(handle)));
+    }
+
+    fn read(
+        &self,
+        _: &Request,
+        id: INodeNo,
+        _: FileHandle,
+        offset: u64,
+        len: u32,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyData,
+    ) {
+        thread_local!(static BUFFER: RefCell<Buffer> = RefCell::default());
+        BUFFER.with_borrow_mut(|buffer| {
+            buffer.resize(len as usize);
+            match self.volume.read(id.0, offset, buffer) {
+                Ok(read) => reply.data(&buffer[..read]),
+                Err(error) => reply.error(errno(error)),
+            }
+        });
+    }
+
+    fn write(
+        &self,
+        _: &Request,
+        id: INodeNo,
+        _: FileHandle,
+        offset: u64,
+        bytes: &[u8],
+        _: WriteFlags,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyWrite,
+    ) {
+        match self.volume.write(id.0, offset, bytes) {
+            Ok(()) => reply.written(bytes.len() as u32),
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+
+    /// An encrypted file has no holes, so all that can be asked for is a greater length.
+    fn fallocate(
+        &self,
+        _: &Request,
+        id: INodeNo,
+        _: FileHandle,
+        offset: u64,
+        len: u64,
+        mode: i32,
+        reply: ReplyEmpty,
+    ) {
+        if mode != 0 {
+            return reply.error(Errno::EOPNOTSUPP);
+        }
+        done(reply, self.volume.extend(id.0, offset.saturating_add(len)));
+    }
+
+    fn fsync(&self, _: &Request, id: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        done(reply, self.volume.sync(id.0));
+    }
+
+    fn opendir(&self, _: &Request, _: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        let handle = FileHandle(self.last_listing.fetch_add(1, Ordering::Relaxed));
+        reply.opened(handle, FopenFlags::empty());
+    }
+
+    fn readdir(
+        &self,
+        _: &Request,
+        id: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        mut reply: ReplyDirectory,
+    ) {
+        let known = locked(&self.listings).get(&handle.0).filter(|_| offset > 0).cloned();
+        let listing = match known.map_or_else(|| self.volume.list(id.0).map(Arc::new), Ok) {
+            Ok(listing) => listing,
+            Err(error) => return reply.error(errno(error)),
+        };
+        for (place, (name, kind)) in listing.iter().enumerate().skip(offset as usize) {
+            let is_full = reply.add(UNKNOWN, place as u64 + 1, *kind, name);
+            if is_full {
+                break;
+            }
+        }
+        locked(&self.listings).insert(handle.0, listing);
+        reply.ok();
+    }
+
+    fn releasedir(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        _: OpenFlags,
+        reply: ReplyEmpty,
+    ) {
+        locked(&self.listings).remove(&handle.0);
+        reply.ok();
+    }
+
+    fn fsyncdir(&self, _: &Request, id: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
+        done(reply, self.volume.sync_folder(id.0));
+    }
+
+    fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
+        match self.volume.space() {
+            Ok(s) => {
+                let [block, name, unit] = [s.f_bsize, s.f_namemax, s.f_frsize].map(|n| n as u32);
+                reply.statfs(
+                    s.f_blocks, s.f_bfree, s.f_bavail, s.f_files, s.f_ffree, block, name, unit,
+                )
+            }
+            Err(error) => reply.error(errno(error)),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Mounting, serving and unmounting.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use bestiary::{Error, Result};
+use fuser::{BackgroundSession, Config, INodeNo, MountOption};
+use rustix::io::Errno;
+use rustix::process::{self, DumpableBehavior, Resource, Rlimit};
+
+use crate::budget::Budget;
+use crate::fuse::Fuse;
+use crate::volume::{Report, Served, Volume};
+
+/// Enough that one file's wait for the disk does not hold up the others.
+const THREADS: usize = 4;
+const TICK: Duration = Duration::from_millis(100);
+
+const INSTALL: &str = "install the package fuse3, as with `sudo apt install fuse3`; in a container, \
+                       pass /dev/fuse in too";
+
+/// A place where a mount can be made.
+pub struct Mountpoint {
+    path: PathBuf,
+    is_folder: bool,
+}
+
+impl Mountpoint {
+    /// Checks all that needs no credential. One file or disk can be mounted on a folder or on a file.
+    pub fn new(path: &Path, source: &Path) -> Result<Self> {
+        let found = path.metadata().map_err(|error| match Errno::from_io_error(&error) {
+            Some(Errno::NOTCONN) => Error::from(error)
+                .with_advice("an earlier mount there has died, and `fusermount3 -u` removes it"),
+            _ => error.into(),
+        })?;
+        let (path, is_folder) = (path.canonicalize()?, found.is_dir());
+        if !is_folder && (source.is_dir() || !found.is_file()) {
+            return Err(Error::invalid("this is not a folder"));
+        }
+        // The mount would have to ask itself for its own backing files.
+        let source = source.canonicalize()?;
+        if source.starts_with(&path) || path.starts_with(&source) {
+            return Err(Error::invalid("the source and the mount point lie one inside the other"));
+        }
+        File::options().read(true).write(true).open("/dev/fuse").map_err(|error| {
+            failed("FUSE is not available, as /dev/fuse does not open", &error).with_advice(INSTALL)
+        })?;
+        Ok(Self { path, is_folder })
+    }
+}
+
+fn failed(what: &str, error: &io::Error) -> Error {
+    io::Error::new(error.kind(), format!("{what}: {}", error.to_string().trim_end())).into()
+}
+
+/// A mount that is answering requests.
+pub struct Mount {
+    volume: Arc<Volume>,
+    session: BackgroundSession,
+    ended: Receiver<()>,
+}
+
+impl Mount {
+    /// Mounts `served`, for this user alone. It also raises the process's limit on open files, and stops
+    /// it from dumping core, which would put plaintext on the disk.
+    pub fn start(served: Served, at: &Mountpoint, read_only: bool, report: Report) -> Result<Self> {
+        process::set_dumpable_behavior(DumpableBehavior::NotDumpable).map_err(io::Error::from)?;
+        let limit = process::getrlimit(Resource::Nofile);
+        _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        let budget = Budget::new(process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX));
+        let volume = Arc::new(Volume::new(served, at.is_folder, read_only, budget, report)?);
+
+        let mut config = Config::default();
+        config.n_threads = Some(THREADS);
+        config.mount_options = vec![
+            MountOption::FSName("bestiary".into()),
+            MountOption::Subtype("bestiary".into()),
+            MountOption::DefaultPermissions,
+            MountOption::NoDev,
+            MountOption::NoSuid,
+            MountOption::NoAtime,
+            if volume.is_read_only() { MountOption::RO } else { MountOption::RW },
+        ];
+        let (end, ended) = mpsc::channel();
+        match fuser::spawn_mount(Fuse::new(volume.clone(), end), &at.path, &config) {
+            Ok(session) => Ok(Self { volume, session, ended }),
+            Err(error) => {
+                drop(volume.finish());
+                let (is_missing, error) =
+                    (error.kind() == io::ErrorKind::NotFound, failed("cannot mount", &error));
+                Err(if is_missing { error.with_advice(INSTALL) } else { error })
+            }
+        }
+    }
+
+    /// Serves until someone unmounts it or it `should_stop`, and then commits every change. It fails if
+    /// any was lost.
+    pub fn serve(self, should_stop: impl Fn() -> bool) -> Result<()> {
+        while !should_stop() {
+            if self.ended.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout) {
+                return self.volume.finish();
+            }
+            self.volume.tend();
+        }
+        // What has been written to a memory map is still with the kernel. This makes it hand that over.
+        for id in self.volume.being_written() {
+            drop(self.session.notifier().inval_inode(INodeNo(id), 0, 0));
+        }
+        let finished = self.volume.finish();
+        match self.session.umount_and_join() {
+            // It is out of the tree, and the programs that still use it get errors once we have gone.
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::BUSY) => finished,
+            unmounted => finished.and(unmounted.map_err(|error| failed("cannot unmount", &error))),
+        }
+    }
+}
