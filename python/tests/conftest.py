@@ -10,6 +10,7 @@ import uuid
 import pytest
 import s3_proxy
 from helpers import KEY
+from mounting import Mount
 
 
 @pytest.fixture(autouse=True)
@@ -102,3 +103,18 @@ def proxy(s3_options):
     with s3_proxy.serving(s3_options["endpoint_url"]) as server:
         server.options = {**s3_options, "endpoint_url": server.url}
         yield server
+
+
+@pytest.fixture
+def unmounted(folder):
+    """A mount that the test starts itself."""
+    mount = Mount()
+    yield mount
+    if mount.process:
+        mount.kill()
+        assert "panicked" not in mount.said()
+
+
+@pytest.fixture
+def mount(unmounted):
+    return unmounted.start()

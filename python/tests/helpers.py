@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+SCRIPT = Path(sys.executable).with_name("bestiary")
 KEY = bytes(range(32))
 RECORD = 65536
 SEGMENT = 256 * RECORD
@@ -24,7 +25,6 @@ def flipped(data, offset):
 
 def command(*arguments, input=b"", check=True):
     """Runs the script that was installed with the package."""
-    script = Path(sys.executable).with_name("bestiary")
-    done = subprocess.run([script, *map(str, arguments)], input=input, capture_output=True)
+    done = subprocess.run([SCRIPT, *map(str, arguments)], input=input, capture_output=True)
     assert done.returncode == 0 or not check, done.stderr
     return done

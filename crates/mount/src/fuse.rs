@@ -10,7 +10,6 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
@@ -40,13 +39,11 @@ pub(crate) struct Fuse {
     /// What each open folder held when it was last read from its start.
     listings: Mutex<HashMap<u64, Arc<Listing>>>,
     last_listing: AtomicU64,
-    /// Hears of an unmount.
-    ended: Sender<()>,
 }
 
 impl Fuse {
-    pub(crate) fn new(volume: Arc<Volume>, ended: Sender<()>) -> Self {
-        Self { volume, listings: Mutex::default(), last_listing: 0.into(), ended }
+    pub(crate) fn new(volume: Arc<Volume>) -> Self {
+        Self { volume, listings: Mutex::default(), last_listing: 0.into() }
     }
 }
 
@@ -95,10 +92,6 @@ impl Filesystem for Fuse {
             _ = config.add_capabilities(InitFlags::FUSE_AUTO_INVAL_DATA);
         }
         Ok(())
-    }
-
-    fn destroy(&self) {
-        _ = self.ended.send(());
     }
 
     fn lookup(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use bestiary::{Error, Result};
-use fuser::{BackgroundSession, Config, INodeNo, MountOption};
+use fuser::{Config, INodeNo, MountOption, Notifier, Session, SessionUnmounter};
 use rustix::io::Errno;
 use rustix::process::{self, DumpableBehavior, Resource, Rlimit};
 
@@ -60,8 +60,10 @@ fn failed(what: &str, error: &io::Error) -> Error {
 /// A mount that is answering requests.
 pub struct Mount {
     volume: Arc<Volume>,
-    session: BackgroundSession,
-    ended: Receiver<()>,
+    notifier: Notifier,
+    unmounter: SessionUnmounter,
+    /// Gives the outcome of the threads that answer requests, once there are no more.
+    ended: Receiver<io::Result<()>>,
 }
 
 impl Mount {
@@ -85,36 +87,42 @@ impl Mount {
             MountOption::NoAtime,
             if volume.is_read_only() { MountOption::RO } else { MountOption::RW },
         ];
-        let (end, ended) = mpsc::channel();
-        match fuser::spawn_mount(Fuse::new(volume.clone(), end), &at.path, &config) {
-            Ok(session) => Ok(Self { volume, session, ended }),
-            Err(error) => {
-                drop(volume.finish());
-                let (is_missing, error) =
-                    (error.kind() == io::ErrorKind::NotFound, failed("cannot mount", &error));
-                Err(if is_missing { error.with_advice(INSTALL) } else { error })
+        let start = || {
+            let mut session = Session::new(Fuse::new(volume.clone()), &at.path, &config)?;
+            let (notifier, unmounter) = (session.notifier(), session.unmount_callable());
+            let (end, ended) = mpsc::channel();
+            std::thread::Builder::new().spawn(move || drop(end.send(session.run())))?;
+            Ok(Self { volume: volume.clone(), notifier, unmounter, ended })
+        };
+        start().map_err(|error: io::Error| {
+            drop(volume.finish());
+            let failure = failed("cannot mount", &error);
+            if error.kind() == io::ErrorKind::NotFound {
+                failure.with_advice(INSTALL)
+            } else {
+                failure
             }
-        }
+        })
     }
 
     /// Serves until someone unmounts it or it `should_stop`, and then commits every change. It fails if
     /// any was lost.
-    pub fn serve(self, should_stop: impl Fn() -> bool) -> Result<()> {
+    pub fn serve(mut self, should_stop: impl Fn() -> bool) -> Result<()> {
         while !should_stop() {
-            if self.ended.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout) {
-                return self.volume.finish();
+            match self.ended.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => self.volume.tend(),
+                outcome => {
+                    self.volume.finish()?;
+                    return Ok(outcome.map_err(io::Error::other)??);
+                }
             }
-            self.volume.tend();
         }
         // What has been written to a memory map is still with the kernel. This makes it hand that over.
         for id in self.volume.being_written() {
-            drop(self.session.notifier().inval_inode(INodeNo(id), 0, 0));
+            drop(self.notifier.inval_inode(INodeNo(id), 0, 0));
         }
-        let finished = self.volume.finish();
-        match self.session.umount_and_join() {
-            // It is out of the tree, and the programs that still use it get errors once we have gone.
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::BUSY) => finished,
-            unmounted => finished.and(unmounted.map_err(|error| failed("cannot unmount", &error))),
-        }
+        // A mount that is in use is taken out of the tree all the same. Its users then get errors.
+        let (finished, unmounted) = (self.volume.finish(), self.unmounter.unmount());
+        finished.and(unmounted.map_err(|error| failed("cannot unmount", &error)))
     }
 }

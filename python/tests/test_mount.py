@@ -1,0 +1,302 @@
+"""What programs rely on in a file system, and the sources that a mount can serve."""
+
+import errno
+import mmap
+import os
+import random
+import shutil
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import RECORD, ROOT, command, noise
+from mounting import eventually, fails, is_root, needs_fuse, opened, write_synced
+
+pytestmark = needs_fuse
+
+
+def test_what_is_written_is_an_ordinary_encrypted_folder(mount):
+    data = noise(9 << 20)
+    os.mkdir("mnt/notes")
+    Path("mnt/notes/big").write_bytes(data)
+    assert os.listdir("mnt") == ["notes"]
+    mount.stop()
+    assert sorted(os.listdir("vault")) == [".bestiary-key", "notes"]
+    assert os.listdir("vault/notes") == ["big"]
+    command("restore", "-k", "key", "vault", "plain")
+    assert Path("plain/notes/big").read_bytes() == data
+
+
+def test_an_unmount_from_outside_commits_and_ends_it(mount):
+    Path("mnt/a").write_text("kept")
+    subprocess.run(["fusermount3", "-u", "mnt"], check=True)
+    assert mount.process.wait(60) == 0
+    mount.start()
+    assert Path("mnt/a").read_text() == "kept"
+
+
+def test_ctrl_c_keeps_what_an_open_file_and_a_memory_map_hold(mount):
+    write_synced("mnt/a", bytes(8192))
+    with opened("mnt/a") as file:
+        mapped = mmap.mmap(file, 8192)
+        mapped[:6] = b"mapped"
+        os.pwrite(file, b"written", 5000)
+        mount.stop()
+        with pytest.raises(OSError, match="not connected"):
+            os.pwrite(file, b"late", 0)
+    mount.start()
+    data = Path("mnt/a").read_bytes()
+    assert (data[:6], data[5000:5007]) == (b"mapped", b"written")
+
+
+@pytest.mark.parametrize("is_synced", [False, True])
+@pytest.mark.parametrize("how", ["unlink", "rename over"])
+def test_an_open_file_outlives_its_name(mount, is_synced, how):
+    os.mkdir("mnt/d")
+    with opened("mnt/d/a") as file:
+        os.write(file, b"old")
+        if is_synced:
+            os.fsync(file)
+            os.write(file, b" and logged")
+            os.fsync(file)
+            os.ftruncate(file, 3)
+        if how == "rename over":
+            Path("mnt/b").write_text("new")
+            os.rename("mnt/b", "mnt/d/a")
+            assert Path("mnt/d/a").read_text() == "new"
+        shutil.rmtree("mnt/d")
+        os.pwrite(file, b"er", 3)
+        os.fsync(file)
+        os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+        assert (os.pread(file, 99, 0), os.fstat(file).st_nlink) == (b"older", 0)
+    eventually(lambda: not os.listdir("vault/.bestiary-open-files"))
+
+
+def test_modes_and_times_outlast_the_commits_that_follow_them(mount):
+    os.mkdir("mnt/d")
+    write_synced("mnt/d/old", b"x")
+    with opened("mnt/d/old") as old, opened("mnt/d/new", mode=0o444) as new:
+        os.chmod("mnt/d/old", 0)
+        os.chmod("mnt/d", 0o400)
+        for file in (old, new):
+            os.write(file, b"written regardless")
+            os.utime(file, ns=(1, -1_000_000_007))
+    os.utime("mnt/d", ns=(1, 5))
+    os.utime("mnt", ns=(1, 6))
+    mount.stop()
+    assert os.stat("vault").st_mtime_ns == 6
+    found = os.stat("vault/d")
+    assert (stat.S_IMODE(found.st_mode), found.st_mtime_ns) == (0o400, 5)
+    os.chmod("vault/d", 0o700)
+    mount.start()
+    for name, mode in [("old", 0), ("new", 0o444)]:
+        found = os.stat(f"mnt/d/{name}")
+        assert (stat.S_IMODE(found.st_mode), found.st_mtime_ns) == (mode, -1_000_000_007)
+        assert found.st_size == 18
+        os.chmod(f"mnt/d/{name}", 0o400)
+        assert Path(f"mnt/d/{name}").read_text() == "written regardless"
+
+
+def test_a_write_moves_the_time(mount):
+    write_synced("mnt/a", b"x")
+    os.utime("mnt/a", (1, 1))
+    with opened("mnt/a") as file:
+        os.write(file, b"y")
+    written = os.stat("mnt/a").st_mtime_ns
+    mount.restart()
+    assert os.stat("mnt/a").st_mtime_ns == written > 10**18
+
+
+@pytest.mark.parametrize("lock", ["flock", "lockf"])
+def test_locks_keep_other_processes_out(mount, lock):
+    import fcntl
+
+    attempt = f"import fcntl; fcntl.{lock}(open('mnt/a', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    with opened("mnt/a") as file:
+        getattr(fcntl, lock)(file, fcntl.LOCK_EX)
+        other = subprocess.run([sys.executable, "-c", attempt], capture_output=True)
+        assert b"BlockingIOError" in other.stderr
+    subprocess.run([sys.executable, "-c", attempt], check=True)
+
+
+def test_what_it_lacks_gives_the_proper_errno(mount):
+    Path("mnt/a").touch()
+    os.mkdir("mnt/d")
+    Path("mnt/d/new").touch()
+    longest = os.statvfs("mnt").f_namemax
+    write_synced("mnt/" + "n" * longest, b"created")
+    write_synced("mnt/" + "n" * longest, b"changed")
+    for number, action in [
+        (errno.EPERM, lambda: os.link("mnt/a", "mnt/b")),
+        (errno.EPERM, lambda: os.mknod("mnt/b", stat.S_IFCHR, os.makedev(1, 3))),
+        (errno.ENOTSUP, lambda: os.setxattr("mnt/a", "user.a", b"b")),
+        (errno.ENOTEMPTY, lambda: os.rmdir("mnt/d")),
+        (errno.ENOENT, lambda: os.stat("mnt/.bestiary-key")),
+        (errno.EINVAL, lambda: os.rename("mnt/a", "mnt/.bestiary-key")),
+        (errno.EINVAL, lambda: os.mkdir("mnt/a.bestiary-log")),
+        (errno.ENAMETOOLONG, lambda: Path("mnt/n" + "n" * longest).touch()),
+        (errno.ENOSPC, lambda: os.truncate("mnt/a", 1 << 60)),
+    ]:
+        with fails(number):
+            action()
+    assert os.statvfs("mnt").f_blocks == os.statvfs("vault").f_blocks
+    mount.stop()
+    mount.verify()
+
+
+@pytest.mark.skipif(not is_root(), reason="only root can act as another user")
+def test_only_its_owner_can_enter(mount):
+    os.chmod(".", 0o755)
+    os.chmod("mnt", 0o777)
+
+    def lists(name):
+        return subprocess.run(["ls", name], user=65534, capture_output=True).returncode == 0
+
+    assert (lists("vault"), lists("mnt")) == (True, False)
+
+
+def test_a_read_only_mount_follows_changes_made_behind_it(unmounted):
+    command("encrypt", "-k", "key", "-o", "log.bst", input=b"one\n")
+    unmounted.start("--read-only", source="log.bst")
+    with fails(errno.EROFS):
+        open("mnt/log", "ab")  # noqa: SIM115
+    assert Path("mnt/log").read_text() == "one\n"
+    command("append", "-k", "key", "--lock-timeout", "60", "log.bst", input=b"two\n")
+    eventually(lambda: Path("mnt/log").read_text() == "one\ntwo\n")
+
+
+@pytest.mark.parametrize(("place", "shown"), [("mnt", "mnt/disk.img"), ("plain", "plain")])
+def test_one_file(unmounted, place, shown):
+    Path("plain").touch()
+    command("encrypt", "-k", "key", "-o", "disk.img.bst", input=b"attack at dawn")
+    unmounted.start(source="disk.img.bst", place=place)
+    with opened(shown) as file:
+        os.pwrite(file, b"dusk", 10)
+    if place == "mnt":
+        assert os.listdir("mnt") == ["disk.img"]
+        for action in (Path("mnt/other").touch, Path(shown).unlink):
+            with pytest.raises(PermissionError):
+                action()
+    unmounted.stop()
+    assert command("decrypt", "-k", "key", "disk.img.bst").stdout == b"attack at dusk"
+
+
+def test_a_foreign_disk_is_read_only(unmounted):
+    Path("words").write_text("twofish-test\n")
+    disk = ROOT / "testdata/containers/luks2-xts4096.data"
+    secrets = ("--passphrase-file", "words", "--header", disk.with_suffix(".hdr"))
+    expected = command("extract", *secrets, disk).stdout
+    unmounted.start("--format", "luks", source=disk, credentials=secrets)
+    assert Path("mnt/disk.img").read_bytes() == expected != b""
+    with fails(errno.EROFS):
+        os.truncate("mnt/disk.img", 0)
+
+
+def test_slips_are_refused_before_anything_is_mounted(mount):
+    command("keygen", "-o", "other")
+    for name in ("second", "vault/inner", "plain"):
+        os.mkdir(name)
+    Path("plain/a").touch()
+    for code, words, arguments in [
+        (1, "mounted already", "-k key vault second"),
+        (3, "wrong key", "-k other --read-only vault second"),
+        (2, "inside", "-k key vault vault/inner"),
+        (2, "inside", "-k key vault ."),
+        (2, "not a folder", "-k key vault key"),
+        (2, "not empty", "-k key plain second"),
+        (1, "missing", "-k key missing second"),
+        (2, "none of our keys", "-k key --format luks key second"),
+        (2, "can be mounted", "-k key --format psafe3 key second"),
+    ]:
+        done = command("mount", *arguments.split(), check=False)
+        assert (done.returncode, words in done.stderr.decode()) == (code, True), done.stderr
+    mount.process.kill()
+    mount.process.wait()
+
+    def advises():
+        return (
+            b"fusermount3 -u" in command("mount", "-k", "key", "plain", "mnt", check=False).stderr
+        )
+
+    eventually(advises)
+
+
+def snapshot(top):
+    def describe(path):
+        if path.is_symlink():
+            return os.readlink(path)
+        return path.stat().st_mode, path.is_file() and path.read_bytes()
+
+    return {path.relative_to(top): describe(path) for path in Path(top).rglob("*")}
+
+
+def random_step(rng, top, files):
+    """Does one thing under `top`, and returns what a program would have seen."""
+
+    def path():
+        return os.path.join(top, *rng.choices("abc", k=rng.choice([1, 1, 2, 2, 3])))
+
+    def offset():
+        return max(0, rng.choice([0, 0, RECORD, 2 * RECORD]) + rng.randint(-5000, 5000))
+
+    def reopen(flags):
+        new = os.open(path(), flags | os.O_NOFOLLOW, rng.choice([0o600, 0o644]))
+        old, files[slot] = files[slot], new
+        os.close(old)
+
+    def read():
+        os.posix_fadvise(files[slot], 0, 0, os.POSIX_FADV_DONTNEED)
+        return os.pread(files[slot], offset(), offset()), os.fstat(files[slot]).st_size
+
+    def sync_folder():
+        with opened(os.path.dirname(path()), os.O_RDONLY | os.O_DIRECTORY) as folder:
+            os.fsync(folder)
+
+    slot = rng.randrange(len(files))
+    steps = [
+        (5, lambda: reopen(os.O_RDWR | os.O_CREAT)),
+        (1, lambda: reopen(os.O_RDWR | os.O_CREAT | rng.choice([os.O_TRUNC, os.O_EXCL]))),
+        (1, lambda: reopen(os.O_RDWR | os.O_APPEND)),
+        (8, lambda: os.pwrite(files[slot], rng.randbytes(offset() + 1), offset())),
+        (4, read),
+        (2, lambda: os.ftruncate(files[slot], offset())),
+        (1, lambda: os.posix_fallocate(files[slot], offset(), 100)),
+        (3, lambda: os.fsync(files[slot])),
+        (1, sync_folder),
+        (5, lambda: os.rename(path(), path())),
+        (4, lambda: os.unlink(path())),
+        (4, lambda: os.mkdir(path())),
+        (2, lambda: os.rmdir(path())),
+        (1, lambda: os.symlink("nowhere", path())),
+        (1, lambda: os.chmod(path(), rng.choice([0o700, 0o755]))),
+        (1, lambda: sorted(os.listdir(path()))),
+    ]
+    try:
+        return rng.choices([step for _, step in steps], [weight for weight, _ in steps])[0]()
+    except OSError as error:
+        return error.errno
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_operations_match_a_plain_folder(unmounted, seed):
+    os.mkdir("plain")
+    # So few descriptors make the mount close and reopen its backing files all the time.
+    unmounted.start(before=["prlimit", "--nofile=40"] if seed == 0 else [])
+    sides = [
+        (random.Random(seed), top, [os.open(f"{top}/{n}", os.O_RDWR | os.O_CREAT) for n in "abcd"])
+        for top in ("plain", "mnt")
+    ]
+    for step in range(3000):
+        expected, found = (random_step(*side) for side in sides)
+        assert found == expected, step
+        if step % 250 == 0:
+            assert snapshot("mnt") == snapshot("plain"), step
+    for _, _, files in sides:
+        for file in files:
+            os.close(file)
+    unmounted.stop()
+    assert "warning" not in unmounted.said()
+    unmounted.start()
+    assert snapshot("mnt") == snapshot("plain")
