@@ -144,6 +144,16 @@ impl Error {
         io::Error::new(io::Error::from(self).kind(), message).into()
     }
 
+    /// Says which part of something larger the error is about.
+    pub fn within(self, part: &str) -> Self {
+        match self.0 {
+            Repr::Io(error) => io::Error::new(error.kind(), format!("{part}: {error}")).into(),
+            Repr::Own(own) => {
+                Self(Repr::Own(Own { message: format!("{part}: {}", own.message), ..own }))
+            }
+        }
+    }
+
     /// The same error again, for something that has failed and is asked to go on.
     pub fn repeat(&self) -> Self {
         Self(match &self.0 {

@@ -78,7 +78,14 @@ pub(super) struct Protected(Vec<Status>);
 
 impl Protected {
     pub(super) fn new(paths: &[PathBuf]) -> Self {
-        Self(paths.iter().filter_map(|path| Status::at(path).ok()).collect())
+        // A link by which a credential was given is kept too.
+        Self(
+            paths
+                .iter()
+                .flat_map(|path| [Status::at(path), Status::of_name(path)])
+                .flatten()
+                .collect(),
+        )
     }
 
     /// Fails if `path`, which is about to be replaced or deleted, is one of them.

@@ -97,6 +97,15 @@ impl Loan {
         Self(is_lent.then(|| (path.into(), entry.mode)))
     }
 
+    /// For a folder that is only read. Root needs no loan, and a crash would leave one standing.
+    pub(super) fn to_list(path: &Path, entry: &Entry) -> Self {
+        if fs::read_dir(path.join(".")).is_ok() {
+            Self(None)
+        } else {
+            Self::take(path, entry, LIST)
+        }
+    }
+
     /// Ends the loan without putting the old mode back, which the caller is about to replace.
     pub(super) fn forgive(mut self) {
         self.0 = None;

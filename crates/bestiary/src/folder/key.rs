@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use bestiary_base::buffer::Buffer;
 
+use super::ends::encrypted_folder_around;
 use super::entry::has_companion;
 use super::names;
 use crate::sys::{self, AtomicFile, directory_of};
@@ -36,13 +37,13 @@ impl Folder {
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         refuse_pin(options)?;
         let path = real_folder(path.as_ref())?;
-        let reader = Reader::open(key_file_in(&path)?, &quietly(options))?;
+        let reader = Reader::open(key_file_in(&path)?, &quietly(options)).map_err(naming_key)?;
         let not_a_key = || Error::damaged(format!("{} does not hold a folder's key", names::KEY));
         if reader.len() > MOST {
             return Err(not_a_key());
         }
         let mut text = Buffer::zeros(reader.len() as usize);
-        reader.read_at(0, &mut text)?;
+        reader.read_at(0, &mut text).map_err(naming_key)?;
         let key = str::from_utf8(&text).ok().and_then(|text| text.parse().ok());
         Ok(Self::new(path, key.ok_or_else(not_a_key)?, reader.suite(), reader.version(), options))
     }
@@ -161,7 +162,7 @@ impl Folder {
     /// Whether a name is that of a journal, a log or a temporary file. Not part of the public interface.
     #[doc(hidden)]
     pub fn is_leftover(name: &OsStr) -> bool {
-        names::is_companion(name) || names::is_temporary(name)
+        names::is_leftover(name)
     }
 }
 
@@ -170,6 +171,22 @@ fn quietly(options: &Options) -> Options {
     let mut options = options.clone();
     options.work = options.work.quietly();
     options
+}
+
+/// Says that the key file is the one at fault, unless the credentials are.
+fn naming_key(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::WrongKey | ErrorKind::InvalidInput => error,
+        _ => error.within(names::KEY),
+    }
+}
+
+/// Points someone who has named a part of an encrypted folder to its top.
+pub(super) fn hinting_at_top(path: &Path, error: Error) -> Error {
+    if path.parent().and_then(encrypted_folder_around).is_none() {
+        return error;
+    }
+    error.with_hint("it is inside an encrypted folder, which is opened from its top")
 }
 
 fn refuse_pin(options: &Options) -> Result<()> {
@@ -199,5 +216,6 @@ fn key_file_in(folder: &Path) -> Result<PathBuf> {
         }
         Err(error) => return Err(error.into()),
     };
-    Err(Error::new(ErrorKind::NotBestiary, format!("this is not an encrypted folder: {fault}")))
+    let message = format!("this is not an encrypted folder: {fault}");
+    Err(hinting_at_top(folder, Error::new(ErrorKind::NotBestiary, message)))
 }

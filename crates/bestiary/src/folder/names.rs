@@ -41,6 +41,11 @@ pub(super) fn is_temporary(name: &OsStr) -> bool {
     starts_with(name, PREFIX) && ends_with(name, ".tmp") && !starts_with(name, ".bestiary-open-")
 }
 
+/// Whether this is of no use once the files beside it have gone.
+pub(super) fn is_leftover(name: &OsStr) -> bool {
+    is_companion(name) || is_temporary(name)
+}
+
 #[test]
 fn our_names_are_reserved_in_any_case() {
     for name in [".bestiary-key", ".BESTIARY-KEY", "a.bestiary-journal", "a.Bestiary-Log"] {

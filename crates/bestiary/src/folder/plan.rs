@@ -56,10 +56,19 @@ impl Entered {
     pub(super) fn leave(self, top: &Path, summary: &mut Summary) {
         let (Some(like), path) = (self.like, top.join(&self.name)) else { return };
         self.target_loan.into_iter().for_each(Loan::forgive);
-        if !Entry::at(&path).is_ok_and(|found| found.has_attributes_of(&like))
-            && let Err(error) = like.stamp(&path)
-        {
-            summary.note(&self.name, Err(error.into()));
+        if Entry::at(&path).is_ok_and(|found| found.has_attributes_of(&like)) {
+            return;
+        }
+        match like.stamp(&path) {
+            Ok(()) => {}
+            // The top may be another user's, as that of a shared drive is.
+            Err(error)
+                if error.kind() == io::ErrorKind::PermissionDenied
+                    && self.name == Path::new("") => {}
+            Err(error) => {
+                let message = format!("cannot set its permissions and time: {error}");
+                summary.note(&self.name, Err(io::Error::new(error.kind(), message).into()));
+            }
         }
     }
 }
@@ -80,15 +89,26 @@ struct Walk<'a> {
     unseen: Vec<(PathBuf, Entry, bool)>,
     /// The identities of the target's folders so far, and of the top of the source.
     seen: HashSet<(u64, u64)>,
-    found: HashSet<&'a Path>,
+    /// Those of the task's paths that the source has.
+    only: Vec<&'a Path>,
 }
 
 impl Plan {
     pub(super) fn of_tree(task: &Task<'_>, batch: &Batch, meter: &Meter) -> Result<Self> {
-        let plan = Self { jobs: Vec::new(), folders: Vec::new(), summary: Summary::default() };
+        let mut plan = Self { jobs: Vec::new(), folders: Vec::new(), summary: Summary::default() };
+        // A mistyped path must change nothing, not even the folders on the way to it.
+        let mut only = Vec::new();
+        for name in task.only {
+            match find(&task.ends.source, name) {
+                Ok(()) => only.push(name.as_path()),
+                Err(error) => plan.summary.note(name, Err(error.into())),
+            }
+        }
+        if only.is_empty() {
+            return Ok(plan);
+        }
         let seen = Status::at(&task.ends.source)?.identity().into_iter().collect();
-        let found = HashSet::from([Path::new("")]);
-        let mut walk = Walk { task, batch, meter, plan, unseen: Vec::new(), seen, found };
+        let mut walk = Walk { task, batch, meter, plan, unseen: Vec::new(), seen, only };
         walk.enter(Path::new(""), Entry::at(&task.ends.source)?, true)?;
         while let Some((name, entry, has_parent)) = walk.unseen.pop() {
             if meter.advance(0).is_err() {
@@ -98,17 +118,29 @@ impl Plan {
                 walk.plan.summary.note(&name, Err(error));
             }
         }
-        for name in task.only.iter().filter(|name| !walk.found.contains(name.as_path())) {
-            let missing = io::Error::new(io::ErrorKind::NotFound, "the folder has no such path");
-            walk.plan.summary.note(name, Err(missing.into()));
-        }
         Ok(walk.plan)
     }
 }
 
+/// Fails unless `name` is in `folder`, by a way that leads through no link.
+fn find(folder: &Path, name: &Path) -> io::Result<()> {
+    let mut parts = name.iter();
+    let Some(first) = parts.next() else { return Ok(()) };
+    let entry = Entry::at(folder)?;
+    let _loan = (entry.kind == Kind::Folder).then(|| Loan::to_list(folder, &entry));
+    // The listing tells, since a file system that ignores case would find what the walk does not.
+    if entry.kind == Kind::Folder
+        && !names::is_reserved(first)
+        && list(folder)?.iter().any(|n| n == first)
+    {
+        return find(&folder.join(first), parts.as_path());
+    }
+    Err(io::Error::new(io::ErrorKind::NotFound, "the folder has no such path"))
+}
+
 impl Walk<'_> {
     fn is_wanted(&self, name: &Path) -> bool {
-        self.task.only.iter().any(|only| name.starts_with(only))
+        self.only.iter().any(|only| name.starts_with(only))
     }
 
     fn enter(&mut self, name: &Path, entry: Entry, has_parent: bool) -> Result<()> {
@@ -116,7 +148,7 @@ impl Walk<'_> {
         let (source, target) = (ends.source.join(name), ends.target.join(name));
         // An encrypted source is ours to open up. The user's own files are only ever read.
         let _source_loan =
-            (direction == Direction::Restore).then(|| Loan::take(&source, &entry, LIST));
+            (direction == Direction::Restore).then(|| Loan::to_list(&source, &entry));
         let inside = list(&source)?;
 
         let old = match self.clear_way(name, Kind::Folder, has_parent)? {
@@ -143,6 +175,9 @@ impl Walk<'_> {
         let needed = if dry_run { LIST } else { LIST_AND_CHANGE };
         let target_loan = old.map(|old| Loan::take(&target, &old, needed));
         let present = if old.is_some() { list(&target)? } else { Vec::new() };
+        if name != Path::new("") && present.iter().any(|inner| inner == names::KEY) {
+            return Err(io::Error::other("in the target this is another encrypted folder").into());
+        }
         let is_extra = |n: &&OsString| !names::is_reserved(n) && inside.binary_search(n).is_err();
         let extra = Vec::from_iter(present.iter().filter(is_extra));
 
@@ -178,16 +213,23 @@ impl Walk<'_> {
             return Err(io::Error::other("this name is kept for bestiary's own files").into());
         }
         let is_wanted = self.is_wanted(name);
-        if !is_wanted && !task.only.iter().any(|only| only.starts_with(name)) {
+        if !is_wanted && !self.only.iter().any(|only| only.starts_with(name)) {
             return Ok(());
         }
-        self.found.extend(task.only.iter().map(PathBuf::as_path).filter(|only| *only == name));
         let entry = Entry::at(&task.ends.source.join(name))?;
         match entry.kind {
             Kind::Folder => self.unseen.push((name.into(), entry, has_parent)),
-            // A path that goes on through a link or a file is never found.
             _ if !is_wanted => {}
-            Kind::Special => self.plan.summary.special.push(name.into()),
+            Kind::Special => {
+                self.plan.summary.special.push(name.into());
+                // The copy of what once had this name would come back in a restore.
+                if task.direction == (Direction::Sync { delete: true })
+                    && has_parent
+                    && Entry::if_any(&task.ends.target.join(name))?.is_some()
+                {
+                    self.remove(name);
+                }
+            }
             kind => {
                 if let Way::Open(old) = self.clear_way(name, kind, has_parent)? {
                     self.plan.jobs.push(Job { name: name.into(), entry, old });
@@ -214,6 +256,8 @@ impl Walk<'_> {
                 Ok(if self.remove(name) { Way::Open(None) } else { Way::Blocked })
             }
             (Direction::Restore, Kind::Folder | Kind::Special) => in_the_way("move it first"),
+            // The file would be lost even if nothing in the folder could be restored.
+            (Direction::Restore, Kind::File) if kind == Kind::Folder => in_the_way("move it first"),
             (Direction::Restore, _) => {
                 self.task.protected.check(&target)?;
                 if kind != Kind::Folder {

@@ -1,7 +1,7 @@
 //! Deleting from an encrypted folder.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::batch::Batch;
 use super::claim::remove_if_left_over;
@@ -52,8 +52,15 @@ impl Removal<'_> {
         let entry = Entry::at(&path)?;
         if entry.kind == Kind::Folder {
             let loan = Loan::take(&path, &entry, if self.dry_run { LIST } else { LIST_AND_CHANGE });
-            let inside = list(&path)?.into_iter().filter(|inner| !names::is_reserved(inner));
-            unseen.extend(inside.map(|inner| name.join(inner)));
+            let (ours, inside): (Vec<_>, _) =
+                list(&path)?.into_iter().partition(|inner| names::is_reserved(inner));
+            // It may be another encrypted folder, and could not be removed in the end anyway.
+            if let Some(kept) = ours.iter().find(|inner| !names::is_leftover(inner)) {
+                return Err(
+                    io::Error::other(format!("it holds {kept:?}, so it is not deleted")).into()
+                );
+            }
+            unseen.extend(inside.iter().map(|inner| name.join(inner)));
             return Ok(Some(loan));
         }
         self.protected.check(&path)?;

@@ -5,12 +5,12 @@ use std::path::{Component, Path, PathBuf};
 use super::compare::Plain;
 use super::ends::{Ends, Protected, encrypted_folder_around};
 use super::entry::open_reader;
-use super::key::Folder;
+use super::key::{Folder, hinting_at_top};
 use super::mirror::{self, Done, Pair};
 use super::plan::{Direction, Task};
 use super::summary::Summary;
 use crate::sys::Status;
-use crate::{Error, Options, Reader, Result};
+use crate::{Error, ErrorKind, Options, Reader, Result};
 
 /// What [`restore`] brings back: at first, everything.
 #[derive(Clone, Debug, Default)]
@@ -87,7 +87,11 @@ fn within(path: &Path) -> Result<PathBuf> {
 
 fn restore_file(pair: &Pair<'_>) -> Result<Done> {
     let reader = open_reader(&pair.source, &pair.entry, pair.options);
-    let reader = if pair.task.ends.is_tree { reader.map_err(Folder::blame_file) } else { reader }?;
+    let reader = reader.map_err(|error| match error.kind() {
+        _ if pair.task.ends.is_tree => Folder::blame_file(error),
+        ErrorKind::WrongKey => hinting_at_top(&pair.source, error),
+        _ => error,
+    })?;
     if holds_already(pair, &reader)? {
         return pair.restamp(&pair.entry);
     }

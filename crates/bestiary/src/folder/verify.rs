@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use super::entry::{Entry, Kind, LIST, Loan, list, open_reader};
+use super::entry::{Entry, Kind, Loan, list, open_reader};
 use super::key::Folder;
 use super::meter::Meter;
 use super::names;
@@ -29,7 +29,7 @@ impl Folder {
                 if entry.kind == Kind::File {
                     files.push((name.clone(), entry));
                 } else if entry.kind == Kind::Folder {
-                    loans.push(Loan::take(&path, &entry, LIST));
+                    loans.push(Loan::to_list(&path, &entry));
                     let inside = list(&path)?.into_iter().filter(|n| !names::is_reserved(n));
                     unseen.extend(inside.map(|inner| name.join(inner)));
                 }

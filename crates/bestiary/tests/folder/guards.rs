@@ -80,3 +80,45 @@ fn a_hard_linked_snapshot_does_not_change_with_its_original() {
     place.assert_restores();
     assert!(place.picture("snapshot") == before);
 }
+
+#[test]
+fn a_restore_that_fails_leaves_the_target_as_it_was() {
+    let place = Place::synced(&[("d/a", b"1")]);
+    let mistyped = RestoreOptions::new().only("d/typo");
+    assert_failures(&place.restore(&mistyped), &[("d/typo", "no such path")]);
+    assert!(!place.path("out").exists());
+    place.write("out/d", "precious");
+    assert_failures(&place.restore(&RestoreOptions::new()), &[("d", "move it first")]);
+    assert_eq!(place.read("out/d"), b"precious");
+}
+
+#[test]
+fn another_encrypted_folder_in_the_target_is_left_alone() {
+    let place = Place::synced(&[("d/a", b"1")]);
+    for name in ["out/d", "enc/d", "enc/extra"] {
+        place.write(&format!("{name}/.bestiary-key"), "theirs");
+        place.write(&format!("{name}/a"), "theirs");
+    }
+    assert_failures(
+        &place.restore(&RestoreOptions::new().only("d")),
+        &[("d", "another encrypted")],
+    );
+    assert_failures(
+        &place.sync(&deleting()),
+        &[("d", "another encrypted"), ("extra", "bestiary-key")],
+    );
+    assert_eq!(["out/d/a", "enc/d/a", "enc/extra/a"].map(|name| place.read(name)), [b"theirs"; 3]);
+}
+
+#[test]
+fn errors_point_to_the_key_file_and_to_the_top() {
+    let place = Place::synced(&[("d/a", b"1")]);
+    for part in ["enc/d", "enc/d/a"] {
+        let how = RestoreOptions::new();
+        let result = bestiary::restore(place.path(part), place.path("out"), &options(), &how);
+        assert!(result.unwrap_err().hint().unwrap().contains("from its top"));
+    }
+    place.flip("enc/.bestiary-key", HEADER + 30);
+    let error = Folder::open(place.path("enc"), &options()).unwrap_err();
+    assert!(error.to_string().starts_with(".bestiary-key: data record 0"), "{error}");
+}

@@ -19,8 +19,11 @@ fn links_are_kept_and_special_files_are_reported() {
         symlink(text, place.path("plain").join(name)).unwrap();
     }
     let socket = place.path("plain/socket");
+    place.write("plain/socket", "once a file");
+    changes(place.sync(&SyncOptions::new()));
+    fs::remove_file(&socket).unwrap();
     std::os::unix::net::UnixListener::bind(&socket).unwrap();
-    assert_eq!(place.sync(&SyncOptions::new()).special, [Path::new("socket")]);
+    assert_eq!(place.sync(&deleting()).special, [Path::new("socket")]);
     fs::remove_file(socket).and(fs::remove_file(place.path("plain/folder"))).unwrap();
     symlink("d/", place.path("plain/folder")).unwrap();
     assert_changes(place.sync(&SyncOptions::new()), &[("folder", Updated)]);

@@ -1,11 +1,12 @@
 //! `bestiary append --commit-every`: a pipe that may never end, committed by whole lines.
 
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use bestiary::sys::AtomicFile;
+use bestiary::sys::{self, AtomicFile, Status};
 use bestiary::{Editor, Error, ErrorKind, Options, Reader};
 use bestiary_base::buffer::Buffer;
 
@@ -21,6 +22,8 @@ const MOST: usize = 64 << 20;
 const POLL: Duration = Duration::from_millis(100);
 /// How long after a signal the lines that were on their way are still taken.
 const GRACE: Duration = Duration::from_secs(1);
+/// How often a commit is tried while the file keeps being moved.
+const TRIES: usize = 5;
 
 /// The file, which is locked only for each commit.
 pub struct Log<'a> {
@@ -31,9 +34,10 @@ pub struct Log<'a> {
 }
 
 impl Log<'_> {
-    /// Creates the file if it is missing, as it also is once a rotation has moved it away.
+    /// Creates the file if it is missing or has no bytes, as it also is after a rotation.
     pub fn create_if_missing(&self) -> bestiary::Result<()> {
-        if self.is_pinned || self.path.symlink_metadata().is_ok() {
+        let is_blank = self.path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
+        if self.is_pinned || (self.path.symlink_metadata().is_ok() && !is_blank) {
             return Ok(());
         }
         let mut empty = Vec::new();
@@ -44,6 +48,15 @@ impl Log<'_> {
             ),
             _ => error,
         })?;
+        if is_blank {
+            // The lock keeps a second appender from doing the same over our first lines.
+            let mut file = File::options().write(true).open(self.path)?;
+            file.lock()?;
+            if file.metadata()?.len() == 0 {
+                file.write_all(&empty).inspect_err(|_| drop(file.set_len(0)))?;
+            }
+            return Ok(sys::sync_all(&file)?);
+        }
         let created = AtomicFile::create(self.path, false, false)
             .and_then(|mut file| file.write_all(&empty).and_then(|()| file.finish()));
         match created {
@@ -56,7 +69,20 @@ impl Log<'_> {
         if bytes.is_empty() {
             return Ok(());
         }
-        self.create_if_missing()?;
+        // A rotation can come at any moment. A commit that it gets in the way of has changed nothing.
+        for _ in 1..TRIES {
+            let before = self.create_if_missing().and_then(|()| Ok(Status::at(self.path)?));
+            let outcome = before.as_ref().map_err(Error::repeat).and_then(|_| self.commit(bytes));
+            let is_same =
+                |now: Status| now.len > 0 && before.is_ok_and(|was| was.is_same_file(&now));
+            if outcome.is_ok() || self.is_pinned || Status::at(self.path).is_ok_and(is_same) {
+                return outcome;
+            }
+        }
+        self.create_if_missing().and_then(|()| self.commit(bytes))
+    }
+
+    fn commit(&mut self, bytes: &[u8]) -> bestiary::Result<()> {
         let mut editor = Editor::open(self.path, &self.options)?;
         editor.seek(SeekFrom::End(0))?;
         editor.write_all(bytes)?;

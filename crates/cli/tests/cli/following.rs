@@ -62,3 +62,28 @@ fn what_cannot_work_is_refused_before_any_input_is_taken() {
     refused.says(2, "not only a recipient");
     assert!(!folder.path("new").exists());
 }
+
+#[test]
+fn a_rotation_at_any_moment_loses_no_line() {
+    let folder = Folder::with(b"");
+    let mut child = folder.spawn("append -k k --commit-every 0 c");
+    let (mut names, mut lines) = (Vec::new(), String::new());
+    for n in 0..2000 {
+        let line = format!("{n}\n");
+        send(&mut child, line.as_bytes());
+        lines += &line;
+        std::thread::sleep(std::time::Duration::from_micros(200));
+        if n % 50 == 49 && fs::rename(folder.path("c"), folder.path(&n.to_string())).is_ok() {
+            names.push(n.to_string());
+            // As logrotate's `create` does.
+            if n % 100 == 99 {
+                drop(fs::File::create_new(folder.path("c")));
+            }
+        }
+    }
+    feed(child, b"end").ok();
+    let parts = names.iter().map(String::as_str).chain(["c"]);
+    let parts = parts.filter(|name| !folder.read(name).is_empty());
+    let found = parts.flat_map(|name| folder.run(&format!("decrypt -k k {name}")).ok());
+    assert_eq!(String::from_utf8(found.collect()).unwrap(), lines + "end");
+}
