@@ -56,6 +56,23 @@ def test_an_old_version_is_not_slipped_under_a_writer(mount):
             os.write(file, b"er")
 
 
+def test_a_pin_holds_for_as_long_as_the_mount(unmounted):
+    command("encrypt", "-k", "key", "-o", "a.bst", input=b"old")
+    old = Path("a.bst").read_bytes()
+    version = command("verify", "-k", "key", "a.bst").stdout.split()[-1].decode()
+    unmounted.start("--expect-version", version, source="a.bst")
+
+    def once_idle():
+        command("verify", "-k", "key", "--lock-timeout", "60", "a.bst")
+
+    write_synced("mnt/a", b"new")
+    once_idle()
+    assert Path("mnt/a").read_bytes() == b"new"
+    subprocess.run(["flock", "a.bst", "tee", "a.bst"], input=old, capture_output=True, check=True)
+    with fails(errno.ESTALE):
+        Path("mnt/a").read_bytes()
+
+
 def test_a_kill_keeps_all_that_was_synced_and_no_plaintext(mount):
     secret = b"a secret that repeats. " * 1000
     os.mkdir("mnt/d")

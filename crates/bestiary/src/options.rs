@@ -123,10 +123,11 @@ impl Options {
         self
     }
 
-    /// Undoes [`expect_version`](Self::expect_version). Not part of the public interface.
+    /// Undoes [`expect_version`](Self::expect_version), and returns the version. Not part of the public
+    /// interface.
     #[doc(hidden)]
-    pub fn expecting_any_version(self) -> Self {
-        Self { version: None, ..self }
+    pub fn take_expected_version(&mut self) -> Option<VersionId> {
+        self.version.take()
     }
 
     pub(crate) fn new_cost(&self) -> Cost {

@@ -98,6 +98,14 @@ pub fn print_table(rows: &[Vec<String>]) -> Outcome {
     })
 }
 
+/// A version, as it follows "ok".
+pub fn version(id: bestiary::VersionId) -> String {
+    match id.is_provisional() {
+        true => "with changes in its log that have no version id yet".into(),
+        false => format!("version {id}"),
+    }
+}
+
 /// A range of plaintext, in the form that `--range` takes too.
 pub fn range(range: &std::ops::Range<u64>) -> String {
     format!(

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use bestiary::{Editor, Error, ErrorKind, Options, Reader, Result, Source, VersionId};
+use bestiary::{Editor, Error, Options, Reader, Result, Source, VersionId};
 use rustix::io::Errno;
 
 use crate::budget::Cost;
@@ -20,8 +20,10 @@ const OVERHEAD: usize = 8 << 10;
 #[derive(Default)]
 pub(crate) struct Content {
     state: State,
-    /// The version that the backing file had when it was last closed.
-    pub(crate) last_version: Option<VersionId>,
+    /// The version that the backing file had when it was last closed, if it had one.
+    last_version: Option<VersionId>,
+    /// Whether the user has asked for one version, so that only our own changes may follow it.
+    is_always_pinned: bool,
     /// How often it has been opened for writing.
     pub(crate) edits: u64,
 }
@@ -56,6 +58,10 @@ impl Content {
         Self { state: State::Disk(disk), ..Self::default() }
     }
 
+    pub(crate) fn expecting(version: Option<VersionId>) -> Self {
+        Self { last_version: version, is_always_pinned: version.is_some(), ..Self::default() }
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         matches!(self.state, State::Closed)
     }
@@ -85,8 +91,8 @@ impl Content {
         options: &Options,
         is_pinned: bool,
     ) -> Result<()> {
-        let reader = Reader::open(path, options)?;
-        self.check_version(reader.version(), is_pinned)?;
+        let mut reader = Reader::open(path, &self.pinning(options, is_pinned))?;
+        reader.assume_near();
         self.state = State::Reading(reader.into());
         Ok(())
     }
@@ -102,8 +108,7 @@ impl Content {
     ) -> Result<()> {
         // Our own reader's lock would be in the way.
         self.close()?;
-        let editor = Editor::open(path, options)?;
-        self.check_version(editor.version(), is_pinned)?;
+        let editor = Editor::open(path, &self.pinning(options, is_pinned))?;
         editor.be_frugal();
         editor.defer_syncs(is_hidden);
         let (committed, _hold) = ((editor.version(), editor.len()), Box::new(hold));
@@ -113,13 +118,9 @@ impl Content {
         Ok(())
     }
 
-    fn check_version(&self, found: VersionId, is_pinned: bool) -> Result<()> {
-        if is_pinned && self.last_version.is_some_and(|last| last != found) {
-            let message =
-                "the encrypted file was changed or replaced while a program was writing it";
-            return Err(Error::new(ErrorKind::WrongVersion, message));
-        }
-        Ok(())
+    fn pinning(&self, options: &Options, is_pinned: bool) -> Options {
+        let pin = self.last_version.filter(|_| is_pinned || self.is_always_pinned);
+        pin.into_iter().fold(options.clone(), Options::expect_version)
     }
 
     /// The length of the plaintext, if the file is open.
@@ -150,7 +151,9 @@ impl Content {
     /// an error, it stays open.
     pub(crate) fn close(&mut self) -> Result<()> {
         match &mut self.state {
-            State::Reading(reader) => self.last_version = Some(reader.version()),
+            State::Reading(reader) => {
+                self.last_version = Some(reader.version()).filter(|id| !id.is_provisional());
+            }
             State::Writing(writing) => match writing.editor.commit() {
                 Ok(version) => self.last_version = Some(version),
                 Err(error) => {
@@ -169,7 +172,8 @@ impl Content {
 
     /// Lets go of the backing file without writing to it.
     pub(crate) fn discard(&mut self) {
-        self.last_version = None;
+        // The file may be left with a log, which no pin matches.
+        self.last_version.take_if(|_| !self.is_always_pinned);
         if let State::Writing(writing) = std::mem::take(&mut self.state) {
             writing.editor.abandon();
         }

@@ -18,7 +18,7 @@ use crate::volume::{Report, Served, Volume};
 
 /// Enough that one file's wait for the disk does not hold up the others.
 const THREADS: usize = 4;
-const TICK: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_millis(250);
 
 const INSTALL: &str = "install the package fuse3, as with `sudo apt install fuse3`; in a container, \
                        pass /dev/fuse in too";

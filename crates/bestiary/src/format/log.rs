@@ -41,6 +41,9 @@ pub(crate) fn places_of_ids(header_len: u64) -> [u64; 3] {
 /// Whether `log` has nothing but zeros where its frames would be.
 pub(crate) fn is_blank(log: &dyn Source) -> Result<bool> {
     let header_len = Preamble::read(log)?.map_or(SECTOR, |preamble| preamble.header.len());
+    if log.size()? > first_frame(header_len) + FRAMES {
+        return Ok(false);
+    }
     for piece in aligned_pieces(first_frame(header_len)..log.size()?, 1 << 20) {
         if fetch(log, piece)?.iter().any(|&byte| byte != 0) {
             return Ok(false);

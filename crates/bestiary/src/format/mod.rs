@@ -59,6 +59,18 @@ pub(crate) fn unless_unsound<T>(result: Result<T>) -> Result<Option<T>> {
 pub struct VersionId([u8; 32]);
 
 impl VersionId {
+    /// Marks the id as that of changes which are still in a log.
+    pub(crate) fn provisional(mut self) -> Self {
+        self.0[..8].fill(0);
+        self
+    }
+
+    /// Whether it stands for changes in a log, and so is no use as a pin. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn is_provisional(&self) -> bool {
+        self.0[..8] == [0; 8]
+    }
+
     pub(crate) fn new(header_mac: &[u8; 32], root_salt: &Salt) -> Self {
         Self(
             Sha256::new_with_prefix(b"bestiary v1 version\0")

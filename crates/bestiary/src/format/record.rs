@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bestiary_base::buffer::Buffer;
+
 use super::header::Header;
 use super::keys::Keys;
 use super::layout::{OVERHEAD, PREFIX, RECORD, TAG};
 use super::place::Place;
-use super::suite::Item;
+use super::suite::{Checked, Item, Suite};
 use super::{Salt, VersionId, field, random};
 use crate::Result;
 use crate::credential::Keyring;
@@ -28,6 +30,26 @@ pub(crate) fn body(record: &[u8]) -> &[u8] {
 /// What a root holds: the plaintext's length and the salts of the indexes.
 pub(crate) fn root_body(len: u64, index_salts: &[Salt]) -> Vec<u8> {
     [&len.to_le_bytes(), index_salts.as_flattened()].concat()
+}
+
+/// A record that is sound and of its place, and is decrypted a part at a time.
+pub(crate) struct CheckedRecord {
+    key: Checked,
+    record: Vec<u8>,
+}
+
+impl CheckedRecord {
+    /// Gives `work` a range of the plaintext.
+    pub(crate) fn with_part<T>(&self, range: Range<usize>, work: impl FnOnce(&[u8]) -> T) -> T {
+        let mut part = Buffer::from(&body(&self.record)[range.start / 16 * 16..range.end]);
+        self.key.decrypt((range.start / 16) as u32, &mut part);
+        work(&part[range.start % 16..])
+    }
+
+    /// Its memory, for another record.
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
+        self.record
+    }
 }
 
 /// A file whose keys are known: all that it takes to make or open its records.
@@ -77,16 +99,25 @@ impl Unlocked {
         (0..slots.len()).filter(|&i| keyring.credentials.iter().any(|c| opens(i, c))).collect()
     }
 
-    /// The associated data is the kind and length that the record should have.
     fn item<'a>(&self, place: Place, record: &'a mut [u8]) -> Item<'a> {
-        let material = self.keys.record(place, &salt_of(record));
-        let mut aad = framing(place, record).to_vec();
+        let (start, rest) = record.split_at_mut(PREFIX);
+        let (body, tag) = rest.split_last_chunk_mut().expect("a record has room for its tag");
+        self.item_of(place, &salt_of(start), body, tag)
+    }
+
+    /// The associated data is the kind and length that the record should have.
+    fn item_of<'a>(
+        &self,
+        place: Place,
+        salt: &Salt,
+        body: &'a mut [u8],
+        tag: &'a mut [u8; TAG],
+    ) -> Item<'a> {
+        let mut aad = prefix(place, body.len(), salt)[..5].to_vec();
         if place == Place::Root {
             aad.extend(self.header.mac());
         }
-        let (body, tag) =
-            record[PREFIX..].split_last_chunk_mut().expect("a record has room for its tag");
-        Item { material, aad, body, tag }
+        Item { material: self.keys.record(place, salt), aad, body, tag }
     }
 
     /// Seals, in place and each under a fresh salt, consecutive data records whose plaintext is in
@@ -135,6 +166,30 @@ impl Unlocked {
             .zip(framed)
             .map(|(holds, framed)| holds && framed)
             .collect()
+    }
+
+    /// Opens a record whose parts lie apart, and whose `start` is known to be right. Returns whether its
+    /// tag holds.
+    pub(crate) fn open_apart(
+        &self,
+        place: Place,
+        start: &[u8; PREFIX],
+        body: &mut [u8],
+        tag: &mut [u8; TAG],
+    ) -> bool {
+        self.keys.suite.open(&mut [self.item_of(place, &salt_of(start), body, tag)]) == [true]
+    }
+
+    /// Whether a record's tag can be [checked](Self::check) without decrypting it.
+    pub(crate) fn can_check(&self) -> bool {
+        self.keys.suite == Suite::Twofish
+    }
+
+    /// Returns nothing unless the record is sound and of its place.
+    pub(crate) fn check(&self, place: Place, mut record: Vec<u8>) -> Option<CheckedRecord> {
+        let is_framed = record.starts_with(&framing(place, &record));
+        let key = Checked::of(&self.item(place, &mut record)).filter(|_| is_framed)?;
+        Some(CheckedRecord { key, record })
     }
 
     /// Opens the record that starts at byte `at`, and returns its body.

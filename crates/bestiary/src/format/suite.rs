@@ -99,6 +99,24 @@ impl Item<'_> {
     }
 }
 
+/// The key of a Twofish record whose tag holds, and whose body is still ciphertext.
+pub(super) struct Checked {
+    gcm: Gcm,
+    nonce: Zeroizing<[u8; 12]>,
+}
+
+impl Checked {
+    pub(super) fn of(item: &Item<'_>) -> Option<Self> {
+        let (gcm, nonce) = (item.gcm().ok()?, Zeroizing::new(item.nonce()));
+        gcm.check(&*nonce, &item.aad, item.body, item.tag).ok().map(|()| Self { gcm, nonce })
+    }
+
+    /// Decrypts the part of the body that starts at its `first` block of 16 bytes.
+    pub(super) fn decrypt(&self, first: u32, part: &mut [u8]) {
+        self.gcm.decrypt_part(&*self.nonce, first, part).expect("a record is short enough for GCM");
+    }
+}
+
 impl Suite {
     /// Every suite, the default first.
     pub const ALL: &'static [Self] =

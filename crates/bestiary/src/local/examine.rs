@@ -9,6 +9,7 @@ use super::scene::{Claim, Scene};
 use super::view::View;
 use crate::format::journal::Unverified;
 use crate::format::record::Unlocked;
+use crate::format::unless_unsound;
 use crate::store::Store;
 use crate::{Error, ErrorKind, Options, Result};
 
@@ -30,14 +31,16 @@ pub(crate) struct Beside {
 impl Beside {
     /// It finds nothing beside a finished file.
     pub(crate) fn of(scene: &Scene<'_>) -> Result<Self> {
-        if scene.finished().is_ok() {
-            return Ok(Self { journal: None, log: None });
-        }
+        let Err(trouble) = scene.finished() else { return Ok(Self { journal: None, log: None }) };
         let log = scene.beside(Sidecar::Log, |log| Ok(belongs(scene, &*log)?.then_some(log)))?;
+        let log = log.flatten();
         let journal = scene.beside(Sidecar::Journal, Unverified::read)?;
         match journal.map(|start| judge(scene, start)) {
             Some(Err(error)) if error.kind() == ErrorKind::Io => Err(error),
-            journal => Ok(Self { journal, log: log.flatten() }),
+            Some(Ok(view)) if is_outlived(scene, &view, log.as_ref())? => {
+                Ok(Self { journal: Some(Err(trouble)), log })
+            }
+            journal => Ok(Self { journal, log }),
         }
     }
 
@@ -45,6 +48,15 @@ impl Beside {
     pub(crate) fn is_checkpointed(&self) -> bool {
         matches!(&self.journal, Some(Ok(view)) if view.journal.is_checkpoint && view.committed)
     }
+}
+
+/// Under a torn header, a journal that seems to apply may be one that stayed behind from a commit before
+/// the log began. The log then decides, if it has or had any frame.
+fn is_outlived(scene: &Scene<'_>, view: &View, log: Option<&Arc<dyn Store>>) -> Result<bool> {
+    let id = view.journal.update.id;
+    let Some(log) = log.filter(|_| scene.claim(&id) == Claim::Torn) else { return Ok(false) };
+    let replay = unless_unsound(Replay::of(scene, log.clone(), None))?;
+    Ok(replay.is_some_and(|replay| replay.log.base.id != id && !replay.is_empty()))
 }
 
 /// Opens the header, or a copy of it in the journal or the log. Nothing is written.
@@ -63,25 +75,12 @@ pub(crate) fn examine(
         Some(Ok(view)) if !view.needs_log() => (Some(view), None),
         journal => (None, journal),
     };
-    let replay = |log, journal| {
-        let replay = Replay::of(&scene, log, journal)?;
-        replay.check(&scene, &replay.base).map(|()| Found::Logged(replay.into()))
-    };
     match (view, log) {
-        // Under a torn header, the journal may be one that outlived the commit before the log began.
-        (Some(view), Some(log)) if scene.claim(&view.journal.update.id) == Claim::Torn => {
-            match replay(log, Some(Err(trouble))) {
-                Ok(Found::Logged(replay))
-                    if replay.overlay.is_some() && replay.log.base.id != view.journal.update.id =>
-                {
-                    Ok(Found::Logged(replay))
-                }
-                Err(error) if error.kind() == ErrorKind::Io => Err(error),
-                _ => Ok(Found::Interrupted(view.into())),
-            }
-        }
         (Some(view), _) => Ok(Found::Interrupted(view.into())),
-        (None, Some(log)) => replay(log, journal),
+        (None, Some(log)) => {
+            let replay = Replay::of(&scene, log, journal)?;
+            replay.check(&scene, &replay.base).map(|()| Found::Logged(replay.into()))
+        }
         (None, None) => Err(match journal {
             Some(Err(fault)) => fault,
             Some(Ok(_)) if scene.header.is_ok() => log_is_missing(),

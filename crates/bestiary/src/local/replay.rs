@@ -25,8 +25,18 @@ pub(super) fn belongs(scene: &Scene<'_>, log: &dyn Store) -> Result<bool> {
     let (id, repeated, file_id) = (id?, repeated?, file_id?);
     // Zeros are no id, though they are near that of a finished file with one rotted byte.
     let is_near = |id: &[u8; 16]| *id != [0; 16] && bytes_apart(id, &header.transaction) <= 1;
-    Ok(id.iter().chain(&repeated).any(is_near)
-        || id.is_some_and(|id| scene.claim(&id) == Claim::Torn) && file_id == Some(header.file_id))
+    if id.iter().chain(&repeated).any(is_near) {
+        return Ok(true);
+    }
+    let Some(id) = id.filter(|_| file_id == Some(header.file_id)) else { return Ok(false) };
+    if scene.claim(&id) == Claim::Torn {
+        return Ok(true);
+    }
+    // However much of the header's id has rotted, these are frames for this very version.
+    let Some(base) = Preamble::read(log)?.filter(|_| repeated == Some(id)) else {
+        return Ok(false);
+    };
+    Ok(has_root(&**scene.store, header, base.layout.size(), base.root_salt)?)
 }
 
 /// A log that was found beside its file, and read to its end.
@@ -88,6 +98,11 @@ impl Replay {
         Ok(Self { store, log, overlay, damage, base, journal, has_other_journal })
     }
 
+    /// Whether nothing shows that the log ever had a frame.
+    pub(super) fn is_empty(&self) -> bool {
+        self.overlay.is_none() && self.damage.is_none()
+    }
+
     /// Fails unless the log is whole, and `base` is the version that it starts from.
     pub(crate) fn check(&self, scene: &Scene<'_>, base: &dyn Source) -> Result<()> {
         if let Some(damage) = &self.damage {
@@ -104,9 +119,9 @@ impl Replay {
         // The other journal may be the rotted one of a checkpoint that had begun to write. A new checkpoint
         // would remove it, and with it the only copy of the old records.
         if self.has_other_journal && !reader.verify()?.is_intact() {
-            return Err(
-                scene.unusable(Sidecar::Journal, "cannot be used, though records are damaged")
-            );
+            let why = "cannot be used, though records are damaged; if that journal is moved away, \
+                       the sound records and the log can be read";
+            return Err(scene.unusable(Sidecar::Journal, why));
         }
         Ok(())
     }

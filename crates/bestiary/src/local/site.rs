@@ -92,7 +92,13 @@ impl<'a> Site<'a> {
     /// old slots, and the next writer may be someone who cannot remove it.
     pub(crate) fn tidy(&self) {
         for sidecar in self.leftovers() {
-            if matches!(self.directory.open(sidecar), Ok(Some(_)))
+            // A reader leaves alone what only has a log's name.
+            let is_ours = |left: &Arc<dyn Store>| {
+                sidecar == Sidecar::Journal
+                    || left.size().is_ok_and(|size| size == 0)
+                    || matches!(Preamble::read(&**left), Ok(Some(_)))
+            };
+            if matches!(self.directory.open(sidecar), Ok(Some(left)) if is_ours(&left))
                 && matches!(self.fate(sidecar), Ok(None))
             {
                 drop(self.let_go(&[(sidecar, None)]));

@@ -3,8 +3,46 @@
 use std::io::{self, Read, Write};
 use std::ops::Range;
 
-use crate::Result;
+use super::Root;
+use crate::format::log::Preamble;
 use crate::format::overlay::{Origin, Overlay};
+use crate::format::record::Unlocked;
+use crate::{Error, Result, Source};
+
+/// The changes in the good frames of a log, unless `root` shows that they are for another version.
+/// Whatever is wrong is added to `faults`.
+pub(super) fn salvage_log(
+    log: &dyn Source,
+    file: &Unlocked,
+    root: Option<&Root>,
+    faults: &mut Vec<Error>,
+) -> Result<Option<Overlay>> {
+    let verified = Preamble::read(log)?.map(|preamble| preamble.verify(log, file.keys.clone()));
+    let verified = verified.transpose()?.flatten();
+    let has_preamble = verified.is_some();
+    // A preamble says nothing that the file does not. If it is made again wrongly, no frame holds.
+    let remade = || {
+        let (header, &Root { layout, salt: root_salt, .. }) = (file.header.clone(), root?);
+        let proven = Unlocked::new(header.clone(), file.keys.clone()).ok()?;
+        Some(Preamble { id: header.transaction, layout, root_salt, header }.sign(proven.into()).0)
+    };
+    let frames = match verified.or_else(remade) {
+        Some(start) if root.is_some_and(|root| root.salt != start.base.root_salt) => {
+            faults.push(Error::damaged(
+                "the log is for another version of the file, and is left out",
+            ));
+            return Ok(None);
+        }
+        start => start.map(|mut start| start.replay(log)).transpose()?,
+    };
+    let (overlay, damage) = frames.map_or((None, None), |frames| (frames.overlay, frames.damage));
+    if !has_preamble {
+        let outcome = if overlay.is_some() { "" } else { ", so its changes are lost" };
+        faults.push(Error::damaged(format!("the start of the log is damaged{outcome}")));
+    }
+    faults.extend(damage);
+    Ok(overlay)
+}
 
 /// Writes a range of the plaintext, and has `base` write the pieces that the log leaves as they were.
 pub(super) fn write_through<W: Write>(

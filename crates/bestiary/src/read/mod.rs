@@ -3,6 +3,8 @@
 mod failing;
 pub(crate) mod inspect;
 mod logged;
+mod recent;
+mod shortcuts;
 pub(crate) mod survey;
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -14,6 +16,7 @@ use bestiary_base::Cause;
 use bestiary_base::buffer::Buffer;
 use lru::LruCache;
 
+use self::recent::{Recent, Record};
 use crate::format::header::Header;
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, aligned_pieces, span};
 use crate::format::overlay::Overlay;
@@ -33,7 +36,6 @@ const REQUEST: u64 = 64;
 const PASS: u64 = 8;
 
 const CACHED_INDEXES: NonZeroUsize = NonZeroUsize::new(256).unwrap();
-const CACHED_RECORDS: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 
 /// A verified root.
 pub(crate) struct Root {
@@ -113,8 +115,9 @@ pub struct Reader<S = LocalFile> {
     pub(crate) overlay: Option<Overlay>,
     pub(crate) work: Work,
     indexes: Mutex<LruCache<u64, Arc<[Salt]>>>,
-    /// Records of which only a part was asked for, so that small reads cipher each record once.
-    records: Mutex<LruCache<u64, Arc<Buffer>>>,
+    records: Recent,
+    /// Whether a request costs less than copying a record.
+    is_near: bool,
     position: u64,
 }
 opaque!(Reader<S>);
@@ -150,7 +153,8 @@ impl<S: Source> Reader<S> {
             overlay: None,
             work,
             indexes: LruCache::sparse(CACHED_INDEXES).into(),
-            records: LruCache::sparse(CACHED_RECORDS).into(),
+            records: Recent::new(),
+            is_near: false,
             position: 0,
         }
     }
@@ -166,7 +170,7 @@ impl<S: Source> Reader<S> {
     pub(crate) fn advance(&mut self, file: Arc<Unlocked>, root: Root) {
         (self.file, self.root, self.overlay) = (file, root, None);
         locked(&self.indexes).clear();
-        locked(&self.records).clear();
+        self.records.clear();
     }
 
     /// Roughly the bytes of memory that this holds. Not part of the public interface.
@@ -174,7 +178,7 @@ impl<S: Source> Reader<S> {
     pub fn memory(&self) -> usize {
         let salts = locked(&self.indexes).len() * SEGMENT as usize + self.root.index_salts.len();
         let logged = self.overlay.as_ref().map_or(0, Overlay::memory);
-        salts * size_of::<Salt>() + locked(&self.records).len() * DATA + logged
+        salts * size_of::<Salt>() + self.records.len() * DATA + logged
     }
 
     /// The length of the plaintext.
@@ -188,9 +192,12 @@ impl<S: Source> Reader<S> {
     }
 
     /// The version being read. If the file has changes in a log that could not be committed, this is an
-    /// id that no pin matches.
+    /// id that starts with sixteen zeros, and that no pin matches.
     pub fn version(&self) -> VersionId {
-        self.file.version(self.overlay.as_ref().map_or(&self.root.salt, |overlay| &overlay.salt))
+        match &self.overlay {
+            Some(overlay) => self.file.version(&overlay.salt).provisional(),
+            None => self.file.version(&self.root.salt),
+        }
     }
 
     /// The file's suite.
@@ -212,7 +219,9 @@ impl<S: Source> Reader<S> {
     /// file. Threads may share the reader for this.
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         let range = self.clip(offset..offset.saturating_add(buffer.len() as u64));
-        self.scan(range.clone(), REQUEST, &mut &mut *buffer, &self.work.quietly())
+        let done = self.read_in_place(range.start, &mut buffer[..span(&range)])?;
+        let rest = range.start + done as u64..range.end;
+        self.scan(rest, REQUEST, &mut &mut buffer[done..], &self.work.quietly())
             .map(|()| span(&range))
     }
 
@@ -289,9 +298,14 @@ impl<S: Source> Reader<S> {
                 ..(range.end.min(held.end) - held.start) as usize
         };
         let mut records = range.start / DATA as u64..range.end.div_ceil(DATA as u64);
-        let cached = locked(&self.records).get(&records.start).cloned();
-        if let Some(plaintext) = cached {
-            output.write_all(&plaintext[wanted(records.start)])?;
+        let record = match self.records.get(records.start) {
+            None if span(&records) == 1 => {
+                self.check_for_small_read(records.start, span(&range))?
+            }
+            cached => cached,
+        };
+        if let Some(record) = record {
+            record.write(wanted(records.start), output)?;
             records.start += 1;
         }
         if records.is_empty() {
@@ -319,7 +333,7 @@ impl<S: Source> Reader<S> {
             for n in span.records.clone() {
                 let (plaintext, wanted) = (self.plaintext(span, n)?, wanted(n));
                 if wanted.len() < plaintext.len() {
-                    locked(&self.records).put(n, Arc::new(plaintext.into()));
+                    self.records.put(n, Record::Opened(plaintext.into()).into());
                 }
                 output.write_all(&plaintext[wanted])?;
             }

@@ -5,13 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::failing::Failing;
-use super::logged::Overlaid;
+use super::logged::{Overlaid, salvage_log};
 use super::{PASS, REQUEST, Reader, Root};
 use crate::format::Salt;
 use crate::format::layout::{
     DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, aligned_pieces, data_offset, push_merged,
 };
-use crate::format::log::Preamble;
 use crate::format::mend::MendedHeader;
 use crate::format::overlay::Overlay;
 use crate::format::place::Place;
@@ -114,11 +113,14 @@ pub fn salvage(
         reading.unlock(&options.keyring)
     }?;
     report.faults.extend(reading.damage);
-    let overlay = match &log {
-        Some(log) => salvage_log(log, &file, &mut report)?,
-        None => report.note(file.header.clone().finished()).map(|_| None)?,
-    };
+    if log.is_none() {
+        report.note(file.header.clone().finished())?;
+    }
     let root = report.note(Root::read(&source, size, &file))?;
+    let overlay = match &log {
+        Some(log) => salvage_log(log, &file, root.as_ref(), &mut report.faults)?,
+        None => None,
+    };
     let expected = options.expected_version();
     let unchecked = |why: &str| {
         Error::new(
@@ -162,20 +164,6 @@ pub fn salvage(
         report.faults.push(Error::damaged("the disk could not read some of the file"));
     }
     Ok(report)
-}
-
-/// The changes in the good frames of a log. Any damage to it is noted in `report`.
-fn salvage_log(log: &dyn Source, file: &Unlocked, report: &mut Report) -> Result<Option<Overlay>> {
-    let verified = Preamble::read(log)?.map(|preamble| preamble.verify(log, file.keys.clone()));
-    let Some(mut verified) = verified.transpose()?.flatten() else {
-        report
-            .faults
-            .push(Error::damaged("the start of the log is damaged, so its changes are lost"));
-        return Ok(None);
-    };
-    let frames = verified.replay(log)?;
-    report.faults.extend(frames.damage);
-    Ok(frames.overlay)
 }
 
 struct Survey<'a, S> {

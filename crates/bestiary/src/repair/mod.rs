@@ -148,7 +148,8 @@ impl Job<'_> {
         let mut proved = prove(replay.base.clone(), options)?;
         replay.check(scene, &proved.mended)?;
         let Replay { log, overlay, .. } = &replay;
-        let mut version = overlay.as_ref().map(|overlay| log.file.version(&overlay.salt));
+        let mut version =
+            overlay.as_ref().map(|overlay| log.file.version(&overlay.salt).provisional());
         if !dry_run {
             replay.restore_base(&**store, &**directory)?;
             if !proved.repair.mended.is_empty() {

@@ -182,9 +182,11 @@ impl Editor {
         self.into_state().committed.leave();
     }
 
-    /// Stops keeping what is read for the journal's sake, which spares up to 16 MiB.
+    /// Stops keeping what is read for the journal's sake, which spares up to 16 MiB and many copies.
     pub fn be_frugal(&self) {
-        self.exclusive().committed.reader.source.stop_remembering();
+        let reader = &mut self.exclusive().committed.reader;
+        reader.source.stop_remembering();
+        reader.assume_near();
     }
 
     /// While `deferred`, commits do not wait for the disk. They outlive the process, but a power cut may

@@ -14,6 +14,8 @@ use crate::local::recovery::settle;
 use crate::store::Store;
 use crate::{Options, Reader, Result};
 
+const MOST_GROWTH_BY_A_READER: u64 = 256 << 20;
+
 /// Opens and locks a local file, as [`recovered`] leaves it.
 pub(super) fn open(path: &Path, options: &Options) -> Result<Committed> {
     let (store, directory) = lock(path, Intent::Change, options)?;
@@ -62,7 +64,8 @@ impl Reader {
     /// that a writer left behind. Where it cannot write, it reads through the journal or the log instead.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let (reader, interrupted) = open_to_read(path.as_ref(), options)?;
-        if !interrupted {
+        // A small log can ask for a terabyte of zeros, which a mere read should not write.
+        if !interrupted || reader.len() > reader.root.layout.len + MOST_GROWTH_BY_A_READER {
             return reader.expecting(options);
         }
         // Try to recover the file, so that it stands on its own again. If we may not write, or another

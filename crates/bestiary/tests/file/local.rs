@@ -108,6 +108,40 @@ fn an_older_self_of_any_changed_part_is_refused() {
 }
 
 #[test]
+fn the_quick_ways_through_a_record_refuse_what_the_others_do() {
+    for &suite in Suite::ALL {
+        let plaintext = pattern(3 * DATA);
+        let file = Stored::new(&plaintext, &options().suite(suite));
+        let (old, mut editor) = (file.bytes(), file.edit());
+        editor
+            .write_at(DATA as u64, &plaintext[DATA..][..9])
+            .and_then(|()| editor.commit())
+            .unwrap();
+        drop(editor);
+        let (new, Range { start, end }) = (file.bytes(), record(1));
+        let stale = [&new[..start], &old[start..end], &new[end..]].concat();
+        let flips = [start, start + 1, start + 5, start + 21, end - 17, end - 1].map(|at| {
+            let mut flipped = new.clone();
+            flipped[at] ^= 1;
+            flipped
+        });
+        for (bytes, is_sound) in
+            flips.into_iter().chain([stale]).map(|b| (b, false)).chain([(new, true)])
+        {
+            for (offset, len) in [(DATA + 30_001, 4099), (DATA, DATA), (0, 2 * DATA + 5)] {
+                let (mut reader, mut read) =
+                    (Reader::new(&bytes, &options()).unwrap(), vec![0; len]);
+                reader.assume_near();
+                assert_eq!(reader.read_at(offset as u64, &mut read).is_ok(), is_sound);
+                let within = DATA + 31_000 - offset;
+                assert_eq!(read[within..][..99] == plaintext[offset + within..][..99], is_sound);
+                assert!(!is_sound || read == plaintext[offset..][..len]);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_writer_excludes_everyone_and_readers_only_writers() {
     let (file, impatient) = (Stored::new(b"x", &options()), options().lock_timeout(Duration::ZERO));
     let editor = file.edit();

@@ -67,6 +67,32 @@ impl<C: BlockCipher> Gcm<C> {
     }
 }
 
+/// Not part of the public interface. The hash is several times faster than the cipher, so a reader who
+/// wants a small part of a message checks all of it, and decrypts only that.
+#[doc(hidden)]
+impl<C: BlockCipher> Gcm<C> {
+    /// Checks the tag, and leaves the ciphertext as it is.
+    pub fn check(
+        &self,
+        nonce: &[u8],
+        aad: &[u8],
+        data: &[u8],
+        tag: &[u8; 16],
+    ) -> Result<(), Error> {
+        let mut message = self.encryptor(nonce, aad)?;
+        let counter = message.count(data.len())?;
+        message.hash.update(data);
+        message.with_end(counter, 0, 0, |this, _, mask| verify(&this.tag(mask), tag, &mut []))
+    }
+
+    /// Decrypts the part of a [checked](Self::check) message that starts at block number `first`.
+    pub fn decrypt_part(&self, nonce: &[u8], first: u32, part: &mut [u8]) -> Result<(), Error> {
+        let mut message = self.encryptor(nonce, &[])?;
+        message.len = 16 * u64::from(first);
+        message.count(part.len()).map(|counter| ctr::apply(&self.cipher, part, counter))
+    }
+}
+
 /// A GCM message being encrypted in pieces.
 pub struct GcmEncryptor<'a, C> {
     cipher: &'a C,

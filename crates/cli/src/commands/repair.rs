@@ -57,5 +57,5 @@ fn repair(path: &Path, options: &Options, dry_run: bool) -> Outcome {
     if !repair.report.is_intact() {
         return list_damage(&name, &repair.report);
     }
-    ui::print(format!("{name}: {ok}, version {}", repair.version))
+    ui::print(format!("{name}: {ok}, {}", ui::version(repair.version)))
 }

@@ -103,7 +103,7 @@ fn examine_folder(top: &Path, options: &Options) -> Outcome<Vec<(PathBuf, Outcom
 
 fn print(Finding { name, version, report }: &Finding) -> Outcome {
     if report.is_intact() {
-        return ui::print(format!("{name}: ok, version {version}"));
+        return ui::print(format!("{name}: ok, {}", ui::version(*version)));
     }
     list_damage(name, report).map_err(|failure| {
         failure.hint("if the damage is outside the data itself, `bestiary repair` may mend it")
@@ -113,10 +113,11 @@ fn print(Finding { name, version, report }: &Finding) -> Outcome {
 fn to_json(path: &Path, finding: Result<&Finding, &Failure>) -> Value {
     let report = finding.ok().map(|finding| &finding.report);
     let gaps = report.iter().flat_map(|report| &report.gaps);
+    let version = finding.ok().map(|finding| finding.version).filter(|id| !id.is_provisional());
     json!({
         "file": path.to_string_lossy(),
         "ok": report.is_some_and(Report::is_intact),
-        "version_id": finding.ok().map(|finding| finding.version.to_string()),
+        "version_id": version.map(|version| version.to_string()),
         "damaged": Value::from_iter(gaps.map(|gap| json!({ "offset": gap.start, "length": gap.end - gap.start }))),
         "faults": Value::from_iter(report.iter().flat_map(|report| &report.faults).map(|fault| fault.to_string())),
         "error": finding.err().map(|failure| &failure.message),

@@ -27,8 +27,11 @@ fn every_sample_has_its_outcome() {
             assert_eq!(folder.feed(&decrypt, &folder.read(file)).code, Some(exit));
             continue;
         }
-        let plaintext =
-            folder.run(&format!("{decrypt} --expect-version {} {file}", text("version"))).ok();
+        // Changes in a log get a new version id when they are committed.
+        let pin = sample["version"].as_str().map(|version| format!("--expect-version {version}"));
+        let plaintext = folder
+            .run(&format!("{decrypt} {}", pin.map_or(file.into(), |pin| format!("{pin} {file}"))))
+            .ok();
         assert_eq!(hex::encode(Sha256::digest(&plaintext)), text("sha256"));
         assert!(folder.feed(&decrypt, &folder.read(file)).ok() == plaintext);
 

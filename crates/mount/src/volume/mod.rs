@@ -75,14 +75,15 @@ impl Volume {
                 let nodes = Nodes::new(folder.path(), FileType::Directory, Home::Named, budget);
                 (nodes, folder.path().into(), folder.options().clone())
             }
-            Served::File(path, options) => {
-                // A wrong credential or version is refused now. Later versions are the mount's own.
+            Served::File(path, mut options) => {
+                // A wrong credential or version is refused now.
                 Reader::open(&path, &options)?;
                 let is_bst = path.extension().is_some_and(|extension| extension == "bst");
                 let name = if is_bst { path.file_stem() } else { path.file_name() };
                 let name = name.filter(|_| is_wrapped);
-                let (nodes, base) = one_file(&path, name, Content::default(), budget)?;
-                (nodes, base, options.expecting_any_version())
+                let content = Content::expecting(options.take_expected_version());
+                let (nodes, base) = one_file(&path, name, content, budget)?;
+                (nodes, base, options)
             }
             Served::Disk(path, disk) => {
                 let name = is_wrapped.then_some("disk.img".as_ref());

@@ -155,8 +155,11 @@ fn a_log_applies_to_its_base_alone() {
     committing(|editor| editor.write_at(0, b"ccc"))(edit(&disk, &options(1)).unwrap()).unwrap();
     let later = disk.file_bytes();
     // A later version, under the log's id and then under a torn header.
-    refused(&with_log(&[&file[..4096], &later[4096..]].concat(), &log));
+    let mixed = with_log(&[&file[..4096], &later[4096..]].concat(), &log);
+    refused(&mixed);
     refused(&with_log(&[&[0xa5; 4096], &later[4096..]].concat(), &log));
+    let (saved, report) = salvage(&mixed, &options(1)).unwrap();
+    assert!(saved == b"ccc" && report.faults[0].to_string().contains("another version"));
 
     // Beside a finished file it is stale, but another file may need it.
     let disk = with_log(&later, &log);
@@ -177,7 +180,7 @@ fn a_file_whose_log_has_frames_matches_no_pin() {
         read_only(disk.file(), disk, options)?.0.expecting(options).map(|reader| reader.version())
     };
     let shown = read(&disk, &options(1)).unwrap();
-    assert_ne!(shown, base);
+    assert!(shown.is_provisional() && !base.is_provisional());
     for pinned in [base, shown].map(|version| options(1).expect_version(version)) {
         let errors = [
             read(&disk, &pinned).unwrap_err(),
@@ -248,6 +251,29 @@ fn a_checkpoint_s_rotted_journal_is_not_passed_over() {
 }
 
 #[test]
+fn an_earlier_checkpoint_s_journal_does_not_hide_a_log_under_a_torn_header() {
+    let (file, log) = three_frames();
+    let killed = checkpoint_killed(&file, &log, |disk| disk.journal_bytes().is_some());
+    let journal = killed.journal_bytes().unwrap();
+    let write = |editor: &mut Editor| editor.write_at(0, b"c");
+    let (mut file, log) = logged(&killed.file_bytes(), &[&write, &write]);
+    file[..4096].fill(0);
+    let disk = |log: &[u8]| with_log(&file, log).beside(Sidecar::Journal, &journal);
+    assert_eq!(recover(&disk(&log), &options(1)).1, b"cbb");
+    assert_eq!(salvage(&disk(&log), &options(1)).unwrap().0, b"cbb");
+    let repaired = disk(&log);
+    repair(&repaired, false).unwrap();
+    assert_eq!(decrypted(&repaired.file_bytes(), &options(1)).unwrap(), b"cbb");
+    refused(&disk(&flipped(&log, FRAMES[0] + 99)));
+}
+
+#[test]
+fn a_log_is_not_given_up_for_rot_in_the_header_s_id() {
+    let (file, log) = three_frames();
+    refused(&with_log(&flipped(&flipped(&file, 41), 42), &log));
+}
+
+#[test]
 fn without_its_log_a_file_is_refused_until_a_repair_gives_up_the_changes() {
     let (file, log) = three_frames();
     let killed = checkpoint_killed(&file, &log, is_half_written);
@@ -287,6 +313,9 @@ fn a_salvage_applies_the_good_frames_to_what_is_left() {
     let (saved, report) = salvage(&with_log(&file, &flipped(&log, 13000)), &options(1)).unwrap();
     assert!(saved == b"baa" && report.faults[0].to_string().contains("after byte 12288"));
     let (saved, report) = salvage(&with_log(&file, &flipped(&log, 30)), &options(1)).unwrap();
+    assert!(saved == b"bbb" && report.faults[0].to_string().contains("start of the log"));
+    let (saved, report) =
+        salvage(&with_log(&file, &flipped(&log[..8192], 30)), &options(1)).unwrap();
     assert!(saved == b"aaa" && report.faults[0].to_string().contains("its changes are lost"));
 
     let (record, len) = (DATA as u64, 2 * DATA + 50);

@@ -1,0 +1,92 @@
+"""`sync()` and `rollback()` on an open file."""
+
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import KEY
+
+import bestiary
+
+
+def content(name="f"):
+    with bestiary.open(name, "rb", key=KEY) as file:
+        return file.read()
+
+
+@pytest.fixture
+def old():
+    with bestiary.open("f", "wb", key=KEY) as file:
+        file.write(b"old ")
+
+
+@pytest.mark.parametrize(
+    ("mode", "before"), [("ab", b"old "), ("a+b", b"old "), ("r+b", b"old "), ("w+b", b"")]
+)
+def test_a_crash_keeps_what_was_synced_and_no_more(old, mode, before):
+    program = f"""
+import os, bestiary
+file = bestiary.open("f", {mode!r}, key={KEY!r})
+file.seek(0, os.SEEK_END) if file.seekable() else None
+for word in (b"one ", b"two"):
+    file.write(word)
+    file.sync()
+file.write(b" lost")
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert Path("f.bestiary-log").exists()
+    assert content() == before + b"one two"
+    assert os.listdir() == ["f"]
+
+
+@pytest.mark.parametrize("mode", ["ab", "x+b"])
+def test_an_exception_keeps_a_new_file_that_was_synced(mode):
+    def fail():
+        with bestiary.open("f", mode, key=KEY) as file:
+            file.write(b"kept")
+            file.sync()
+            file.write(b" discarded")
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        fail()
+    assert os.listdir() == ["f"]
+    assert content() == b"kept"
+
+
+def test_closing_gives_the_synced_changes_a_version(old):
+    with bestiary.open("f", "ab", key=KEY) as file:
+        before = file.version
+        file.write(b"new")
+        file.sync()
+        assert file.version == before
+    assert file.version == bestiary.verify("f", key=KEY) != before
+
+
+def test_a_rollback_goes_back_to_the_last_sync(old):
+    with bestiary.open("f", "r+b", key=KEY) as file:
+        file.write(b"new")
+        file.sync()
+        file.truncate(1)
+        file.rollback()
+        file.seek(0)
+        assert file.read() == b"new "
+    with bestiary.open("f", "a", key=KEY) as file:
+        file.write("π")
+        file.sync()
+        file.write("unflushed")
+        file.rollback()
+        file.write("!")
+    assert content() == "new π!".encode()
+
+
+@pytest.mark.parametrize("mode", ["rb", "wb"])
+def test_other_modes_refuse_both(old, mode):
+    with bestiary.open("f", mode, key=KEY) as file:
+        for method in (file.sync, file.rollback):
+            with pytest.raises(io.UnsupportedOperation):
+                method()
