@@ -130,8 +130,9 @@ fn a_name_changes_its_kind_only_with_deletion() {
     assert_eq!(place.names("enc"), ".bestiary-key a b b/inner");
     assert_eq!(changes(place.sync(&deleting().dry_run(true))), changes(place.sync(&deleting())));
 
-    // A restore replaces a file, and never removes a folder.
-    assert_failures(&place.restore(&RestoreOptions::new()), &refused[1..]);
+    // A restore has no deletion.
+    assert_failures(&place.restore(&RestoreOptions::new()), &refused);
+    fs::remove_file(place.path("out/a")).unwrap();
     fs::remove_dir_all(place.path("out/b")).unwrap();
     place.assert_restores();
 }
