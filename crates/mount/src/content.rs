@@ -66,6 +66,10 @@ impl Content {
         matches!(self.state, State::Closed)
     }
 
+    pub(crate) fn is_always_pinned(&self) -> bool {
+        self.is_always_pinned
+    }
+
     pub(crate) fn is_lost(&self) -> bool {
         matches!(self.state, State::Lost)
     }
@@ -158,7 +162,8 @@ impl Content {
                 Ok(version) => self.last_version = Some(version),
                 Err(error) => {
                     // What has been synced is in the log, where the next to open the file finds it.
-                    if writing.unsaved_since.is_none() {
+                    // Under a pin it could not be opened again, though.
+                    if writing.unsaved_since.is_none() && !self.is_always_pinned {
                         self.discard();
                     }
                     return Err(error);
@@ -175,6 +180,7 @@ impl Content {
         // The file may be left with a log, which no pin matches.
         self.last_version.take_if(|_| !self.is_always_pinned);
         if let State::Writing(writing) = std::mem::take(&mut self.state) {
+            self.last_version = self.last_version.and(Some(writing.editor.version()));
             writing.editor.abandon();
         }
     }

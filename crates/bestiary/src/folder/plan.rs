@@ -150,6 +150,12 @@ impl Walk<'_> {
         let _source_loan =
             (direction == Direction::Restore).then(|| Loan::to_list(&source, &entry));
         let inside = list(&source)?;
+        if direction != Direction::Restore && inside.iter().any(|inner| inner == names::KEY) {
+            // Its key file has one of our own names, and the rest would be useless without that.
+            return Err(
+                io::Error::other("this is an encrypted folder already; copy it as it is").into()
+            );
+        }
 
         let old = match self.clear_way(name, Kind::Folder, has_parent)? {
             Way::Blocked => return Ok(()),

@@ -190,15 +190,35 @@ impl RealDirectory {
     fn store(&self, file: File, locked_by: Option<u32>) -> Arc<dyn Store> {
         Arc::new(OpenFile { file, locked_by, syncs_are_deferred: self.syncs_are_deferred.clone() })
     }
-}
 
-/// For a journal or a log that is in the way, as another user's is in a folder such as `/tmp`.
-fn stuck(sidecar: Sidecar, path: &Path, advice: &str) -> impl Fn(io::Error) -> io::Error {
-    move |error| {
-        let message = format!(
-            "the leftover {sidecar} {path:?} is in the way, and cannot be moved: {error}; {advice}"
-        );
-        io::Error::new(error.kind(), message)
+    /// Has `take` remove or rename a journal or a log, if its name still leads to the one that we know.
+    ///
+    /// Once a file has been moved, its writer and that of the next file of its name both come here. A lock
+    /// keeps one from taking, just after its check, a name that the other has given to a new journal.
+    fn take_name(
+        &self,
+        sidecar: Sidecar,
+        advice: &str,
+        take: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (path, start) = (sidecar.of(&self.path), Instant::now());
+        let file = path.is_file().then(|| File::open(&path).ok()).flatten();
+        let is_busy = |file| matches!(sys::try_lock(file, true), Err(TryLockError::WouldBlock));
+        while file.as_ref().is_some_and(is_busy) && start.elapsed() < Duration::from_secs(5) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let is_ours = self.holds(sidecar);
+        *locked(&self.known[sidecar as usize]) = None;
+        match if is_ours { take(&path) } else { Ok(()) } {
+            // It may be another user's, in a folder such as `/tmp`.
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                let message = format!(
+                    "the leftover {sidecar} {path:?} is in the way, and cannot be moved: {error}; {advice}"
+                );
+                Err(io::Error::new(error.kind(), message))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -240,19 +260,17 @@ impl Directory for RealDirectory {
     }
 
     fn remove(&self, sidecar: Sidecar) -> io::Result<()> {
-        let (path, is_ours) = (sidecar.of(&self.path), self.holds(sidecar));
-        *locked(&self.known[sidecar as usize]) = None;
         let advice = "the file does not need it, so ask its owner to remove it";
-        if is_ours { fs::remove_file(&path).map_err(stuck(sidecar, &path, advice)) } else { Ok(()) }
+        self.take_name(sidecar, advice, |path| fs::remove_file(path))
     }
 
     fn set_aside(&self, sidecar: Sidecar, id: &TransactionId) -> io::Result<()> {
         let after = |id| sidecar.of(&self.path.with_file_name(hex::encode(id)));
         // Two logs of one id may differ in their frames, so neither may replace the other.
         let is_taken = sidecar == Sidecar::Log && Status::of_name(&after(*id)).is_ok();
-        let (path, id) = (sidecar.of(&self.path), if is_taken { random()? } else { *id });
+        let id = if is_taken { random()? } else { *id };
         let advice = "another file may need it, so ask its owner to rename it";
-        fs::rename(&path, after(id)).map_err(stuck(sidecar, &path, advice))
+        self.take_name(sidecar, advice, |path| fs::rename(path, after(id)))
     }
 
     fn check_owner(&self) -> io::Result<()> {

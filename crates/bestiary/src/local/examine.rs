@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::directory::{Directory, Sidecar};
 use super::recovery::judge;
 use super::replay::{Replay, belongs};
-use super::scene::{Claim, Scene};
+use super::scene::{Claim, Scene, has_root};
 use super::view::View;
-use crate::format::journal::Unverified;
+use crate::format::journal::{Unverified, Update};
 use crate::format::record::Unlocked;
 use crate::format::unless_unsound;
 use crate::store::Store;
@@ -40,6 +40,13 @@ impl Beside {
             Some(Ok(view)) if is_outlived(scene, &view, log.as_ref())? => {
                 Ok(Self { journal: Some(Err(trouble)), log })
             }
+            // The header has an ordinary journal's id, so the log is from before that update.
+            Some(Ok(view))
+                if !view.journal.is_checkpoint
+                    && scene.claim(&view.journal.update.id) == Claim::Whole =>
+            {
+                Ok(Self { journal: Some(Ok(view)), log: None })
+            }
             journal => Ok(Self { journal, log }),
         }
     }
@@ -53,10 +60,15 @@ impl Beside {
 /// Under a torn header, a journal that seems to apply may be one that stayed behind from a commit before
 /// the log began. The log then decides, if it has or had any frame.
 fn is_outlived(scene: &Scene<'_>, view: &View, log: Option<&Arc<dyn Store>>) -> Result<bool> {
-    let id = view.journal.update.id;
+    let Update { id, old_root_salt, new_size, new_root_salt, .. } = view.journal.update;
     let Some(log) = log.filter(|_| scene.claim(&id) == Claim::Torn) else { return Ok(false) };
     let replay = unless_unsound(Replay::of(scene, log.clone(), None))?;
-    Ok(replay.is_some_and(|replay| replay.log.base.id != id && !replay.is_empty()))
+    let Some(replay) = replay.filter(|replay| !replay.is_empty()) else { return Ok(false) };
+    let base = &replay.log.base;
+    // An update that started from the log's base and reached the file came after the log.
+    let is_later = old_root_salt == base.root_salt
+        && has_root(&**scene.store, &base.header, new_size, new_root_salt)?;
+    Ok(base.id != id && !is_later)
 }
 
 /// Opens the header, or a copy of it in the journal or the log. Nothing is written.

@@ -20,6 +20,12 @@ pub(super) fn salvage_log(
     let verified = Preamble::read(log)?.map(|preamble| preamble.verify(log, file.keys.clone()));
     let verified = verified.transpose()?.flatten();
     let has_preamble = verified.is_some();
+    // A torn id has zeros, and is no damage.
+    let mut ids = verified.iter().flat_map(|log| log.base.id).zip(file.header.transaction);
+    if ids.any(|(theirs, found)| found != theirs && found != 0) {
+        faults
+            .push(Error::damaged("the header does not have the log's id, so the log may be stale"));
+    }
     // A preamble says nothing that the file does not. If it is made again wrongly, no frame holds.
     let remade = || {
         let (header, &Root { layout, salt: root_salt, .. }) = (file.header.clone(), root?);

@@ -48,9 +48,9 @@ fn a_restore_around_its_source_does_not_write_into_it() {
 #[test]
 fn our_own_names_are_refused() {
     let place = Place::with(&[("a", b"1"), ("a.bestiary-log", b"2"), ("d/.bestiary-key", b"3")]);
-    let refused = ["a.bestiary-log", "d/.bestiary-key"].map(|name| (name, "bestiary's own"));
+    let refused = [("a.bestiary-log", "bestiary's own"), ("d", "encrypted folder already")];
     assert_failures(&place.sync(&SyncOptions::new()), &refused);
-    assert_eq!(place.names("enc"), ".bestiary-key a d");
+    assert_eq!(place.names("enc"), ".bestiary-key a");
 }
 
 #[test]

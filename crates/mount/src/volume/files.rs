@@ -191,7 +191,9 @@ impl Volume {
     pub(super) fn after<T>(&self, id: Id, content: &mut Content, result: Result<T>) -> Result<T> {
         if let Err(error) = &result {
             let is_open = self.nodes().get(id).is_ok_and(|node| node.opens > 0);
-            let may_succeed = content.resume().is_ok() && (is_open || is_for_lack_of_space(error));
+            let is_worth_keeping =
+                is_open || is_for_lack_of_space(error) || content.is_always_pinned();
+            let may_succeed = content.resume().is_ok() && is_worth_keeping;
             if may_succeed || !content.is_writing() {
                 self.complain(id, error);
             } else if content.unsaved_for().is_some() {

@@ -270,7 +270,36 @@ fn an_earlier_checkpoint_s_journal_does_not_hide_a_log_under_a_torn_header() {
 #[test]
 fn a_log_is_not_given_up_for_rot_in_the_header_s_id() {
     let (file, log) = three_frames();
-    refused(&with_log(&flipped(&flipped(&file, 41), 42), &log));
+    let mut rotted = file.clone();
+    [41, 42].into_iter().for_each(|at| rotted[at] = if file[at] == 1 { 2 } else { 1 });
+    refused(&with_log(&rotted, &log));
+    let (saved, report) = salvage(&with_log(&rotted, &log), &options(1)).unwrap();
+    assert!(saved == b"bbb" && report.faults[0].to_string().contains("may be stale"));
+}
+
+/// A version that knows of no logs leaves a stale one beside its journal.
+#[test]
+fn a_stale_log_does_not_come_before_the_journal_of_a_later_update() {
+    let base = file(DATA + 9000);
+    let (_, log) = logged(&base, &[&|editor| editor.write_at(0, b"stale")]);
+    for step in 1.. {
+        let killed = Disk::holding(&base).fork(Some((step, Fault::Kill)));
+        drop(edit(&killed, &options(1)).and_then(committing(|editor| editor.set_len(5))));
+        if killed.state().steps < step {
+            break;
+        }
+        let (mut file, Some(journal)) = (killed.file_bytes(), killed.journal_bytes()) else {
+            continue;
+        };
+        let expected = look(&killed.fork(None), &options(1)).unwrap().1;
+        let disk = |file: &[u8]| with_log(file, &log).beside(Sidecar::Journal, &journal);
+        assert!(salvage(&disk(&file), &options(1)).unwrap().0 == expected, "{step}");
+        assert!(repair(&disk(&file), false).unwrap().report.is_intact(), "{step}");
+        if expected.len() == 5 {
+            file[..4096].fill(0);
+            assert_eq!(recover(&disk(&file), &options(1)).1, expected);
+        }
+    }
 }
 
 #[test]
