@@ -8,6 +8,7 @@ use super::replay::{Replay, belongs};
 use super::scene::{Claim, Scene, has_root};
 use super::view::View;
 use crate::format::journal::{Unverified, Update};
+use crate::format::log::Preamble;
 use crate::format::record::Unlocked;
 use crate::format::unless_unsound;
 use crate::store::Store;
@@ -40,11 +41,7 @@ impl Beside {
             Some(Ok(view)) if is_outlived(scene, &view, log.as_ref())? => {
                 Ok(Self { journal: Some(Err(trouble)), log })
             }
-            // The header has an ordinary journal's id, so the log is from before that update.
-            Some(Ok(view))
-                if !view.journal.is_checkpoint
-                    && scene.claim(&view.journal.update.id) == Claim::Whole =>
-            {
+            Some(Ok(view)) if is_stale(scene, &view, log.as_ref())? => {
                 Ok(Self { journal: Some(Ok(view)), log: None })
             }
             journal => Ok(Self { journal, log }),
@@ -69,6 +66,13 @@ fn is_outlived(scene: &Scene<'_>, view: &View, log: Option<&Arc<dyn Store>>) -> 
     let is_later = old_root_salt == base.root_salt
         && has_root(&**scene.store, &base.header, new_size, new_root_salt)?;
     Ok(base.id != id && !is_later)
+}
+
+/// Whether the log is from before an ordinary update, whose journal applies and is not outlived. Under a
+/// torn header, that cannot be known of a log without a preamble.
+fn is_stale(scene: &Scene<'_>, view: &View, log: Option<&Arc<dyn Store>>) -> Result<bool> {
+    let Some(log) = log.filter(|_| !view.journal.is_checkpoint) else { return Ok(false) };
+    Ok(scene.claim(&view.journal.update.id) == Claim::Whole || Preamble::read(&**log)?.is_some())
 }
 
 /// Opens the header, or a copy of it in the journal or the log. Nothing is written.

@@ -97,12 +97,18 @@ pub(crate) fn to_salvage(
         let beside = Beside::of(&scene)?;
         let is_checkpointed = beside.is_checkpointed();
         let log = beside.log.filter(|_| !is_checkpointed);
-        let file: Arc<dyn Source> = match (beside.journal, log.clone()) {
-            (journal, Some(log)) => unless_unsound(Replay::of(&scene, log, journal))?
-                .map_or(store.clone(), |replay| replay.base),
-            (Some(Ok(view)), None) if !view.needs_log() => Arc::new(view),
-            // The log is lost, so the salvage must still see the id, and say that changes may be too.
-            (Some(Ok(view)), None) => Arc::new(view.with_id()),
+        let mut journal = beside.journal;
+        if let Some(log) = &log {
+            if let Some(replay) = unless_unsound(Replay::of(&scene, log.clone(), journal))? {
+                return Ok(LocalFile { file: replay.base, log_to_salvage: Some(log.clone()) });
+            }
+            // The log is damaged or stale, and the journal may still put the records right.
+            journal = Beside::of(&scene)?.journal;
+        }
+        let file: Arc<dyn Source> = match journal {
+            Some(Ok(view)) if !view.needs_log() => Arc::new(view),
+            // The salvage must still see the id, and say that changes may be lost with the log.
+            Some(Ok(view)) => Arc::new(view.with_id()),
             _ => store.clone(),
         };
         Ok(LocalFile { file, log_to_salvage: log.map(|log| log as _) })
