@@ -19,6 +19,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+assert sys.platform == "linux"
+
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = ROOT / "target/release/bestiary"
 MIB = 1 << 20

@@ -8,6 +8,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,22 @@ def test_an_open_file_outlives_its_name(mount, is_synced, how):
         os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
         assert (os.pread(file, 99, 0), os.fstat(file).st_nlink) == (b"older", 0)
     eventually(lambda: not os.listdir("vault/.bestiary-open-files"))
+
+
+def test_a_file_that_is_being_replaced_always_opens(mount):
+    def replace(name):
+        for _ in range(100):
+            Path(name).write_text("whole")
+            os.rename(name, "mnt/f")
+
+    replace("mnt/new")
+    with ThreadPoolExecutor() as pool:
+        writers = [pool.submit(replace, f"mnt/{n}") for n in range(3)]
+        while not all(writer.done() for writer in writers):
+            assert Path("mnt/f").read_text() == "whole"
+    assert [writer.result() for writer in writers] == [None] * 3
+    eventually(lambda: not os.listdir("vault/.bestiary-open-files"))
+    assert "warning" not in mount.said()
 
 
 def test_modes_and_times_outlast_the_commits_that_follow_them(mount):
@@ -212,6 +229,7 @@ def test_slips_are_refused_before_anything_is_mounted(mount):
     ]:
         done = command("mount", *arguments.split(), check=False)
         assert (done.returncode, words in done.stderr.decode()) == (code, True), done.stderr
+    assert b"is mounted" in command("sync", "-k", "key", "plain", "vault", check=False).stderr
     mount.process.kill()
     mount.process.wait()
 

@@ -111,6 +111,37 @@ def test_changes_are_committed_without_being_asked(mount):
     assert [Path(f"mnt/{n}").read_text() for n in ("old", 39)] == ["after!", "39"]
 
 
+def test_a_commit_that_fails_keeps_its_changes_for_another_try(mount):
+    write_synced("mnt/a", b"old")
+    # No journal can be made while a folder has its name.
+    os.mkdir("vault/a.bestiary-journal")
+    Path("mnt/a").write_bytes(b"new")
+    eventually(lambda: "mnt/a: " in mount.said())
+    with opened("mnt/a") as file:
+        with pytest.raises(OSError, match="Errno"):
+            os.fsync(file)
+        os.rmdir("vault/a.bestiary-journal")
+        os.fsync(file)
+        mount.kill()
+    mount.start()
+    assert Path("mnt/a").read_bytes() == b"new"
+
+
+def test_a_wait_for_one_file_s_lock_holds_up_no_other(unmounted):
+    import fcntl
+
+    unmounted.start("--lock-timeout", "600")
+    write_synced("mnt/a", b"locked")
+    with opened("vault/a") as backing:
+        fcntl.flock(backing, fcntl.LOCK_EX)
+        waiter = subprocess.Popen(["cat", "mnt/a"], stdout=subprocess.PIPE)
+        Path("mnt/b").write_text("other")
+        eventually(Path("vault/b").exists)
+        os.unlink("mnt/b")
+        assert waiter.poll() is None
+    assert waiter.communicate()[0] == b"locked"
+
+
 @pytest.fixture
 def small_disk(unmounted):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", "vault"], check=True)
@@ -139,6 +170,15 @@ def test_a_full_disk_refuses_a_write_and_keeps_those_before_it(small_disk, mount
     write_synced("mnt/kept", bytes(20 << 20))
     mount.stop()
     mount.verify()
+
+
+@needs_root
+def test_the_gap_before_a_write_needs_room_too(small_disk, mount):
+    with opened("mnt/a") as a, opened("mnt/b") as b:
+        os.pwrite(a, b"x", 20 << 20)
+        with fails(errno.ENOSPC):
+            os.pwrite(b, b"x", 20 << 20)
+    mount.stop()
 
 
 @needs_root

@@ -130,6 +130,12 @@ impl Options {
         self.version.take()
     }
 
+    /// Makes the lock's timeout zero, and returns what it was. Not part of the public interface.
+    #[doc(hidden)]
+    pub fn take_lock_timeout(&mut self) -> Duration {
+        std::mem::take(&mut self.lock_timeout)
+    }
+
     pub(crate) fn new_cost(&self) -> Cost {
         self.cost.unwrap_or(Cost { memory_kib: 64 << 10, passes: 3, lanes: 4 })
     }

@@ -30,7 +30,7 @@ pub(crate) fn claim(top: &Path) -> Result<File> {
     match folder.try_lock() {
         Ok(()) => Ok(folder),
         Err(TryLockError::WouldBlock) => {
-            Err(Error::new(ErrorKind::Locked, "the folder is mounted already")
+            Err(Error::new(ErrorKind::Locked, "the folder is mounted already, or is being synced")
                 .with_hint("only one mount can change it; others need --read-only"))
         }
         Err(TryLockError::Error(error)) => Err(error.into()),
@@ -44,6 +44,14 @@ pub(crate) fn make_hideout(top: &Path) -> io::Result<()> {
         Err(error) if error.kind() != NotFound => Err(error),
         _ => fs::DirBuilder::new().mode(0o700).create(hideout),
     }
+}
+
+/// Fails unless a file at `path` could have a journal, without which it could not be changed.
+pub(crate) fn check_length(path: &Path) -> Result<()> {
+    const PATH_MAX: usize = 4096;
+    let is_too_long = path.file_name().is_some_and(|name| name.len() > LONGEST_NAME)
+        || path.as_os_str().len() + SIDECARS[0].len() >= PATH_MAX;
+    if is_too_long { refuse(Errno::NAMETOOLONG) } else { Ok(()) }
 }
 
 fn sidecars(path: &Path) -> [PathBuf; 2] {

@@ -1,4 +1,4 @@
-//! What the backing files that are open cost in memory, descriptors and disk space.
+//! What the backing files that are open cost in memory, descriptors, disk space and time.
 
 use std::time::{Duration, Instant};
 
@@ -8,12 +8,16 @@ use crate::nodes::Id;
 
 /// The memory that open files may hold. Commits under way, and the allocator, need as much again.
 const MEMORY: usize = 80 << 20;
+/// No more files may have unsaved changes than can be committed in about this time.
+const BACKLOG: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Cost {
     pub(crate) memory: usize,
     /// The disk space that committing the file may take.
     pub(crate) space: u64,
+    /// How many commits that wait for the disk it still needs: one or none.
+    pub(crate) commits: usize,
 }
 
 pub(crate) struct Budget {
@@ -21,6 +25,7 @@ pub(crate) struct Budget {
     open: LruCache<Id, (Cost, Instant)>,
     total: Cost,
     most_files: usize,
+    most_commits: usize,
 }
 
 impl Budget {
@@ -28,7 +33,7 @@ impl Budget {
     pub(crate) fn new(descriptors: u64) -> Self {
         // A file may have a log and a temporary file open beside it.
         let most_files = (descriptors.saturating_sub(32) / 3).clamp(1, 2048) as usize;
-        Self { open: LruCache::unbounded(), total: Cost::default(), most_files }
+        Self { open: LruCache::unbounded(), total: Cost::default(), most_files, most_commits: 512 }
     }
 
     /// Notes a use of a file, and what it costs now.
@@ -36,6 +41,7 @@ impl Budget {
         self.release(id);
         self.total.memory += cost.memory;
         self.total.space += cost.space;
+        self.total.commits += cost.commits;
         self.open.put(id, (cost, Instant::now()));
     }
 
@@ -43,6 +49,7 @@ impl Budget {
         if let Some((cost, _)) = self.open.pop(&id) {
             self.total.memory -= cost.memory;
             self.total.space -= cost.space;
+            self.total.commits -= cost.commits;
         }
     }
 
@@ -61,13 +68,25 @@ impl Budget {
 
     /// The files to close to get back within the budget: those that have gone unused the longest.
     pub(crate) fn surplus(&self) -> Vec<Id> {
-        let (mut memory, mut files) = (self.total.memory, self.open.len());
-        let is_over = |(_, (cost, _)): &(_, &(Cost, _))| {
-            let is_over = memory > MEMORY || files > self.most_files;
-            (memory, files) = (memory - cost.memory, files - 1);
-            is_over
-        };
-        self.open.iter().rev().take_while(is_over).map(|(&id, _)| id).collect()
+        let (mut left, mut files, mut surplus) = (self.total, self.open.len(), Vec::new());
+        for (&id, (cost, _)) in self.open.iter().rev() {
+            let is_over = left.memory > MEMORY || files > self.most_files;
+            if !is_over && left.commits <= self.most_commits {
+                break;
+            }
+            if is_over || cost.commits > 0 {
+                (left.memory, left.commits) =
+                    (left.memory - cost.memory, left.commits - cost.commits);
+                files -= 1;
+                surplus.push(id);
+            }
+        }
+        surplus
+    }
+
+    /// Notes how long some commits took together.
+    pub(crate) fn learn(&mut self, commits: usize, time: Duration) {
+        self.most_commits = ((BACKLOG.div_duration_f64(time) * commits as f64) as usize).max(32);
     }
 
     pub(crate) fn ids(&self) -> Vec<Id> {

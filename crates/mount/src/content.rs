@@ -45,6 +45,8 @@ pub(crate) struct Writing {
     is_hidden: bool,
     /// When the oldest change that is only in memory was made.
     unsaved_since: Option<Instant>,
+    /// When closing it first failed, if it has.
+    failing_since: Option<Instant>,
     /// The last version that was committed, and its length.
     committed: (VersionId, u64),
     /// The bytes of the records that the log has changed. One may be counted twice.
@@ -66,10 +68,6 @@ impl Content {
         matches!(self.state, State::Closed)
     }
 
-    pub(crate) fn is_always_pinned(&self) -> bool {
-        self.is_always_pinned
-    }
-
     pub(crate) fn is_lost(&self) -> bool {
         matches!(self.state, State::Lost)
     }
@@ -86,6 +84,12 @@ impl Content {
     pub(crate) fn unsaved_for(&self) -> Option<Duration> {
         let State::Writing(writing) = &self.state else { return None };
         writing.unsaved_since.map(|since| since.elapsed())
+    }
+
+    /// For how long every attempt to close it has failed.
+    pub(crate) fn failing_for(&self) -> Option<Duration> {
+        let State::Writing(writing) = &self.state else { return None };
+        writing.failing_since.map(|since| since.elapsed())
     }
 
     /// If `is_pinned`, the file must be as it was when it was last closed.
@@ -116,8 +120,15 @@ impl Content {
         editor.be_frugal();
         editor.defer_syncs(is_hidden);
         let (committed, _hold) = ((editor.version(), editor.len()), Box::new(hold));
-        let writing =
-            Writing { editor, is_hidden, unsaved_since: None, committed, logged: 0, _hold };
+        let writing = Writing {
+            editor,
+            is_hidden,
+            unsaved_since: None,
+            failing_since: None,
+            committed,
+            logged: 0,
+            _hold,
+        };
         (self.state, self.edits) = (State::Writing(writing.into()), self.edits + 1);
         Ok(())
     }
@@ -161,6 +172,7 @@ impl Content {
             State::Writing(writing) => match writing.editor.commit() {
                 Ok(version) => self.last_version = Some(version),
                 Err(error) => {
+                    writing.failing_since.get_or_insert_with(Instant::now);
                     // What has been synced is in the log, where the next to open the file finds it.
                     // Under a pin it could not be opened again, though.
                     if writing.unsaved_since.is_none() && !self.is_always_pinned {
@@ -199,7 +211,9 @@ impl Content {
     /// Nothing, unless the backing file is open and could be closed.
     pub(crate) fn cost(&self) -> Option<Cost> {
         match &self.state {
-            State::Reading(reader) => Some(Cost { memory: OVERHEAD + reader.memory(), space: 0 }),
+            State::Reading(reader) => {
+                Some(Cost { memory: OVERHEAD + reader.memory(), ..Cost::default() })
+            }
             State::Writing(writing) => Some(writing.cost()),
             _ => None,
         }
@@ -234,7 +248,8 @@ impl Writing {
         let waiting = self.editor.memory().0 as u64;
         // A hidden file gets no log, as a commit without syncs costs little.
         if self.is_hidden { self.editor.commit().map(drop) } else { self.editor.sync() }?;
-        (self.unsaved_since, self.logged) = (None, self.logged + waiting);
+        (self.unsaved_since, self.failing_since) = (None, None);
+        self.logged += waiting;
         if self.editor.version() != self.committed.0 {
             (self.committed, self.logged) = ((self.editor.version(), self.len()), 0);
         }
@@ -247,7 +262,8 @@ impl Writing {
         let journal = (waiting as u64 + self.logged).min(old_len);
         let growth = self.len().saturating_sub(old_len);
         let space = journal + self.logged.min(self.len()) + growth + growth / 1024;
-        Cost { memory: OVERHEAD + waiting + rest, space }
+        let commits = (self.unsaved_since.is_some() && !self.is_hidden).into();
+        Cost { memory: OVERHEAD + waiting + rest, space, commits }
     }
 }
 

@@ -126,7 +126,7 @@ impl Filesystem for Fuse {
         reply: ReplyAttr,
     ) {
         let new = NewAttributes { len, mode, user, group, accessed, modified };
-        described(reply, self.volume.set_attributes(id.0, new));
+        described(reply, self.volume.patiently(|volume| volume.set_attributes(id.0, new)));
     }
 
     fn readlink(&self, _: &Request, id: INodeNo, reply: ReplyData) {
@@ -181,11 +181,11 @@ impl Filesystem for Fuse {
     }
 
     fn unlink(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        done(reply, self.volume.remove(parent.0, name));
+        done(reply, self.volume.patiently(|volume| volume.remove(parent.0, name)));
     }
 
     fn rmdir(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEmpty) {
-        done(reply, self.volume.remove(parent.0, name));
+        done(reply, self.volume.patiently(|volume| volume.remove(parent.0, name)));
     }
 
     fn rename(
@@ -204,7 +204,9 @@ impl Filesystem for Fuse {
         }
         done(
             reply,
-            self.volume.rename((parent.0, name), (new_parent.0, new_name), flags.is_empty()),
+            self.volume.patiently(|volume| {
+                volume.rename((parent.0, name), (new_parent.0, new_name), flags.is_empty())
+            }),
         );
     }
 
@@ -229,7 +231,7 @@ impl Filesystem for Fuse {
 
     fn open(&self, _: &Request, id: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         let handle = handle_for(flags.0);
-        match self.volume.open(id.0, is_to_write(handle)) {
+        match self.volume.patiently(|volume| volume.open(id.0, is_to_write(handle))) {
             Ok(()) => reply.opened(handle, FopenFlags::empty()),
             Err(error) => reply.error(errno(error)),
         }
@@ -262,7 +264,7 @@ impl Filesystem for Fuse {
         thread_local!(static BUFFER: RefCell<Buffer> = RefCell::default());
         BUFFER.with_borrow_mut(|buffer| {
             buffer.resize(len as usize);
-            match self.volume.read(id.0, offset, buffer) {
+            match self.volume.patiently(|volume| volume.read(id.0, offset, buffer)) {
                 Ok(read) => reply.data(&buffer[..read]),
                 Err(error) => reply.error(errno(error)),
             }
@@ -281,7 +283,7 @@ impl Filesystem for Fuse {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        match self.volume.write(id.0, offset, bytes) {
+        match self.volume.patiently(|volume| volume.write(id.0, offset, bytes)) {
             Ok(()) => reply.written(bytes.len() as u32),
             Err(error) => reply.error(errno(error)),
         }
@@ -301,7 +303,10 @@ impl Filesystem for Fuse {
         if mode != 0 {
             return reply.error(Errno::EOPNOTSUPP);
         }
-        done(reply, self.volume.extend(id.0, offset.saturating_add(len)));
+        done(
+            reply,
+            self.volume.patiently(|volume| volume.extend(id.0, offset.saturating_add(len))),
+        );
     }
 
     fn fsync(&self, _: &Request, id: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {

@@ -28,7 +28,7 @@ pub(crate) enum Home {
     /// In the hideout, because it is new. It is written without waiting for the disk, and takes its name
     /// once it is durable. So a power cut never leaves a name on a damaged file.
     Draft,
-    /// In the hideout, because it was removed while a program had it open.
+    /// In the hideout, because it lost its name while a program had it open, or was about to open it.
     Orphan,
     Gone,
     /// It is the one file that is served.
@@ -58,11 +58,20 @@ pub(crate) struct Node {
     pub(crate) opens: usize,
     pub(crate) writers: usize,
     pub(crate) shown: Option<Shown>,
+    /// Whether changes to it, or a new file in it, have been lost, and no `fsync` has said so yet.
+    pub(crate) owes_an_error: bool,
     /// The attributes last given out.
     pub(crate) last_attributes: Option<FileAttr>,
     /// The last error reported, so that one which repeats is told once.
     pub(crate) last_complaint: String,
     pub(crate) content: Arc<RwLock<Content>>,
+}
+
+impl Node {
+    /// Whether it is an orphan that nothing can reach any more.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.home == Home::Orphan && (self.lookups, self.opens) == (0, 0)
+    }
 }
 
 pub(crate) struct Nodes {
@@ -96,6 +105,7 @@ impl Nodes {
             opens: 0,
             writers: 0,
             shown: None,
+            owes_an_error: false,
             last_attributes: None,
             last_complaint: String::new(),
             content: Arc::default(),
@@ -189,6 +199,7 @@ impl Nodes {
             && (node.lookups, node.opens) == (0, 0)
             && node.children.is_empty()
             && node.shown.is_none()
+            && !(node.owes_an_error && node.home == Home::Named)
             && matches!(node.home, Home::Named | Home::Gone)
             && !self.budget.has(id)
             && id != ROOT

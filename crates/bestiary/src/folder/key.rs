@@ -115,7 +115,7 @@ impl Folder {
     /// **That revokes nobody who has ever opened the folder**, since its key stays the same.
     pub fn key_file(path: impl AsRef<Path>, options: &Options) -> Result<PathBuf> {
         let path = path.as_ref();
-        if !path.is_dir() {
+        if path.join(names::KEY).symlink_metadata().is_err() {
             return Ok(path.into());
         }
         refuse_pin(options)?;
@@ -182,11 +182,12 @@ fn naming_key(error: Error) -> Error {
 }
 
 /// Points someone who has named a part of an encrypted folder to its top.
-pub(super) fn hinting_at_top(path: &Path, error: Error) -> Error {
+pub(super) fn pointing_to_top(path: &Path, error: Error) -> Error {
     if path.parent().and_then(encrypted_folder_around).is_none() {
         return error;
     }
-    error.with_hint("it is inside an encrypted folder, which is opened from its top")
+    let advice = "it is inside an encrypted folder, which is opened from its top";
+    if error.as_io().is_some() { error.with_advice(advice) } else { error.with_hint(advice) }
 }
 
 fn refuse_pin(options: &Options) -> Result<()> {
@@ -208,14 +209,20 @@ fn real_folder(path: &Path) -> Result<PathBuf> {
 /// The folder's key file. A link in its place could lead a change of keys to a file elsewhere.
 fn key_file_in(folder: &Path) -> Result<PathBuf> {
     let path = folder.join(names::KEY);
-    let fault = match path.symlink_metadata() {
-        Ok(found) if found.is_file() => return has_companion(&path).map(|_| path),
-        Ok(_) => format!("its {} is not a regular file", names::KEY),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            format!("it has no {}", names::KEY)
+    match path.symlink_metadata() {
+        Ok(found) if found.is_file() => has_companion(&path).map(|_| path),
+        Ok(_) => {
+            let message = format!("the folder's {} is not a regular file", names::KEY);
+            Err(Error::new(ErrorKind::NotBestiary, message))
         }
-        Err(error) => return Err(error.into()),
-    };
-    let message = format!("this is not an encrypted folder: {fault}");
-    Err(hinting_at_top(folder, Error::new(ErrorKind::NotBestiary, message)))
+        // A plain folder is no sign of damage, and has always been a failure of I/O.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let message = format!("this is not an encrypted folder: it has no {}", names::KEY);
+            Err(pointing_to_top(
+                folder,
+                io::Error::new(io::ErrorKind::IsADirectory, message).into(),
+            ))
+        }
+        Err(error) => Err(error.into()),
+    }
 }

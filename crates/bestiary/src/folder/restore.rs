@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::compare::Plain;
 use super::ends::{Ends, Protected, encrypted_folder_around};
 use super::entry::open_reader;
-use super::key::{Folder, hinting_at_top};
+use super::key::{Folder, pointing_to_top};
 use super::mirror::{self, Done, Pair};
 use super::plan::{Direction, Task};
 use super::summary::Summary;
@@ -89,7 +89,7 @@ fn restore_file(pair: &Pair<'_>) -> Result<Done> {
     let reader = open_reader(&pair.source, &pair.entry, pair.options);
     let reader = reader.map_err(|error| match error.kind() {
         _ if pair.task.ends.is_tree => Folder::blame_file(error),
-        ErrorKind::WrongKey => hinting_at_top(&pair.source, error),
+        ErrorKind::WrongKey => pointing_to_top(&pair.source, error),
         _ => error,
     })?;
     if holds_already(pair, &reader)? {

@@ -1,5 +1,6 @@
 //! Making an encrypted file or folder match a plain one.
 
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use super::compare::Plain;
@@ -10,7 +11,7 @@ use super::mirror::{self, Done, Pair};
 use super::names;
 use super::plan::{Direction, Task};
 use super::summary::{Change, Summary};
-use crate::sys::{Status, tree};
+use crate::sys::{self, Status, tree};
 use crate::{Editor, Error, ErrorKind, Options, Reader, Result};
 
 /// How [`sync`] goes about its work. Everything is off at first.
@@ -72,6 +73,7 @@ pub fn sync(
         true if how.dry_run && Folder::would_create(&ends.target)? => None,
         true => Some(Folder::open_or_create(&ends.target, options)?),
     };
+    let _no_mount = folder.as_ref().filter(|_| !how.dry_run).map(keep_mounts_out).transpose()?;
     let task = Task {
         ends: &ends,
         options: folder.as_ref().map_or(options, Folder::options),
@@ -81,6 +83,16 @@ pub fn sync(
         protected: Protected::new(&how.protected),
     };
     mirror::run(&task, |pair| sync_file(pair, how))
+}
+
+/// A writable mount locks its folder, since it has new files there that nobody else can see yet.
+fn keep_mounts_out(folder: &Folder) -> Result<Option<File>> {
+    let Ok(top) = File::open(folder.path()) else { return Ok(None) };
+    if let Err(TryLockError::WouldBlock) = sys::try_lock(&top, false) {
+        return Err(Error::new(ErrorKind::Locked, "the folder is mounted")
+            .with_hint("unmount it first, or copy the files into the mount"));
+    }
+    Ok(Some(top))
 }
 
 fn check(ends: &Ends, options: &Options) -> Result<()> {

@@ -23,7 +23,7 @@ fn an_empty_or_missing_folder_becomes_ours_and_no_other_does() {
     }
     let error = Folder::open_or_create(place.path(), &options()).unwrap_err();
     assert_eq!(error.to_string(), "the folder is not empty, and has no .bestiary-key");
-    assert_eq!(Folder::open(place.path(), &options()).unwrap_err().kind(), ErrorKind::NotBestiary);
+    assert_eq!(Folder::open(place.path(), &options()).unwrap_err().kind(), ErrorKind::Io);
     assert!(Folder::open_or_create(path("new"), &Options::new()).is_err() && !path("new").exists());
 }
 

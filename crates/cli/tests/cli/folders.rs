@@ -48,7 +48,7 @@ fn a_failure_is_named_and_the_others_go_on() {
     folder.run("sync -k k --checksum p e").says(0, "d/b: the encrypted copy was damaged");
     folder.shell("mkfifo p/pipe && bestiary sync -k k p e").says(0, "pipe: a device, FIFO");
     folder.run("verify -k k e").ok();
-    folder.run("verify -k k p").says(4, "not an encrypted folder");
+    folder.run("verify -k k p").says(1, "not an encrypted folder");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::Path;
 use std::time::SystemTime;
 
-use bestiary::{Result, sys};
+use bestiary::{Info, Result, sys};
 use fuser::{FileAttr, FileType, INodeNo, TimeOrNow};
 use rustix::fs::StatVfs;
 use rustix::io::Errno;
@@ -21,6 +21,7 @@ use crate::shared;
 const BLOCK: u32 = 64 << 10;
 
 /// What a program asks to have changed.
+#[derive(Clone, Copy)]
 pub(crate) struct NewAttributes {
     pub(crate) len: Option<u64>,
     pub(crate) mode: Option<u32>,
@@ -51,11 +52,15 @@ impl Volume {
         let content = shared(&file);
         let (mut attributes, path) = (self.backing_attributes(id)?, self.path(id)?);
         if attributes.kind == FileType::RegularFile {
-            let len = if content.is_closed() { stated_len(&path) } else { content.len().ok() };
+            let stated = content.is_closed().then(|| stated(&path)).flatten();
+            let finished = stated.as_ref().filter(|info| !info.in_update).and_then(|info| info.len);
+            let len = content.len().ok().or(finished);
             drop(content);
-            // A file that does not open must still be listed and removed. It shows its size on the disk.
             let verified = || self.reading(id, |content| content.len()).ok();
-            attributes.size = len.or_else(verified).unwrap_or(attributes.size);
+            // A file that is locked or damaged must still be listed, with the best size that there is.
+            let last = || Some(self.nodes().get(id).ok()?.last_attributes?.size);
+            let len = len.or_else(verified).or_else(|| stated?.len).or_else(last);
+            attributes.size = len.unwrap_or(attributes.size);
         }
         attributes.blocks = attributes.size.div_ceil(512);
         self.nodes().get(id)?.last_attributes = Some(attributes);
@@ -145,8 +150,7 @@ impl Volume {
     }
 }
 
-/// The length that a finished file claims. It is proved when the file is opened, before any is read.
-fn stated_len(path: &Path) -> Option<u64> {
-    let info = bestiary::inspect(File::open(path).ok()?).ok()?;
-    info.len.filter(|_| !info.in_update)
+/// What a file says of itself. Its length is proved when it is opened, before any of it is read.
+fn stated(path: &Path) -> Option<Info> {
+    bestiary::inspect(File::open(path).ok()?).ok()
 }

@@ -49,10 +49,7 @@ impl Volume {
     fn write_empty(&self, id: Id, parent: Id, mode: u32) -> Result<()> {
         let (_hold, path) = (self.hold(ROOT)?, self.path(id)?);
         let (file, folder) = (File::create_new(&path)?, self.path(parent)?.metadata()?);
-        if file.metadata()?.dev() != folder.dev() {
-            // It could never be renamed into that folder.
-            return refuse(Errno::XDEV);
-        }
+        self.check_same_disk(parent)?;
         if folder.mode() & SET_GROUP_ID != 0 {
             drop(fchown(&file, None, Some(folder.gid())));
         }
@@ -60,6 +57,12 @@ impl Volume {
         // This fails only where there are no modes to set.
         drop(backing::set_mode(&path, mode & 0o7777));
         Ok(())
+    }
+
+    /// Fails if a draft could never be renamed into `folder`.
+    pub(super) fn check_same_disk(&self, folder: Id) -> Result<()> {
+        let is_same = self.path(folder)?.metadata()?.dev() == self.base.metadata()?.dev();
+        if is_same { Ok(()) } else { refuse(Errno::XDEV) }
     }
 
     /// Makes a draft durable under its name.

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use bestiary::{Error, Result, sys};
 use rustix::io::Errno;
@@ -14,6 +15,8 @@ use crate::{backing, exclusive, shared};
 
 /// The disk space that is left free, so that a log can be started and a file cut short.
 const RESERVE: u64 = 2 << 20;
+/// How long a commit that fails is tried again, once no program has the file open.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 impl Volume {
     /// Fails if the file's header or root does not verify, so that no program trusts its size.
@@ -38,14 +41,14 @@ impl Volume {
         let _tree = shared(&self.tree);
         let file = self.content(id)?;
         let mut content = exclusive(&file);
-        let (opens, home) = {
+        let is_done_with = {
             let mut nodes = self.nodes();
             let node = nodes.get(id)?;
             node.opens -= 1;
             node.writers -= usize::from(was_to_write);
-            (node.opens, node.home)
+            node.is_abandoned() || (node.opens == 0 && content.is_lost())
         };
-        if opens == 0 && (home == Home::Orphan || content.is_lost()) {
+        if is_done_with {
             self.discard(id, &mut content);
         }
         Ok(())
@@ -71,7 +74,9 @@ impl Volume {
 
     pub(crate) fn write(&self, id: Id, offset: u64, bytes: &[u8]) -> Result<()> {
         let _tree = shared(&self.tree);
-        self.check_room(bytes.len() as u64)?;
+        let len = if offset > 0 { self.reading(id, |content| content.len())? } else { 0 };
+        let gap = offset.saturating_sub(len);
+        self.check_room(gap.saturating_add(bytes.len() as u64))?;
         self.changing(id, |writing| writing.write_at(offset, bytes))
     }
 
@@ -94,6 +99,7 @@ impl Volume {
         let _tree = shared(&self.tree);
         let file = self.content(id)?;
         let mut content = exclusive(&file);
+        self.tell_of_loss(id)?;
         match self.home(id)? {
             _ if content.is_lost() => refuse(Errno::IO),
             Home::Draft => self.settle(id, &mut content),
@@ -105,6 +111,15 @@ impl Volume {
                 Ok(sys::sync_directory(path.parent().unwrap_or(&path))?)
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Fails once after changes have been lost, even if their writer has gone, as Linux's own `fsync` does.
+    pub(super) fn tell_of_loss(&self, id: Id) -> Result<()> {
+        if std::mem::take(&mut self.nodes().get(id)?.owes_an_error) {
+            refuse(Errno::IO)
+        } else {
+            Ok(())
         }
     }
 
@@ -182,6 +197,7 @@ impl Volume {
         if !content.is_writing() && !content.is_lost() {
             let is_hidden = matches!(self.home(id)?, Home::Draft | Home::Orphan);
             let (path, is_pinned, hold) = (self.path(id)?, self.is_pinned(id)?, self.hold(id)?);
+            backing::check_length(&path)?;
             content.open_to_write(&path, &self.options, is_pinned, is_hidden, hold)?;
         }
         content.writing().ok_or_else(|| error_of(Errno::IO))
@@ -191,10 +207,9 @@ impl Volume {
     pub(super) fn after<T>(&self, id: Id, content: &mut Content, result: Result<T>) -> Result<T> {
         if let Err(error) = &result {
             let is_open = self.nodes().get(id).is_ok_and(|node| node.opens > 0);
-            let is_worth_keeping =
-                is_open || is_for_lack_of_space(error) || content.is_always_pinned();
-            let may_succeed = content.resume().is_ok() && is_worth_keeping;
-            if may_succeed || !content.is_writing() {
+            let has_hope =
+                is_open || is_for_lack_of_space(error) || content.failing_for() < Some(PATIENCE);
+            if (content.resume().is_ok() && has_hope) || !content.is_writing() {
                 self.complain(id, error);
             } else if content.unsaved_for().is_some() {
                 self.give_up(id, content, error);
@@ -210,7 +225,13 @@ impl Volume {
     pub(super) fn give_up(&self, id: Id, content: &mut Content, cause: &Error) {
         self.has_lost_changes.store(true, Ordering::SeqCst);
         self.complain(id, &lost(cause));
-        let is_open = self.nodes().get(id).is_ok_and(|node| node.opens > 0);
+        let mut nodes = self.nodes();
+        let Ok(node) = nodes.get(id) else { return content.discard() };
+        // A draft is lost whole, so it is its folder that must tell.
+        let (is_open, teller) =
+            (node.opens > 0, if node.home == Home::Draft { node.parent } else { id });
+        _ = nodes.get(teller).map(|teller| teller.owes_an_error = true);
+        drop(nodes);
         if is_open { content.lose() } else { self.discard(id, content) }
     }
 

@@ -14,8 +14,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, RwLock};
+use std::time::{Duration, Instant};
 
-use bestiary::{Error, Folder, Options, Reader, Result, Source};
+use bestiary::{Error, ErrorKind, Folder, Options, Reader, Result, Source};
 use fuser::FileType;
 use rustix::io::Errno;
 
@@ -24,7 +25,7 @@ pub(crate) use self::names::Listing;
 use crate::backing;
 use crate::budget::Budget;
 use crate::content::Content;
-use crate::errors::refuse;
+use crate::errors::{errno_of, refuse};
 use crate::hold::Hold;
 use crate::locked;
 use crate::nodes::{Home, Id, Nodes, ROOT};
@@ -47,7 +48,9 @@ pub(crate) struct Volume {
     /// Held exclusively to move or remove a name, so that any other holder can rely on a path.
     tree: RwLock<()>,
     nodes: Arc<Mutex<Nodes>>,
+    /// They wait for no lock, since the tree and a content are locked meanwhile.
     options: Options,
+    lock_timeout: Duration,
     /// The folder in which there is disk space to be had.
     base: PathBuf,
     /// The served folder, open and locked, if this mount may change it.
@@ -69,7 +72,7 @@ impl Volume {
         report: Report,
     ) -> Result<Self> {
         let (mut claim, is_disk) = (None, matches!(served, Served::Disk(..)));
-        let (nodes, base, options) = match served {
+        let (nodes, base, mut options) = match served {
             Served::Folder(folder) => {
                 claim = (!is_read_only).then(|| backing::claim(folder.path())).transpose()?;
                 let nodes = Nodes::new(folder.path(), FileType::Directory, Home::Named, budget);
@@ -94,6 +97,7 @@ impl Volume {
         let volume = Self {
             tree: RwLock::default(),
             nodes: Arc::new(nodes.into()),
+            lock_timeout: options.take_lock_timeout(),
             options,
             base,
             claim,
@@ -119,6 +123,21 @@ impl Volume {
         if self.is_read_only() { refuse(Errno::ROFS) } else { Ok(()) }
     }
 
+    /// Tries a request again for as long as another program's lock is in its way, up to the timeout.
+    pub(crate) fn patiently<T>(&self, mut request: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+        let start = Instant::now();
+        loop {
+            match request(self) {
+                Err(error)
+                    if error.kind() == ErrorKind::Locked && start.elapsed() < self.lock_timeout =>
+                {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                result => return result,
+            }
+        }
+    }
+
     fn nodes(&self) -> MutexGuard<'_, Nodes> {
         locked(&self.nodes)
     }
@@ -141,6 +160,12 @@ impl Volume {
 
     /// Reports an error, unless it is this file's last one again.
     fn complain(&self, id: Id, error: &Error) {
+        // A lock is waited for, and the kernel looks a name up again if its node has gone.
+        if error.kind() == ErrorKind::Locked
+            || (error.as_io().is_some() && errno_of(error) == Errno::STALE)
+        {
+            return;
+        }
         let (mut nodes, words) = (self.nodes(), error.to_string());
         let path = nodes.shown_path(id);
         let last = nodes.get(id).map(|node| std::mem::replace(&mut node.last_complaint, words));

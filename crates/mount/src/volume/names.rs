@@ -13,7 +13,7 @@ use rustix::fs::{CWD, Mode};
 use rustix::io::Errno;
 
 use super::Volume;
-use crate::backing::{self, LONGEST_NAME};
+use crate::backing;
 use crate::errors::{error_of, refuse};
 use crate::nodes::{Home, Id, ROOT};
 use crate::{exclusive, shared};
@@ -55,7 +55,12 @@ impl Volume {
     }
 
     pub(crate) fn forget(&self, id: Id, lookups: u64) {
-        self.nodes().forget(id, lookups);
+        let mut nodes = self.nodes();
+        nodes.forget(id, lookups);
+        let abandoned = nodes.get(id).ok().filter(|node| node.is_abandoned());
+        let file = abandoned.map(|node| node.content.clone());
+        drop(nodes);
+        file.inspect(|file| self.discard(id, &mut exclusive(file)));
     }
 
     pub(crate) fn list(&self, id: Id) -> Result<Listing> {
@@ -89,9 +94,7 @@ impl Volume {
 
     fn check_new_name(&self, parent: Id, name: &OsStr) -> Result<()> {
         self.check_changeable(parent)?;
-        if name.len() > LONGEST_NAME {
-            return refuse(Errno::NAMETOOLONG);
-        }
+        backing::check_length(&self.path(parent)?.join(name))?;
         if Folder::is_reserved(name) { refuse(Errno::INVAL) } else { Ok(()) }
     }
 
@@ -150,7 +153,7 @@ impl Volume {
         let found = self.existing(parent, name)?;
         let (id, path) = (found.1, self.path(parent)?.join(name));
         let (kind, home) = self.kind_and_home(id)?;
-        self.displace(id, || match kind {
+        self.displace(id, false, || match kind {
             FileType::Directory => fs::remove_dir(&path),
             _ if home == Home::Draft => Ok(()),
             _ => fs::remove_file(&path),
@@ -180,11 +183,13 @@ impl Volume {
         let is_named = self.home(id)? == Home::Named;
         if is_named {
             self.prepare_to_move(id)?;
+        } else {
+            self.check_same_disk(new_parent)?;
         }
         let (from, to) = (self.path(id)?, self.path(new_parent)?.join(new_name));
         let rename = || if is_named { fs::rename(&from, &to) } else { Ok(()) };
         match target_id {
-            Some(target) => self.displace(target, rename)?,
+            Some(target) => self.displace(target, true, rename)?,
             None => rename()?,
         }
         let mut nodes = self.nodes();
@@ -220,33 +225,49 @@ impl Volume {
         Ok(())
     }
 
-    /// Has `take_name` remove or replace a node's backing file. One that is open lives on as an orphan.
-    fn displace(&self, id: Id, take_name: impl FnOnce() -> io::Result<()>) -> Result<()> {
+    /// Has `take_name` remove or replace a node's backing file.
+    ///
+    /// One that is open lives on as an orphan. So does one that `is_replaced`, if that is cheap, since a
+    /// program may be between finding it and opening it, and must get the old file or the new.
+    fn displace(
+        &self,
+        id: Id,
+        is_replaced: bool,
+        take_name: impl FnOnce() -> io::Result<()>,
+    ) -> Result<()> {
         let ((kind, home), path) = (self.kind_and_home(id)?, self.path(id)?);
-        let is_open = self.nodes().get(id)?.opens > 0;
         if kind == FileType::Directory {
             if !self.nodes().unlisted_children(id).is_empty() {
                 return refuse(Errno::NOTEMPTY);
             }
             backing::clear_leftovers(&path)?;
         }
-        if is_open && home == Home::Named {
-            self.prepare_to_move(id)?;
-            let (_hold, hidden) = (self.hold(ROOT)?, self.nodes().hidden_path(id));
+        let is_open = self.nodes().get(id)?.opens > 0;
+        let mut lives_on = is_open || (is_replaced && kind == FileType::RegularFile);
+        let (_hold, hidden) = (self.hold(ROOT)?, self.nodes().hidden_path(id));
+        if lives_on && home == Home::Named {
             // A second link lets the name pass to its new file in one step. Not every disk has those.
-            fs::hard_link(&path, &hidden)
-                .or_else(|_| fs::copy(&path, &hidden).map(drop))
-                .and_then(|()| take_name())
-                .inspect_err(|_| drop(fs::remove_file(&hidden)))?;
-        } else {
-            take_name()?;
+            let link = || fs::hard_link(&path, &hidden);
+            if is_open {
+                self.prepare_to_move(id)?;
+                let kept = link().or_else(|_| fs::copy(&path, &hidden).map(drop));
+                kept.inspect_err(|_| drop(fs::remove_file(&hidden)))?;
+            } else {
+                let is_clean =
+                    !shared(&*self.content(id)?).is_writing() && !backing::has_sidecar(&path);
+                lives_on = is_clean && link().is_ok();
+            }
         }
-        if is_open {
-            self.nodes().detach(id, Home::Orphan);
-        } else {
+        if let Err(error) = take_name() {
+            if home == Home::Named {
+                drop(fs::remove_file(&hidden));
+            }
+            return Err(error.into());
+        }
+        if !lives_on {
             self.discard(id, &mut exclusive(&*self.content(id)?));
-            self.nodes().detach(id, Home::Gone);
         }
+        self.nodes().detach(id, if lives_on { Home::Orphan } else { Home::Gone });
         if (kind, home) == (FileType::RegularFile, Home::Named) {
             backing::remove_sidecars(&path);
         }
@@ -259,6 +280,7 @@ impl Volume {
         if self.home(id)? != Home::Named || self.is_read_only() {
             return Ok(());
         }
+        self.tell_of_loss(id)?;
         let drafts = self.nodes().unlisted_children(id);
         self.settle_all(&Vec::from_iter(drafts.into_iter().map(|(_, id)| id)))?;
         Ok(sys::sync_directory(&self.path(id)?)?)

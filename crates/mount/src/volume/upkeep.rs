@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::io;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use bestiary::{Result, sys};
 
 use super::Volume;
 use crate::backing::HIDEOUT;
+use crate::content::Content;
 use crate::nodes::{Home, Id, ROOT};
 use crate::{exclusive, shared};
 
@@ -18,13 +19,30 @@ const READER_IDLE: Duration = Duration::from_millis(500);
 const WRITER_IDLE: Duration = Duration::from_secs(3);
 /// A change to a file that stays busy is made durable after this long.
 const OLDEST_CHANGE: Duration = Duration::from_secs(20);
+/// So many files are committed at once, which lets the disk's own file system serve them with one sync.
+const COMMITTERS: usize = 8;
+
+type Chore = fn(&Volume, Id, &mut Content) -> Result<()>;
+
+fn in_parallel<T: Sync>(jobs: &[T], work: impl Fn(&T) + Sync) {
+    let next = AtomicUsize::new(0);
+    let serve =
+        || std::iter::from_fn(|| jobs.get(next.fetch_add(1, Ordering::Relaxed))).for_each(&work);
+    std::thread::scope(|scope| {
+        // A thread that cannot be started leaves its share to the others.
+        for _ in 1..COMMITTERS.min(jobs.len()) {
+            drop(std::thread::Builder::new().spawn_scoped(scope, serve));
+        }
+        serve();
+    });
+}
 
 impl Volume {
     /// To be called a few times a second. Errors have been reported, and the work is tried again.
     pub(crate) fn tend(&self) {
         let drafts = {
             let nodes = self.nodes();
-            let is_due = |&(&id, created): &(&Id, &std::time::Instant)| {
+            let is_due = |&(&id, created): &(&Id, &Instant)| {
                 let quiet = nodes.budget.idle(id).min(created.elapsed());
                 quiet >= WRITER_IDLE || created.elapsed() >= OLDEST_CHANGE
             };
@@ -38,23 +56,29 @@ impl Volume {
             drop(self.settle_all(&drafts));
         }
         let open = self.nodes().budget.ids();
-        open.into_iter().for_each(|id| drop(self.tend_file(id)));
+        let (start, commits) = (Instant::now(), AtomicUsize::new(0));
+        let due = Vec::from_iter(open.into_iter().filter_map(|id| Some((id, self.chore(id)?))));
+        in_parallel(&due, |&(id, chore)| {
+            let _tree = shared(&self.tree);
+            let Ok(file) = self.content(id) else { return };
+            let content = &mut *exclusive(&file);
+            commits.fetch_add(content.cost().map_or(0, |cost| cost.commits), Ordering::Relaxed);
+            drop(chore(self, id, content));
+        });
+        if let commits @ COMMITTERS.. = commits.into_inner() {
+            self.nodes().budget.learn(commits, start.elapsed());
+        }
     }
 
-    fn tend_file(&self, id: Id) -> Result<()> {
-        let _tree = shared(&self.tree);
-        let file = self.content(id)?;
-        let (is_writing, unsaved_for) = {
-            let content = shared(&file);
-            (content.is_writing(), content.unsaved_for())
-        };
+    /// What is due to be done with an open file. One that is busy is left until the next time.
+    fn chore(&self, id: Id) -> Option<Chore> {
+        let file = self.content(id).ok()?;
+        let content = file.try_read().ok()?;
         let idle = self.nodes().budget.idle(id);
-        if idle >= if is_writing { WRITER_IDLE } else { READER_IDLE } {
-            self.close(id, &mut exclusive(&file))?;
-        } else if unsaved_for >= Some(OLDEST_CHANGE) {
-            self.save(id, &mut exclusive(&file))?;
+        if idle >= if content.is_writing() { WRITER_IDLE } else { READER_IDLE } {
+            return Some(Self::close);
         }
-        Ok(())
+        (content.unsaved_for() >= Some(OLDEST_CHANGE)).then_some(Self::save)
     }
 
     /// No file's content may be locked.
@@ -78,6 +102,9 @@ impl Volume {
         self.is_read_only.store(true, Ordering::SeqCst);
         let drafts = Vec::from_iter(self.nodes().drafts.keys().copied());
         let mut result = self.settle_all(&drafts);
+        let open = self.nodes().budget.ids();
+        in_parallel(&open, |&id| self.close_if_possible(id));
+        // Whatever is still open has failed, and gets a last try.
         let open = self.nodes().budget.ids();
         for id in open {
             let Ok(file) = self.content(id) else { continue };
