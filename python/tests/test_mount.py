@@ -200,6 +200,16 @@ def test_one_file(unmounted, place, shown):
     assert command("decrypt", "-k", "key", "disk.img.bst").stdout == b"attack at dusk"
 
 
+def test_a_size_that_the_kernel_remembers_costs_no_data(unmounted):
+    command("encrypt", "-k", "key", "-o", "log.bst", input=b"first\n")
+    unmounted.start(source="log.bst")
+    assert os.stat("mnt/log").st_size == 6
+    command("append", "-k", "key", "log.bst", input=b"from outside\n")
+    with opened("mnt/log", os.O_RDWR | os.O_APPEND) as file:
+        os.write(file, b"last\n")
+        assert os.pread(file, 99, 0) == b"first\nfrom outside\nlast\n"
+
+
 def test_a_foreign_disk_is_read_only(unmounted):
     Path("words").write_text("twofish-test\n")
     disk = ROOT / "testdata/containers/luks2-xts4096.data"

@@ -134,12 +134,12 @@ def test_a_wait_for_one_file_s_lock_holds_up_no_other(unmounted):
     write_synced("mnt/a", b"locked")
     with opened("vault/a") as backing:
         fcntl.flock(backing, fcntl.LOCK_EX)
-        waiter = subprocess.Popen(["cat", "mnt/a"], stdout=subprocess.PIPE)
+        waiters = [subprocess.Popen(["cat", "mnt/a"], stdout=subprocess.PIPE) for _ in range(6)]
         Path("mnt/b").write_text("other")
         eventually(Path("vault/b").exists)
         os.unlink("mnt/b")
-        assert waiter.poll() is None
-    assert waiter.communicate()[0] == b"locked"
+        assert [waiter.poll() for waiter in waiters] == [None] * 6
+    assert [waiter.communicate()[0] for waiter in waiters] == [b"locked"] * 6
 
 
 @pytest.fixture

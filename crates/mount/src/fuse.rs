@@ -10,16 +10,16 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use bestiary::{Error, Result};
+use bestiary::{Error, ErrorKind, Result};
 use bestiary_base::buffer::Buffer;
 use fuser::{
     BsdFileFlags, Errno, FileAttr, FileHandle, Filesystem, FopenFlags, Generation, INodeNo,
-    InitFlags, KernelConfig, LockOwner, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate,
-    ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request,
-    TimeOrNow, WriteFlags,
+    InitFlags, KernelConfig, LockOwner, Notifier, OpenFlags, Owner, RenameFlags, ReplyAttr,
+    ReplyCreate, ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs,
+    ReplyWrite, Request, TimeOrNow, WriteFlags,
 };
 use rustix::fs::OFlags;
 
@@ -33,17 +33,21 @@ const TTL: Duration = Duration::from_secs(1);
 const LARGEST_WRITE: u32 = 1 << 20;
 /// Stands in a listing for the number of a file, which has none until it is looked up.
 const UNKNOWN: INodeNo = INodeNo(0xffff_ffff);
+/// The offset at which dropping a file from the kernel's cache spares its content.
+const ATTRIBUTES_ONLY: i64 = -1;
 
 pub(crate) struct Fuse {
     volume: Arc<Volume>,
     /// What each open folder held when it was last read from its start.
     listings: Mutex<HashMap<u64, Arc<Listing>>>,
     last_listing: AtomicU64,
+    /// It is set before the first request comes.
+    notifier: Arc<OnceLock<Notifier>>,
 }
 
 impl Fuse {
-    pub(crate) fn new(volume: Arc<Volume>) -> Self {
-        Self { volume, listings: Mutex::default(), last_listing: 0.into() }
+    pub(crate) fn new(volume: Arc<Volume>, notifier: Arc<OnceLock<Notifier>>) -> Self {
+        Self { volume, listings: Mutex::default(), last_listing: 0.into(), notifier }
     }
 }
 
@@ -230,10 +234,25 @@ impl Filesystem for Fuse {
     }
 
     fn open(&self, _: &Request, id: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
-        let handle = handle_for(flags.0);
-        match self.volume.patiently(|volume| volume.open(id.0, is_to_write(handle))) {
-            Ok(()) => reply.opened(handle, FopenFlags::empty()),
+        let (handle, notifier) = (handle_for(flags.0), self.notifier.clone());
+        let open = move |volume: &Volume| volume.open(id.0, is_to_write(handle));
+        let answer = move |result| match result {
+            Ok(has_new_size) => {
+                // Without this the kernel would cut reads to the size that it was last given.
+                if has_new_size && let Some(notifier) = notifier.get() {
+                    drop(notifier.inval_inode(id, ATTRIBUTES_ONLY, 0));
+                }
+                reply.opened(handle, FopenFlags::empty());
+            }
             Err(error) => reply.error(errno(error)),
+        };
+        match open(&self.volume) {
+            // Several programs may wait for one file, and must not take all our threads.
+            Err(error) if error.kind() == ErrorKind::Locked => {
+                let volume = self.volume.clone();
+                drop(std::thread::Builder::new().spawn(move || answer(volume.patiently(open))));
+            }
+            result => answer(result),
         }
     }
 
@@ -278,11 +297,15 @@ impl Filesystem for Fuse {
         _: FileHandle,
         offset: u64,
         bytes: &[u8],
-        _: WriteFlags,
-        _: OpenFlags,
+        how: WriteFlags,
+        flags: OpenFlags,
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
+        // The kernel's idea of the end is out of date if another command has appended to the file.
+        let appends = OFlags::from_bits_retain(flags.0 as u32).contains(OFlags::APPEND)
+            && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
+        let offset = (!appends).then_some(offset);
         match self.volume.patiently(|volume| volume.write(id.0, offset, bytes)) {
             Ok(()) => reply.written(bytes.len() as u32),
             Err(error) => reply.error(errno(error)),

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bestiary::{Error, Result};
@@ -88,7 +88,10 @@ impl Mount {
             if volume.is_read_only() { MountOption::RO } else { MountOption::RW },
         ];
         let start = || {
-            let mut session = Session::new(Fuse::new(volume.clone()), &at.path, &config)?;
+            let for_requests = Arc::new(OnceLock::new());
+            let fuse = Fuse::new(volume.clone(), for_requests.clone());
+            let mut session = Session::new(fuse, &at.path, &config)?;
+            for_requests.get_or_init(|| session.notifier());
             let (notifier, unmounter) = (session.notifier(), session.unmount_callable());
             let (end, ended) = mpsc::channel();
             std::thread::Builder::new().spawn(move || drop(end.send(session.run())))?;

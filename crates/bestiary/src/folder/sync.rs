@@ -89,8 +89,11 @@ pub fn sync(
 fn keep_mounts_out(folder: &Folder) -> Result<Option<File>> {
     let Ok(top) = File::open(folder.path()) else { return Ok(None) };
     if let Err(TryLockError::WouldBlock) = sys::try_lock(&top, false) {
-        return Err(Error::new(ErrorKind::Locked, "the folder is mounted")
-            .with_hint("unmount it first, or copy the files into the mount"));
+        return Err(Error::new(
+            ErrorKind::Locked,
+            "the folder is mounted, or locked by another program",
+        )
+        .with_hint("unmount it first, or copy the files into the mount"));
     }
     Ok(Some(top))
 }

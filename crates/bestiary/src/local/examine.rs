@@ -8,9 +8,10 @@ use super::replay::{Replay, belongs};
 use super::scene::{Claim, Scene, has_root};
 use super::view::View;
 use crate::format::journal::{Unverified, Update};
-use crate::format::log::Preamble;
+use crate::format::log::{Preamble, is_blank, places_of_ids};
 use crate::format::record::Unlocked;
-use crate::format::unless_unsound;
+use crate::format::{bytes_apart, field, unless_unsound};
+use crate::source::fetch;
 use crate::store::Store;
 use crate::{Error, ErrorKind, Options, Result};
 
@@ -41,7 +42,8 @@ impl Beside {
             Some(Ok(view)) if is_outlived(scene, &view, log.as_ref())? => {
                 Ok(Self { journal: Some(Err(trouble)), log })
             }
-            Some(Ok(view)) if is_stale(scene, &view, log.as_ref())? => {
+            // Any log is then from before this update.
+            Some(Ok(view)) if !view.journal.is_checkpoint => {
                 Ok(Self { journal: Some(Ok(view)), log: None })
             }
             journal => Ok(Self { journal, log }),
@@ -59,6 +61,9 @@ impl Beside {
 fn is_outlived(scene: &Scene<'_>, view: &View, log: Option<&Arc<dyn Store>>) -> Result<bool> {
     let Update { id, old_root_salt, new_size, new_root_salt, .. } = view.journal.update;
     let Some(log) = log.filter(|_| scene.claim(&id) == Claim::Torn) else { return Ok(false) };
+    if is_rotted_rival(view, &**log)? {
+        return Ok(true);
+    }
     let replay = unless_unsound(Replay::of(scene, log.clone(), None))?;
     let Some(replay) = replay.filter(|replay| !replay.is_empty()) else { return Ok(false) };
     let base = &replay.log.base;
@@ -68,11 +73,22 @@ fn is_outlived(scene: &Scene<'_>, view: &View, log: Option<&Arc<dyn Store>>) -> 
     Ok(base.id != id && !is_later)
 }
 
-/// Whether the log is from before an ordinary update, whose journal applies and is not outlived. Under a
-/// torn header, that cannot be known of a log without a preamble.
-fn is_stale(scene: &Scene<'_>, view: &View, log: Option<&Arc<dyn Store>>) -> Result<bool> {
-    let Some(log) = log.filter(|_| !view.journal.is_checkpoint) else { return Ok(false) };
-    Ok(scene.claim(&view.journal.update.id) == Claim::Whole || Preamble::read(&**log)?.is_some())
+/// Whether `log` has begun a frame for the file in `view`, with another id than its journal's, and has a
+/// preamble that does not hold. Nothing then says which of the two came first.
+fn is_rotted_rival(view: &View, log: &dyn Store) -> Result<bool> {
+    let file = view.file();
+    let [id, _, file_id] = places_of_ids(file.header.len());
+    let is_near = |at, known: &[u8; 16]| -> Result<bool> {
+        Ok(bytes_apart(&field::<16>(&fetch(log, at..at + 16)?, 0), known) <= 1)
+    };
+    if is_blank(log)?
+        || is_near(id, &view.journal.update.id)?
+        || !is_near(file_id, &file.header.file_id)?
+    {
+        return Ok(false);
+    }
+    let verified = Preamble::read(log)?.map(|preamble| preamble.verify(log, file.keys.clone()));
+    Ok(verified.transpose()?.flatten().is_none())
 }
 
 /// Opens the header, or a copy of it in the journal or the log. Nothing is written.

@@ -3,6 +3,7 @@
 //! Locks are taken in this order: the tree, one file's content, the nodes. A `pub(crate)` method takes
 //! the tree's lock, and the others expect it to be held.
 
+mod access;
 mod attributes;
 mod drafts;
 mod files;
@@ -168,9 +169,12 @@ impl Volume {
         }
         let (mut nodes, words) = (self.nodes(), error.to_string());
         let path = nodes.shown_path(id);
-        let last = nodes.get(id).map(|node| std::mem::replace(&mut node.last_complaint, words));
+        let is_news = nodes.get(id).is_ok_and(|node| {
+            node.home != Home::Gone
+                && std::mem::replace(&mut node.last_complaint, words.clone()) != words
+        });
         drop(nodes);
-        if last.ok() != Some(error.to_string()) {
+        if is_news {
             (self.report)(&path, error);
         }
     }

@@ -264,7 +264,10 @@ fn an_earlier_checkpoint_s_journal_does_not_hide_a_log_under_a_torn_header() {
     let repaired = disk(&log);
     repair(&repaired, false).unwrap();
     assert_eq!(decrypted(&repaired.file_bytes(), &options(1)).unwrap(), b"cbb");
-    refused(&disk(&flipped(&log, FRAMES[0] + 99)));
+    // A frame, and the preamble's magic, size, file id and HMAC.
+    for at in [FRAMES[0] + 99, 0, 25, 75, 4150] {
+        refused(&disk(&flipped(&log, at)));
+    }
 }
 
 #[test]
