@@ -200,14 +200,19 @@ def test_one_file(unmounted, place, shown):
     assert command("decrypt", "-k", "key", "disk.img.bst").stdout == b"attack at dusk"
 
 
-def test_a_size_that_the_kernel_remembers_costs_no_data(unmounted):
+@pytest.mark.parametrize(("place", "shown"), [("mnt", "mnt/log"), ("plain", "plain")])
+@pytest.mark.parametrize("appends", [False, True])
+def test_a_size_that_the_kernel_remembers_costs_no_data(unmounted, place, shown, appends):
+    Path("plain").touch()
     command("encrypt", "-k", "key", "-o", "log.bst", input=b"first\n")
-    unmounted.start(source="log.bst")
-    assert os.stat("mnt/log").st_size == 6
+    unmounted.start(source="log.bst", place=place)
+    assert os.stat(shown).st_size == 6
     command("append", "-k", "key", "log.bst", input=b"from outside\n")
-    with opened("mnt/log", os.O_RDWR | os.O_APPEND) as file:
-        os.write(file, b"last\n")
-        assert os.pread(file, 99, 0) == b"first\nfrom outside\nlast\n"
+    if appends:
+        with opened(shown, os.O_WRONLY | os.O_APPEND) as file:
+            os.write(file, b"last")
+    with opened(shown, os.O_RDONLY) as file:
+        assert os.read(file, 99) == b"first\nfrom outside\n" + appends * b"last"
 
 
 def test_a_foreign_disk_is_read_only(unmounted):

@@ -25,7 +25,7 @@ use rustix::fs::OFlags;
 
 use crate::errors::errno_of;
 use crate::locked;
-use crate::volume::{Listing, NewAttributes, Volume};
+use crate::volume::{Listing, NewAttributes, Opening, Volume};
 
 /// How long the kernel may trust an answer, and so miss a change that is made behind the mount.
 const TTL: Duration = Duration::from_secs(1);
@@ -237,12 +237,15 @@ impl Filesystem for Fuse {
         let (handle, notifier) = (handle_for(flags.0), self.notifier.clone());
         let open = move |volume: &Volume| volume.open(id.0, is_to_write(handle));
         let answer = move |result| match result {
-            Ok(has_new_size) => {
-                // Without this the kernel would cut reads to the size that it was last given.
-                if has_new_size && let Some(notifier) = notifier.get() {
+            Ok(opening) => {
+                if let Some(notifier) = notifier.get().filter(|_| opening != Opening::Done) {
                     drop(notifier.inval_inode(id, ATTRIBUTES_ONLY, 0));
                 }
-                reply.opened(handle, FopenFlags::empty());
+                match opening {
+                    // At this error the kernel looks the name up anew, and tries once more.
+                    Opening::Again => reply.error(Errno::ESTALE),
+                    _ => reply.opened(handle, FopenFlags::empty()),
+                }
             }
             Err(error) => reply.error(errno(error)),
         };
@@ -297,15 +300,11 @@ impl Filesystem for Fuse {
         _: FileHandle,
         offset: u64,
         bytes: &[u8],
-        how: WriteFlags,
-        flags: OpenFlags,
+        _: WriteFlags,
+        _: OpenFlags,
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        // The kernel's idea of the end is out of date if another command has appended to the file.
-        let appends = OFlags::from_bits_retain(flags.0 as u32).contains(OFlags::APPEND)
-            && !how.contains(WriteFlags::FUSE_WRITE_CACHE);
-        let offset = (!appends).then_some(offset);
         match self.volume.patiently(|volume| volume.write(id.0, offset, bytes)) {
             Ok(()) => reply.written(bytes.len() as u32),
             Err(error) => reply.error(errno(error)),

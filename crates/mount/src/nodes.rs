@@ -60,6 +60,8 @@ pub(crate) struct Node {
     pub(crate) shown: Option<Shown>,
     /// Whether changes to it, or a new file in it, have been lost, and no `fsync` has said so yet.
     pub(crate) owes_an_error: bool,
+    /// The size that the kernel has from our answers, and from its own writes.
+    pub(crate) told_len: u64,
     /// The attributes last given out.
     pub(crate) last_attributes: Option<FileAttr>,
     /// The last error reported, so that one which repeats is told once.
@@ -106,6 +108,7 @@ impl Nodes {
             writers: 0,
             shown: None,
             owes_an_error: false,
+            told_len: 0,
             last_attributes: None,
             last_complaint: String::new(),
             content: Arc::default(),

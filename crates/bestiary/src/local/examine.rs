@@ -73,18 +73,16 @@ fn is_outlived(scene: &Scene<'_>, view: &View, log: Option<&Arc<dyn Store>>) -> 
     Ok(base.id != id && !is_later)
 }
 
-/// Whether `log` has begun a frame for the file in `view`, with another id than its journal's, and has a
-/// preamble that does not hold. Nothing then says which of the two came first.
+/// Whether `log` has begun a frame, is not the journal's own, and has no preamble that holds. Nothing then
+/// says which of the two came first.
 fn is_rotted_rival(view: &View, log: &dyn Store) -> Result<bool> {
-    let file = view.file();
-    let [id, _, file_id] = places_of_ids(file.header.len());
-    let is_near = |at, known: &[u8; 16]| -> Result<bool> {
-        Ok(bytes_apart(&field::<16>(&fetch(log, at..at + 16)?, 0), known) <= 1)
+    let (file, size) = (view.file(), log.size()?);
+    let [id, repeated, _] = places_of_ids(file.header.len());
+    let is_journal_s = |at| -> Result<bool> {
+        let theirs = &view.journal.update.id;
+        Ok(at + 16 <= size && bytes_apart(&field::<16>(&fetch(log, at..at + 16)?, 0), theirs) <= 1)
     };
-    if is_blank(log)?
-        || is_near(id, &view.journal.update.id)?
-        || !is_near(file_id, &file.header.file_id)?
-    {
+    if is_blank(log)? || is_journal_s(id)? || is_journal_s(repeated)? {
         return Ok(false);
     }
     let verified = Preamble::read(log)?.map(|preamble| preamble.verify(log, file.keys.clone()));

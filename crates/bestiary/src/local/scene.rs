@@ -129,6 +129,10 @@ impl<'a> Scene<'a> {
                 ),
             )
             .repairable(),
+            Err(damage) if sidecar == Sidecar::Log => damage.repeat().with_hint(
+                "the log beside it cannot be used, and keeps any journal from being used; \
+                 moving the log away gives up the changes in it",
+            ),
             Err(damage) => damage.repeat(),
         }
     }

@@ -59,8 +59,10 @@ impl Volume {
         let file = self.content(id)?;
         let mut content = exclusive(&file);
         let result = self.open_to_write(id, &mut content).and_then(work);
-        if result.is_ok() {
-            self.nodes().touch(id);
+        if let (Ok(()), Ok(len)) = (&result, content.len()) {
+            let mut nodes = self.nodes();
+            nodes.touch(id);
+            _ = nodes.get(id).map(|node| node.told_len = len);
         }
         let result = self.after(id, &mut content, result);
         drop(content);

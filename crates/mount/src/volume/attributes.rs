@@ -55,12 +55,14 @@ impl Volume {
             let stated = content.is_closed().then(|| stated(&path)).flatten();
             let finished = stated.as_ref().filter(|info| !info.in_update).and_then(|info| info.len);
             let len = content.len().ok().or(finished);
-            drop(content);
+            // Where the length is known, the lock stays until it has been noted, so that no write comes between.
+            let _content = len.map(|_| content);
             let verified = || self.reading(id, |content| content.len()).ok();
             // A file that is locked or damaged must still be listed, with the best size that there is.
             let last = || Some(self.nodes().get(id).ok()?.last_attributes?.size);
             let len = len.or_else(verified).or_else(|| stated?.len).or_else(last);
             attributes.size = len.unwrap_or(attributes.size);
+            self.nodes().get(id)?.told_len = attributes.size;
         }
         attributes.blocks = attributes.size.div_ceil(512);
         self.nodes().get(id)?.last_attributes = Some(attributes);

@@ -13,17 +13,30 @@ use crate::{exclusive, shared};
 /// The disk space that is left free, so that a log can be started and a file cut short.
 const RESERVE: u64 = 2 << 20;
 
+/// The kernel remembers a file's size, which is out of date if another command has changed the file.
+#[derive(PartialEq)]
+pub(crate) enum Opening {
+    Done,
+    /// The kernel must forget that size, or it would cut reads short.
+    WithNewSize,
+    /// It must also start again, since it would append at the old end without asking.
+    Again,
+}
+
 impl Volume {
     /// Fails if the file's header or root does not verify, so that no program trusts its size.
-    /// Returns whether that size may be news to the kernel.
-    pub(crate) fn open(&self, id: Id, to_write: bool) -> Result<bool> {
+    pub(crate) fn open(&self, id: Id, to_write: bool) -> Result<Opening> {
         let _tree = shared(&self.tree);
         if to_write {
             self.check_writable()?;
         }
         self.reading(id, |content| {
-            let (len, told) = (content.len()?, self.nodes().get(id)?.last_attributes);
-            self.count_open(id, to_write).map(|()| told.is_none_or(|told| told.size != len))
+            let has_new_size = content.len()? != self.nodes().get(id)?.told_len;
+            if has_new_size && to_write {
+                return Ok(Opening::Again);
+            }
+            self.count_open(id, to_write)?;
+            Ok(if has_new_size { Opening::WithNewSize } else { Opening::Done })
         })
     }
 
@@ -58,15 +71,12 @@ impl Volume {
         self.reading(id, |content| content.read_at(offset, buffer))
     }
 
-    /// Without an `offset`, it writes at the end.
-    pub(crate) fn write(&self, id: Id, offset: Option<u64>, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write(&self, id: Id, offset: u64, bytes: &[u8]) -> Result<()> {
         let _tree = shared(&self.tree);
-        let gap = match offset {
-            Some(at @ 1..) => at.saturating_sub(self.reading(id, |content| content.len())?),
-            _ => 0,
-        };
+        let len = if offset > 0 { self.reading(id, |content| content.len())? } else { 0 };
+        let gap = offset.saturating_sub(len);
         self.check_room(gap.saturating_add(bytes.len() as u64))?;
-        self.changing(id, |writing| writing.write_at(offset.unwrap_or(writing.len()), bytes))
+        self.changing(id, |writing| writing.write_at(offset, bytes))
     }
 
     /// Makes a file at least `len` bytes long.

@@ -22,6 +22,7 @@ use fuser::FileType;
 use rustix::io::Errno;
 
 pub(crate) use self::attributes::NewAttributes;
+pub(crate) use self::files::Opening;
 pub(crate) use self::names::Listing;
 use crate::backing;
 use crate::budget::Budget;

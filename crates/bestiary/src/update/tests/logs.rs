@@ -268,6 +268,8 @@ fn an_earlier_checkpoint_s_journal_does_not_hide_a_log_under_a_torn_header() {
     for at in [FRAMES[0] + 99, 0, 25, 75, 4150] {
         refused(&disk(&flipped(&log, at)));
     }
+    let error = refused(&disk(&[&[0; 4096], &log[4096..]].concat()));
+    assert!(error.hint().unwrap().contains("the log beside it"));
 }
 
 #[test]
