@@ -6,8 +6,12 @@ pub mod gcrypt;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// Builds the `bestiary` command in this crate's own profile, and returns its path.
+/// Builds the `bestiary` command in this crate's own profile, and returns its path. `BESTIARY_COMMAND` may
+/// name one that is built already.
 pub fn build_command() -> PathBuf {
+    if let Some(built) = std::env::var_os("BESTIARY_COMMAND") {
+        return built.into();
+    }
     let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
     let output = Command::new(env!("CARGO"))
         .args([
