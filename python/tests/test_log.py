@@ -6,10 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import bestiary
 import pytest
 from helpers import KEY
-
-import bestiary
 
 
 def content(name="f"):
