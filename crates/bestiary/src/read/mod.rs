@@ -117,7 +117,7 @@ pub struct Reader<S = LocalFile> {
     indexes: Mutex<LruCache<u64, Arc<[Salt]>>>,
     records: Recent,
     /// Whether a request costs less than copying a record.
-    is_near: bool,
+    pub(crate) is_near: bool,
     position: u64,
 }
 opaque!(Reader<S>);

@@ -7,6 +7,7 @@ pub(crate) mod committed;
 pub(crate) mod editor;
 mod logging;
 pub(crate) mod opening;
+mod patches;
 mod pending;
 pub(crate) mod rekey;
 mod sectors;

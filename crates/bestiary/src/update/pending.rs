@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 use bestiary_base::buffer::Buffer;
 
 use super::committed::Committed;
+use super::patches::{self, Patches};
 use super::staging::Staging;
 use super::written::Written;
-use crate::format::layout::{DATA, PREFIX, RECORD, aligned_pieces, check_len};
+use crate::format::layout::{DATA, PREFIX, RECORD, aligned_pieces, check_len, span};
 use crate::format::overlay::encode_change;
 use crate::format::place::Place;
 use crate::stream::encrypt::RecordRun;
@@ -29,6 +30,8 @@ pub(super) struct Pending {
     /// any copy of it in `staging`.
     dirty: BTreeMap<u64, Buffer>,
     staging: Staging,
+    /// Only of records that are in neither of those, and only within `kept`.
+    patches: Patches,
     /// How many records `dirty` may hold. The tests lower it.
     pub(super) in_memory: usize,
     /// The last record read from `staging`, so that small reads cipher it once.
@@ -45,6 +48,7 @@ impl Pending {
             kept: len,
             dirty: BTreeMap::new(),
             staging: Staging::default(),
+            patches: Patches::default(),
             in_memory: IN_MEMORY,
             last_staged: Mutex::default(),
             written: Written::default(),
@@ -61,14 +65,14 @@ impl Pending {
         self.len
     }
 
-    /// The bytes of plaintext in memory.
+    /// The bytes of plaintext in memory, with all of any record that has a patch.
     pub(super) fn memory(&self) -> usize {
-        self.dirty.len() * DATA
+        (self.dirty.len() + self.patches.records().len()) * DATA
     }
 
     pub(super) fn has_changes(&self, base: &Committed) -> bool {
         let is_resized = (self.len, self.kept) != (base.reader.len(), base.reader.len());
-        !self.dirty.is_empty() || self.staging.records().next().is_some() || is_resized
+        self.memory() > 0 || self.staging.records().next().is_some() || is_resized
     }
 
     /// The changes as a frame of the log holds them, unless they are too many for one.
@@ -99,6 +103,7 @@ impl Pending {
             let records = len.div_ceil(DATA as u64);
             self.dirty.split_off(&records);
             self.staging.truncate(records);
+            self.patches.truncate(records);
             self.written.cut(len);
             (self.kept, self.last_staged) = (self.kept.min(len), Mutex::default());
         }
@@ -108,6 +113,9 @@ impl Pending {
 
     /// Gets ready for a commit, and returns the records that it must write, in no order.
     pub(super) fn records_to_write(&mut self, base: &Committed) -> Result<Vec<Range<u64>>> {
+        for n in Vec::from_iter(self.patches.records()) {
+            self.change(base, n, true)?;
+        }
         // The records that the log has changed must be written too, so they become pending.
         let mut kept = self.kept;
         if let Some(overlay) = &base.reader.overlay {
@@ -172,12 +180,16 @@ impl Pending {
         Ok(Some(base.reader.file.open_one(Place::Data(n), 0, &mut record).map_err(lost)?.into()))
     }
 
-    /// Reads the durable plaintext that is still kept, and zeros after it.
+    /// Reads the durable plaintext that is still kept, under any patches, and zeros after it.
     fn read_committed(&self, base: &Committed, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let (old, gap) =
             buffer.split_at_mut(self.kept.saturating_sub(offset).min(buffer.len() as u64) as usize);
         gap.fill(0);
-        base.reader.read_at(offset, old).map(drop)
+        if !self.patches.covers(offset, old.len()) {
+            base.reader.read_at(offset, old)?;
+        }
+        self.patches.apply(offset, old);
+        Ok(())
     }
 
     /// Record `n`, to be changed. Unless all of it is about to be replaced, `keep` has its present
@@ -194,6 +206,7 @@ impl Pending {
                     None => self.read_committed(base, n * DATA as u64, &mut plaintext)?,
                 }
             }
+            self.patches.remove(n);
             self.dirty.insert(n, plaintext);
         }
         Ok(self.dirty.get_mut(&n).expect("the record was just inserted"))
@@ -278,7 +291,8 @@ impl Pending {
         }
         // Only the first and the last record keep any old bytes, so the last is verified now.
         let end = check_len(offset.checked_add(bytes.len() as u64))?;
-        if end < self.len && !end.is_multiple_of(DATA as u64) {
+        let is_across = offset / DATA as u64 != end / DATA as u64;
+        if is_across && end < self.len && !end.is_multiple_of(DATA as u64) {
             self.change(base, end / DATA as u64, true)?;
         }
         let mut done = 0;
@@ -286,6 +300,18 @@ impl Pending {
             done += self.write(base, offset + done as u64, &bytes[done..])?;
         }
         Ok(())
+    }
+
+    /// A patch has its record fetched a second time in the commit, which pays only on a local disk.
+    fn takes_patch(&self, base: &Committed, n: u64, bytes: Range<u64>) -> bool {
+        let is_changed =
+            self.dirty.contains_key(&n) || self.staging.contains(n) || self.patches.has(n);
+        let has_room = self.patches.records().len() < self.in_memory;
+        base.reader.is_near
+            && span(&bytes) <= patches::LARGEST
+            && bytes.end <= self.kept
+            && has_room
+            && !is_changed
     }
 
     /// Writes into one record.
@@ -301,7 +327,15 @@ impl Pending {
         let len = bytes.len().min(DATA - within);
         let end = offset + len as u64;
         let replaces_all = within == 0 && (len == DATA || end >= self.len);
-        self.change(base, n, !replaces_all)?[within..][..len].copy_from_slice(&bytes[..len]);
+        if !replaces_all && self.takes_patch(base, n, offset..end) {
+            // Reading the old bytes proves the record, so damage shows now and not in the commit.
+            let mut patch = Buffer::zeros(len);
+            self.read_committed(base, offset, &mut patch)?;
+            patch.copy_from_slice(&bytes[..len]);
+            self.patches.add(offset, patch);
+        } else {
+            self.change(base, n, !replaces_all)?[within..][..len].copy_from_slice(&bytes[..len]);
+        }
         self.len = self.len.max(end);
         self.written.add(offset..end);
         Ok(len)

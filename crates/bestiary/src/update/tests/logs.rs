@@ -222,6 +222,11 @@ fn a_write_that_meets_damage_at_its_end_writes_nothing() {
     let mut start = [0; 9];
     editor.read_at(0, &mut start).unwrap();
     assert_eq!(start[..], pattern(9));
+    editor.be_frugal();
+    assert_eq!(
+        editor.write_at(DATA as u64 + 9000, b"patch").unwrap_err().kind(),
+        ErrorKind::Damaged
+    );
 }
 
 /// The disk of a checkpoint that was killed at the last step at which `holds` is true of it.

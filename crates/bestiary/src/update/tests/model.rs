@@ -31,6 +31,7 @@ fn steps(centre: usize) -> impl Strategy<Value = Vec<Step>> {
     let len = (0..4usize, near()).prop_map(|(n, by)| n * DATA + by);
     let step = prop_oneof![
         4 => (offset.clone(), len.clone(), any::<u8>()).prop_map(|(at, len, fill)| Step::Write(at, len, fill)),
+        3 => (offset.clone(), 1..5000usize, any::<u8>()).prop_map(|(at, len, fill)| Step::Write(at, len, fill)),
         2 => (len.clone(), any::<u8>()).prop_map(|(len, fill)| Step::Append(len, fill)),
         3 => prop_oneof![8 => offset.clone(), 2 => Just(centre), 1 => Just(0)].prop_map(Step::SetLen),
         3 => (offset, len).prop_map(|(at, len)| Step::Read(at, len)),
@@ -48,6 +49,10 @@ fn run(suite: Suite, initial: usize, in_memory: usize, steps: Vec<Step>) {
     let open = || {
         let editor = edit(&disk, &options).unwrap();
         editor.exclusive().pending.in_memory = in_memory;
+        // As in a mount, where small writes are patches.
+        if initial % 2 == 1 {
+            editor.be_frugal();
+        }
         editor
     };
     let mut editor = open();
