@@ -306,10 +306,12 @@ impl Pending {
     fn takes_patch(&self, base: &Committed, n: u64, bytes: Range<u64>) -> bool {
         let is_changed =
             self.dirty.contains_key(&n) || self.staging.contains(n) || self.patches.has(n);
+        // Past the end of a log's base the old bytes are zeros, and reading those proves no record.
+        let kept = base.reader.overlay.as_ref().map_or(self.kept, |log| log.kept.min(self.kept));
         let has_room = self.patches.records().len() < self.in_memory;
         base.reader.is_near
             && span(&bytes) <= patches::LARGEST
-            && bytes.end <= self.kept
+            && bytes.end <= kept
             && has_room
             && !is_changed
     }
