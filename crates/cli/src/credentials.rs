@@ -108,13 +108,9 @@ impl CredentialArgs {
         Ok(all)
     }
 
-    /// The passphrase, as the secret of another program's container.
+    /// The one passphrase for another program's disk: whether it is typed, its file, or its variable.
     #[cfg(target_os = "linux")]
-    pub fn into_secrets(
-        mut self,
-        keyfile: Vec<PathBuf>,
-        pim: Option<u32>,
-    ) -> Outcome<crate::foreign::Secrets> {
+    pub fn into_passphrase(mut self) -> Outcome<(bool, Option<PathBuf>, Option<OsString>)> {
         if self.files().len() > self.passphrase_file.len()
             || !self.recipient.is_empty()
             || self.context.is_some()
@@ -128,15 +124,7 @@ impl CredentialArgs {
         {
             return Err(Failure::usage("another program's disk takes one passphrase"));
         }
-        let (passphrase_file, passphrase_env) =
-            (self.passphrase_file.pop(), self.passphrase_env.pop());
-        Ok(crate::foreign::Secrets {
-            passphrase: self.passphrase,
-            passphrase_file,
-            passphrase_env,
-            keyfile,
-            pim,
-        })
+        Ok((self.passphrase, self.passphrase_file.pop(), self.passphrase_env.pop()))
     }
 
     /// Options with these credentials, and the context and limits that were given.

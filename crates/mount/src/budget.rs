@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use lru::LruCache;
 
-use crate::nodes::Id;
+use crate::Id;
 
 /// The memory that open files may hold. Commits under way, and the allocator, need as much again.
 const MEMORY: usize = 80 << 20;

@@ -21,6 +21,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockW
 pub use self::session::{Mount, Mountpoint};
 pub use self::volume::{Report, Served};
 
+/// The number by which the kernel knows a file or a folder.
+type Id = u64;
+
 // After a panic in one request, the other files must still be committed. So poisoning is ignored.
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -11,12 +11,11 @@ use bestiary::Result;
 use fuser::{FileAttr, FileType};
 use rustix::io::Errno;
 
+pub(crate) use crate::Id;
 use crate::backing::HIDEOUT;
 use crate::budget::Budget;
 use crate::content::Content;
 use crate::errors::{error_of, refuse};
-
-pub(crate) type Id = u64;
 
 pub(crate) const ROOT: Id = 1;
 
