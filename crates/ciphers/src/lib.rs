@@ -31,6 +31,7 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod counter;
 mod error;
 mod keystream;
 pub mod modes;

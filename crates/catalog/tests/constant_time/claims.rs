@@ -7,9 +7,10 @@ use bestiary_catalog::{
     self as catalog, Algorithm, Counter, Keying, Kind, Padding, Parameters, ShortBlock,
 };
 use bestiary_ciphers::cipher::{BlockCipherDecrypt, BlockCipherEncrypt, StreamCipher};
+use bestiary_ciphers::modes::{Cbc, Ctr, Gcm, Xts};
 use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 use bestiary_ciphers::twofish::{ConstantTime, Full, Keyed, Minimal, Partial, TwofishRng, Zero};
-use bestiary_ciphers::{phelix, pi};
+use bestiary_ciphers::{Twofish, phelix, pi};
 use bestiary_testkit::pattern;
 
 /// Some work, and whether it is claimed to take constant time.
@@ -24,7 +25,9 @@ pub static SECRET: OnceLock<Vec<u8>> = OnceLock::new();
 pub const SECRET_LEN: usize = 2048;
 
 fn secret(len: usize) -> Vec<u8> {
-    SECRET.get().unwrap()[..len].to_vec()
+    let mut bytes = SECRET.get().unwrap().repeat(len.div_ceil(SECRET_LEN));
+    bytes.truncate(len);
+    bytes
 }
 
 /// Single blocks, short and padded tails, whole batches, and lengths that end inside a block or a word.
@@ -82,7 +85,43 @@ fn twofish_blocks<K: bestiary_ciphers::twofish::Keying>() {
     }
 }
 
-fn phelix_batches() {
+/// Five batches and a padded one, which go in two flights. With a secret of all ones, the counter carries.
+fn twofish_in_flight() {
+    let cipher = Twofish::with_key(&secret(32)).unwrap();
+    let (iv, mut data) = (secret(16).try_into().unwrap(), secret(5 * 1024 + 400));
+    Ctr::new(&cipher, &iv).apply_keystream(&mut data[3..]);
+    Cbc::new(&cipher, &iv).decrypt(&mut data).unwrap();
+    for sector_size in [512, data.len()] {
+        Xts::new(&cipher, &cipher).encrypt(0, sector_size, black_box(&mut data)).unwrap();
+    }
+}
+
+/// A hashed nonce makes the counter depend on the key.
+fn gcm_in_parts() {
+    let (gcm, mut data) = (Gcm::from(Twofish::with_key(&secret(32)).unwrap()), secret(2300));
+    for nonce in [12, 20].map(secret) {
+        let mut tag = gcm.seal(&nonce, &secret(5), &mut data).unwrap();
+        gcm.check(&nonce, &secret(5), &data, &tag).unwrap();
+        tag[15] ^= 1;
+        gcm.check(&nonce, &secret(5), &data, &tag).unwrap_err();
+        for (first, len) in [(1, 40), (3, 2200)] {
+            gcm.decrypt_part(&nonce, first, black_box(&mut data[..len])).unwrap();
+        }
+    }
+}
+
+fn pi_in_all_sets() {
+    for variant in [pi::Variant::Pi16K128, pi::Variant::Pi32K128, pi::Variant::Pi64K128] {
+        let params = pi::Params::new(variant, pi::Version::V2);
+        let cipher = pi::PiCipher::new(params, &secret(16)).unwrap();
+        let state = cipher.initialize(&secret(params.pmn_len())).unwrap().associate(b"");
+        let [mut data, mut tag] = [6 << 10, params.tag_len()].map(secret);
+        state.seal(None, &mut data, &mut tag).unwrap();
+        state.open(None, &mut data, &tag).unwrap();
+    }
+}
+
+fn phelix_batches(lengths: impl Iterator<Item = usize>) {
     fn messages<'a>(
         key: &phelix::Phelix,
         data: &'a mut [Vec<u8>],
@@ -90,7 +129,7 @@ fn phelix_batches() {
         data.iter_mut().map(|data| key.message(&[0; 16], &secret(5), data).unwrap())
     }
     let (key, mut tags) = (phelix::Phelix::with_key(&secret(32)).unwrap(), Vec::new());
-    let mut data = Vec::from_iter(LENGTHS.iter().chain(LENGTHS).copied().map(secret));
+    let mut data = Vec::from_iter(lengths.map(secret));
     phelix::seal_batch(messages(&key, &mut data), |tag| tags.push(tag));
     phelix::open_batch(messages(&key, &mut data).zip(tags), Result::unwrap);
     key.keystream(&[0; 16]).apply_keystream(black_box(&mut secret(99)));
@@ -158,7 +197,15 @@ pub fn all(lengths: &'static [usize]) -> Vec<Claim> {
     check("Twofish's generator", true, || {
         _ = black_box(TwofishRng::from_seed(secret(32).try_into().unwrap()).next_u64())
     });
-    check("Phelix's batches, stream and generator", true, phelix_batches);
+    check("Twofish, several batches in flight", true, twofish_in_flight);
+    check("twofish-gcm, checked and read in parts", true, gcm_in_parts);
+    check("Phelix's batches, stream and generator", true, || {
+        phelix_batches(LENGTHS.iter().chain(LENGTHS).copied())
+    });
+    check("Phelix, every set of lanes", true, || {
+        phelix_batches(std::iter::repeat_n(16 << 10, phelix::lanes()))
+    });
+    check("π, every set of lanes", true, pi_in_all_sets);
     check("π's update and early rejection", true, pi_extras);
     check("a branch on a secret", false, || {
         if black_box(secret(1))[0] == 0xff {

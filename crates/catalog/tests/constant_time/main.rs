@@ -14,6 +14,8 @@ use std::process::ExitCode;
 
 use claims::Claim;
 
+const CHECKS: [&str; 5] = ["portable", "ssse3", "avx2", "vpclmulqdq", "avx512"];
+
 /// Prints a verdict, with the evidence of a leak, and returns whether it was the expected one.
 fn report(backend: &str, claim: &Claim, leak: Option<String>) -> bool {
     let as_expected = leak.is_none() == claim.constant_time;
@@ -30,13 +32,14 @@ fn main() -> ExitCode {
     }
     let arguments = Vec::from_iter(std::env::args().skip(1));
     let check = |backend: &&str| match *backend {
-        "avx512" => trace::check(backend),
+        "avx512" => trace::check_avx512(),
+        "vpclmulqdq" => trace::check_vpclmulqdq(),
         _ => memcheck::check(backend),
     };
     let passed = match &Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         [memcheck::ROLE] => memcheck::under_valgrind(),
         [trace::ROLE, claim, secrets] => trace::be_traced(claim, secrets),
-        [] => ["portable", "ssse3", "avx2", "avx512"].iter().filter(|b| !check(b)).count() == 0,
+        [] => CHECKS.iter().filter(|b| !check(b)).count() == 0,
         chosen => chosen.iter().filter(|b| !check(b)).count() == 0,
     };
     ExitCode::from(u8::from(!passed))

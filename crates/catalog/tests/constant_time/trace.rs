@@ -1,4 +1,4 @@
-//! The check for AVX-512, which Valgrind cannot run. Several processes do the same work on different
+//! The check for AVX-512 and `vpclmulqdq`, which Valgrind cannot run. Several processes do the same work on different
 //! secrets, and are moved through it together. They must execute the same instructions, and each of
 //! those must touch the same bytes of memory.
 //!
@@ -18,7 +18,7 @@ use nix::sys::ptrace;
 use nix::sys::signal::{Signal, raise};
 use nix::unistd::Pid;
 
-use crate::claims::{self, FEW_LENGTHS, SECRET, SECRET_LEN};
+use crate::claims::{self, Claim, FEW_LENGTHS, SECRET, SECRET_LEN};
 use crate::tracee::Tracee;
 
 /// The argument that makes this program one of those that are traced.
@@ -27,14 +27,29 @@ pub const ROLE: &str = "--traced";
 /// The names are of one length, so that the processes' stacks begin at the same address.
 const SECRETS: [&str; 3] = ["mixed", "zeros", "allff"];
 
-/// Returns whether every verdict was the expected one.
-pub fn check(backend: &str) -> bool {
+/// Returns whether every verdict on AVX-512 was the expected one.
+pub fn check_avx512() -> bool {
     assert!(std::env::var_os("BESTIARY_BACKEND").is_none(), "each check chooses its own back end");
-    if bestiary_ciphers::backend() != backend {
-        println!("{backend}: SKIPPED, as this CPU lacks it");
+    if bestiary_ciphers::backend() != "avx512" {
+        println!("avx512: SKIPPED, as this CPU lacks it");
         return !std::env::var("BESTIARY_EXPECT_BACKENDS")
-            .is_ok_and(|names| names.contains(backend));
+            .is_ok_and(|names| names.contains("avx512"));
     }
+    check("avx512", |_| true)
+}
+
+/// The same for GCM on AVX2. Valgrind hides `vpclmulqdq` from it, and so sees only the other GHASH.
+pub fn check_vpclmulqdq() -> bool {
+    if !(is_x86_feature_detected!("avx2") && is_x86_feature_detected!("vpclmulqdq")) {
+        println!("avx2 with vpclmulqdq: SKIPPED, as this CPU lacks it");
+        return true;
+    }
+    check("avx2", |claim| {
+        claim.name.starts_with("twofish-gcm") || claim.name.starts_with("a branch")
+    })
+}
+
+fn check(backend: &str, is_wanted: fn(&Claim) -> bool) -> bool {
     // The children inherit both settings. They get the same addresses, and share a core with this
     // process, which makes each stop several times cheaper.
     personality::set(personality::get().unwrap() | Persona::ADDR_NO_RANDOMIZE).unwrap();
@@ -44,7 +59,10 @@ pub fn check(backend: &str) -> bool {
 
     let (mut all_as_expected, mut instructions) = (true, 0);
     for (i, claim) in claims::all(FEW_LENGTHS).iter().enumerate() {
-        all_as_expected &= crate::report(backend, claim, first_difference(i, &mut instructions));
+        if is_wanted(claim) {
+            let difference = first_difference(backend, i, &mut instructions);
+            all_as_expected &= crate::report(backend, claim, difference);
+        }
     }
     let outcome = if all_as_expected { "as claimed" } else { "FAILED" };
     println!("{backend}: {outcome}; {instructions} instructions were compared");
@@ -67,8 +85,9 @@ pub fn be_traced(claim: &str, secret: &str) -> bool {
 }
 
 /// Goes through one claim's work, and describes the first place where the processes part.
-fn first_difference(claim: usize, instructions: &mut usize) -> Option<String> {
-    let mut tracees = SECRETS.map(|secret| Tracee::start([ROLE, &claim.to_string(), secret]));
+fn first_difference(backend: &str, claim: usize, instructions: &mut usize) -> Option<String> {
+    let mut tracees =
+        SECRETS.map(|secret| Tracee::start(backend, [ROLE, &claim.to_string(), secret]));
     let mut stretches = HashMap::new();
     loop {
         let start = tracees[0].position()?;

@@ -21,8 +21,9 @@ pub struct Tracee {
 
 impl Tracee {
     /// Runs this program with `arguments`, until it asks to be traced and stops itself.
-    pub fn start(arguments: [&str; 3]) -> Self {
-        let child = Command::new(std::env::current_exe().unwrap()).args(arguments).spawn().unwrap();
+    pub fn start(backend: &str, arguments: [&str; 3]) -> Self {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        let child = command.args(arguments).env("BESTIARY_BACKEND", backend).spawn().unwrap();
         let pid = Pid::from_raw(child.id() as i32);
         let registers = wait(pid);
         let memory =

@@ -2,12 +2,17 @@
 //!
 //! Left to ordinary registers, this work would take a fifth of the time on the widest back end.
 
-use super::{BATCH, Block, double};
+use super::{BATCH, Block, FLIGHT, double};
 use crate::secret::{self, wipe};
 use crate::simd::{Backend, Kernel, Vector};
+use crate::table;
 
-/// Calls `work` with scratch space for `blocks` blocks or a batch, whichever is less, and wipes it
-/// afterwards. Its length is a multiple of four. A short message is spared clearing a whole batch.
+/// The blocks that a mode hands to the cipher at a time. Starting and ending a staggered run has a cost,
+/// which two flights share. More would crowd the nearest cache.
+pub(super) const RUN: usize = if FLIGHT > BATCH { 2 * FLIGHT } else { BATCH };
+
+/// Calls `work` with scratch space for `blocks` blocks or a [`RUN`], whichever is less, and wipes it
+/// afterwards. Its length is a multiple of four. A shorter message is spared clearing a whole run.
 #[inline(always)]
 pub(super) fn with_scratch<R>(blocks: usize, work: impl FnOnce(&mut [Block]) -> R) -> R {
     #[repr(align(64))]
@@ -20,13 +25,22 @@ pub(super) fn with_scratch<R>(blocks: usize, work: impl FnOnce(&mut [Block]) -> 
         }
     }
 
-    let (mut short, mut long);
+    let (mut few, mut batch, mut quarter, mut half, mut run);
     work(if blocks <= 8 {
-        short = Scratch([[0; 16]; 8]);
-        &mut short.0
+        few = Scratch([[0; 16]; 8]);
+        &mut few.0
+    } else if blocks <= BATCH || RUN == BATCH {
+        batch = Scratch([[0; 16]; BATCH]);
+        &mut batch.0
+    } else if blocks <= RUN / 4 {
+        quarter = Scratch([[0; 16]; RUN / 4]);
+        &mut quarter.0
+    } else if blocks <= RUN / 2 {
+        half = Scratch([[0; 16]; RUN / 2]);
+        &mut half.0
     } else {
-        long = Scratch([[0; 16]; BATCH]);
-        &mut long.0
+        run = Scratch([[0; 16]; RUN]);
+        &mut run.0
     })
 }
 
@@ -70,119 +84,78 @@ impl Kernel for Xor<'_> {
     }
 }
 
-/// A big-endian counter block, of which only the low bits may count.
-#[derive(Clone, Copy)]
-pub(super) struct Counter {
-    value: u128,
-    /// Ones at the bits that count.
-    counting: u128,
-}
-
-impl Counter {
-    /// A counter whose low `bits` count, and wrap. They are at least 8.
-    #[inline]
-    pub(super) fn new(value: u128, bits: u32) -> Self {
-        Self { value, counting: u128::MAX >> (128 - bits) }
-    }
-
-    #[inline]
-    pub(super) fn plus(self, n: u128) -> Self {
-        let value = self.value & !self.counting | self.value.wrapping_add(n) & self.counting;
-        Self { value, ..self }
-    }
-
-    /// Writes this block and the next ones, `n` in all, and returns them. They are at most a batch,
-    /// and `scratch` has room for them rounded up to four.
-    #[inline]
-    pub(super) fn write(self, scratch: &mut [Block], n: usize) -> &mut [Block] {
-        Backend::current().run(Count(self, &mut scratch[..n.next_multiple_of(4)]));
-        &mut scratch[..n]
-    }
-}
-
-struct Count<'a>(Counter, &'a mut [Block]);
-
-/// The same block in every piece. Going through memory, the load would wait for two smaller stores.
-#[inline(always)]
-fn splat<V: Vector>(cpu: V::Cpu, little_endian: u128) -> V {
-    let (low, high) = (little_endian as u64, (little_endian >> 64) as u64);
-    V::splat::<64>(cpu, low).zip::<64>(V::splat::<64>(cpu, high))[0]
-}
-
-impl Kernel for Count<'_> {
-    type Output = ();
-
-    /// Within a batch the low seven bits carry at most once, so the bits above them have only two
-    /// values. Every byte of a piece holds those seven bits, and the eighth chooses between the two.
-    #[inline(always)]
-    fn vector<V: Vector>(self, cpu: V::Cpu) {
-        const { assert!(BATCH <= 128) };
-        let start = Counter { value: self.0.value & !127, ..self.0 };
-        let before = splat::<V>(cpu, start.value.swap_bytes());
-        let after = splat::<V>(cpu, start.plus(128).value.swap_bytes());
-        let seven_bits = V::broadcast(cpu, &127u128.to_be_bytes());
-        let places = V::load_pieces(cpu, |p| &[[0; 16], [1; 16], [2; 16], [3; 16]][p]);
-        let mut low = V::splat::<8>(cpu, self.0.value as u64 & 127).add::<8>(places);
-        for blocks in self.1.chunks_exact_mut(V::PIECES) {
-            low.select(after, before).xor(low.and(seven_bits)).store(blocks.as_flattened_mut());
-            low = low.add::<8>(V::splat::<8>(cpu, V::PIECES as u64));
-        }
-    }
-
-    fn portable(self) {
-        for (i, block) in (0..).zip(self.1) {
-            *block = self.0.plus(i).value.to_be_bytes();
-        }
-    }
-}
-
-/// Fills `masks` with `first` and its doublings, little-endian, and returns the next doubling.
+/// Gives each of `firsts` the next `len` of `masks`, or as many as are left, and fills those with it and
+/// its doublings. All are little-endian.
 #[inline]
-pub(super) fn doublings(first: u128, masks: &mut [Block]) -> u128 {
-    Backend::current().run(Doublings(first, masks))
+pub(super) fn doublings(firsts: &[Block], len: usize, masks: &mut [Block]) {
+    Backend::current().run(Doublings { firsts, len, masks });
 }
 
-struct Doublings<'a>(u128, &'a mut [Block]);
+struct Doublings<'a> {
+    firsts: &'a [Block],
+    len: usize,
+    masks: &'a mut [Block],
+}
+
+#[inline(always)]
+fn double_into(mut mask: u128, masks: &mut [Block]) {
+    for slot in masks {
+        *slot = mask.to_le_bytes();
+        mask = double(mask);
+    }
+}
+
+/// Multiplies each piece by x to the power 8 × `BYTES`, for one or two bytes. That moves the bytes up,
+/// and brings those at the top back in times x⁷ + x² + x + 1.
+#[inline(always)]
+fn shifted_up<V: Vector, const BYTES: u8>(masks: V) -> V {
+    let up = const { table!(i in 16, 0 => (i as u8 + 16 - BYTES) % 16) };
+    let top = const {
+        table!(i in 16, 0 => if i < BYTES as usize { i as u8 + 16 - BYTES } else { 0x80 })
+    };
+    let top = masks.shuffle(V::broadcast(masks.cpu(), &top)).pinned();
+    let twice = top.add::<32>(top).pinned();
+    let moved = masks.shuffle(V::broadcast(masks.cpu(), &up));
+    moved.xor(twice).xor3(twice.add::<32>(twice), top.rotate_left::<32>(7))
+}
 
 impl Kernel for Doublings<'_> {
-    type Output = u128;
+    type Output = ();
 
-    /// After the first eight, each mask is the one eight places before it times x⁸. That moves the
-    /// bytes up by one, and brings the top byte back in times x⁷ + x² + x + 1.
+    /// Eight masks give the next eight, and from then on each sixteen give the next.
     #[inline(always)]
-    fn vector<V: Vector>(self, cpu: V::Cpu) -> u128 {
+    fn vector<V: Vector>(self, cpu: V::Cpu) {
         // Narrower vectors are no faster at this than the ordinary registers, which are idle.
-        if V::PIECES != 4 || self.1.len() < 16 {
+        if V::PIECES != 4 || self.len < 16 {
             return self.portable();
         }
-        let ([first, groups @ ..], rest) = self.1.as_chunks_mut::<8>() else { unreachable!() };
-        Doublings(self.0, first).portable();
-        let mut masks =
-            [V::load(cpu, first.as_flattened()), V::load(cpu, first[4..].as_flattened())];
-        let up = V::broadcast(cpu, &crate::table!(i in 16, 0 => (i as u8 + 15) % 16));
-        let top = V::broadcast(cpu, &crate::table!(i in 16, 0 => if i == 0 { 15 } else { 0x80 }));
-        let mut last = first;
-        for group in groups {
-            for (mask, blocks) in masks.iter_mut().zip(group.chunks_exact_mut(4)) {
-                let byte = mask.shuffle(top).pinned();
-                *mask = mask.shuffle(up);
-                for shift in [1, 2, 7] {
-                    *mask = mask.xor(byte.rotate_left::<32>(shift));
-                }
-                mask.store(blocks.as_flattened_mut());
-            }
-            last = group;
+        // A vector cannot be loaded until the small stores that wrote it have reached the cache, so
+        // all of those come first.
+        for (masks, &first) in self.masks.chunks_mut(self.len).zip(self.firsts) {
+            let singly = if masks.len() < 16 { masks.len() } else { 8 };
+            double_into(u128::from_le_bytes(first), &mut masks[..singly]);
         }
-        Doublings(double(u128::from_le_bytes(last[7])), rest).portable()
+        for masks in self.masks.chunks_mut(self.len) {
+            let (groups @ [_, ..], rest) = masks.as_chunks_mut::<16>() else { break };
+            let first = groups[0].as_flattened();
+            let (low, high) = (V::load(cpu, first), V::load(cpu, &first[64..]));
+            let mut vectors = [low, high, shifted_up::<V, 1>(low), shifted_up::<V, 1>(high)];
+            for group in &mut *groups {
+                for (vector, blocks) in vectors.iter_mut().zip(group.as_chunks_mut::<4>().0) {
+                    vector.store(blocks.as_flattened_mut());
+                    *vector = shifted_up::<V, 2>(*vector);
+                }
+            }
+            let mut next = [0; 16];
+            vectors[0].store_piece(0, &mut next);
+            double_into(u128::from_le_bytes(next), rest);
+        }
     }
 
     #[inline(always)]
-    fn portable(self) -> u128 {
-        let mut mask = self.0;
-        for slot in self.1 {
-            *slot = mask.to_le_bytes();
-            mask = double(mask);
+    fn portable(self) {
+        for (masks, &first) in self.masks.chunks_mut(self.len).zip(self.firsts) {
+            double_into(u128::from_le_bytes(first), masks);
         }
-        mask
     }
 }

@@ -2,8 +2,8 @@
 
 use zeroize::Zeroizing;
 
-use super::batch::{shifted, with_scratch, xor};
-use super::{BATCH, Block, BlockCipher, Cfb, Cfb8, crypt, encrypted, whole_blocks, xored};
+use super::batch::{RUN, shifted, with_scratch, xor};
+use super::{Block, BlockCipher, Cfb, Cfb8, crypt, encrypted, whole_blocks, xored};
 use crate::secret::opaque;
 use crate::{Error, Twofish};
 
@@ -71,7 +71,7 @@ impl<C: BlockCipher> Cbc<C> {
     pub fn decrypt(&mut self, data: &mut [u8]) -> Result<(), Error> {
         let blocks = whole_blocks(data)?;
         with_scratch(blocks.len(), |chain| {
-            for blocks in blocks.chunks_mut(BATCH) {
+            for blocks in blocks.chunks_mut(RUN) {
                 let chain = shifted(&mut self.previous, blocks, chain);
                 crypt::<true>(&self.cipher, blocks);
                 xor(blocks.as_flattened_mut(), chain.as_flattened());

@@ -5,16 +5,22 @@ use core::ops::Range;
 use cipher::{InOutBuf, OverflowError, SeekNum, StreamCipher, StreamCipherError, StreamCipherSeek};
 use zeroize::Zeroizing;
 
-use super::batch::{self, Counter, with_scratch};
+use super::batch::{self, with_scratch};
 use super::{BATCH, Block, BlockCipher, crypt};
 use crate::Twofish;
+use crate::counter::Counter;
 use crate::secret::{opaque, wipe};
-use crate::simd::Backend;
+use crate::simd::{Backend, Offer};
 
 /// XORs `data` with the encryptions of `counter` and the blocks after it.
 #[inline]
-pub(super) fn apply(cipher: &impl BlockCipher, data: &mut [u8], mut counter: Counter) {
-    with_scratch(data.len().div_ceil(16), |scratch| {
+pub(super) fn apply(cipher: &impl BlockCipher, data: &mut [u8], counter: Counter) {
+    let done = Offer::make::<false>(cipher, counter, data);
+    let (data, mut counter) = (&mut data[done..], counter.plus(done as u128 / 16));
+    if data.is_empty() {
+        return;
+    }
+    with_scratch(data.len().div_ceil(16).min(BATCH), |scratch| {
         for chunk in data.chunks_mut(16 * BATCH) {
             let keystream = counter.write(scratch, chunk.len().div_ceil(16));
             crypt::<false>(cipher, keystream);
@@ -63,6 +69,15 @@ impl Drop for Reserve {
 }
 
 impl Reserve {
+    /// XORs the start of `data` with as much as there is, and returns how many bytes that was.
+    #[inline]
+    fn spend(&mut self, data: &mut [u8]) -> usize {
+        let len = data.len().min(self.unused.len());
+        batch::xor(&mut data[..len], &self.blocks.as_flattened()[self.unused.clone()]);
+        self.unused.start += len;
+        len
+    }
+
     /// Wipes all that was ever written, which for a short message is little.
     #[inline]
     fn clear(&mut self) {
@@ -78,6 +93,8 @@ pub struct Ctr<C = Twofish> {
     first: Zeroizing<u128>,
     /// The bytes from the start of the stream.
     position: u128,
+    /// Whether there has been a call since the start or the last seek.
+    is_streaming: bool,
     reserve: Reserve,
 }
 opaque!(Ctr<C>);
@@ -87,24 +104,34 @@ impl<C: BlockCipher> Ctr<C> {
     #[inline]
     pub fn new(cipher: C, first: &[u8; 16]) -> Self {
         let reserve = Reserve { blocks: [[0; 16]; BATCH], unused: 0..0, dirty: 0 };
-        Self { cipher, first: Zeroizing::new(u128::from_be_bytes(*first)), position: 0, reserve }
+        let first = Zeroizing::new(u128::from_be_bytes(*first));
+        Self { cipher, first, position: 0, is_streaming: false, reserve }
     }
 
     fn apply(&mut self, mut data: &mut [u8]) {
         // The first call after a start or a seek makes only the blocks that it needs, since it may be
         // the whole message. Later ones make whole batches, so that a stream of small pieces is fast.
-        let multiple = if self.reserve.dirty == 0 { 1 } else { Backend::current().width() };
+        let is_first = !core::mem::replace(&mut self.is_streaming, true);
+        let batch = Backend::current().width();
         while !data.is_empty() {
-            if self.reserve.unused.is_empty() {
-                self.refill(data.len(), multiple);
-            }
-            let Reserve { blocks, unused, .. } = &mut self.reserve;
-            let (piece, rest) = data.split_at_mut(data.len().min(unused.len()));
-            batch::xor(piece, &blocks.as_flattened()[unused.clone()]);
-            unused.start += piece.len();
-            self.position = self.position.saturating_add(piece.len() as u128);
-            data = rest;
+            let len = if !self.reserve.unused.is_empty() {
+                self.reserve.spend(data)
+            } else if self.position.is_multiple_of(16) && data.len() >= 16 * batch {
+                let len = if is_first { data.len() } else { data.len() & !(16 * batch - 1) };
+                apply(&self.cipher, &mut data[..len], self.counter());
+                len
+            } else {
+                self.refill(data.len(), if is_first { 1 } else { batch });
+                self.reserve.spend(data)
+            };
+            self.position = self.position.saturating_add(len as u128);
+            data = &mut data[len..];
         }
+    }
+
+    /// The counter of the block in which the stream stands.
+    fn counter(&self) -> Counter {
+        Counter::new(*self.first, 128).plus(self.position / 16)
     }
 
     /// Makes keystream for `wanted` bytes, in a `multiple` of blocks, as far as the reserve has room.
@@ -112,9 +139,8 @@ impl<C: BlockCipher> Ctr<C> {
         let skipped = (self.position % 16) as usize;
         let n = (skipped + wanted).div_ceil(16).min(BATCH).next_multiple_of(multiple);
         self.reserve.dirty = self.reserve.dirty.max(n.next_multiple_of(4));
-        let counter = Counter::new(*self.first, 128).plus(self.position / 16);
         self.reserve.unused = skipped..16 * n;
-        crypt::<false>(&self.cipher, counter.write(&mut self.reserve.blocks, n));
+        crypt::<false>(&self.cipher, self.counter().write(&mut self.reserve.blocks, n));
     }
 }
 
@@ -140,6 +166,7 @@ impl<C: BlockCipher> StreamCipherSeek for Ctr<C> {
 
     fn try_seek<T: SeekNum>(&mut self, position: T) -> Result<(), StreamCipherError> {
         (self.position, _) = position.into_block_byte::<u128>(1)?;
+        self.is_streaming = false;
         self.reserve.clear();
         Ok(())
     }

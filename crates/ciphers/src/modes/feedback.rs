@@ -4,8 +4,8 @@
 use cipher::{Array, BlockModeEncrypt, InnerIvInit, StreamCipherCore};
 use zeroize::Zeroizing;
 
-use super::batch::{shifted, with_scratch, xor};
-use super::{BATCH, Block, BlockCipher, crypt, encrypted, xored};
+use super::batch::{RUN, shifted, with_scratch, xor};
+use super::{Block, BlockCipher, crypt, encrypted, xored};
 use crate::Twofish;
 use crate::keystream::{Generator, Keystream, stream_cipher};
 use crate::secret::opaque;
@@ -40,7 +40,7 @@ impl<C: BlockCipher> Cfb<C> {
     pub fn decrypt(&mut self, data: &mut [u8]) {
         self.split::<true>(data, |this, blocks| {
             with_scratch(blocks.len(), |scratch| {
-                for blocks in blocks.chunks_mut(BATCH) {
+                for blocks in blocks.chunks_mut(RUN) {
                     let keystream = shifted(&mut this.register, blocks, scratch);
                     crypt::<false>(&this.cipher, keystream);
                     xor(blocks.as_flattened_mut(), keystream.as_flattened());
@@ -107,7 +107,7 @@ impl<C: BlockCipher> Cfb8<C> {
     /// Decrypts the next bytes. Every register is known from the ciphertext, so they run in batches.
     pub fn decrypt(&mut self, data: &mut [u8]) {
         with_scratch(data.len(), |scratch| {
-            for bytes in data.chunks_mut(BATCH) {
+            for bytes in data.chunks_mut(RUN) {
                 for (block, &byte) in scratch.iter_mut().zip(&*bytes) {
                     *block = *self.register;
                     shift_in(&mut self.register, byte);

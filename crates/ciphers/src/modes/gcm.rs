@@ -2,12 +2,14 @@
 
 use zeroize::Zeroizing;
 
-use super::batch::{self, Counter, with_scratch};
+use super::batch::{self, with_scratch};
 use super::ghash::{self, Hash};
 use super::{
-    BATCH, Block, BlockCipher, aead_traits, crypt, ctr, encrypted, key_init, whole_blocks, xored,
+    Block, BlockCipher, FLIGHT, aead_traits, crypt, ctr, encrypted, key_init, whole_blocks, xored,
 };
+use crate::counter::Counter;
 use crate::secret::{opaque, verify};
+use crate::simd::Backend;
 use crate::{Error, Twofish};
 
 /// Past this, the 32-bit counter would come round to the block that masks the tag.
@@ -205,11 +207,13 @@ impl<C: BlockCipher + Sync> GcmEncryptor<'_, C> {
     }
 }
 
-/// Cuts off the blocks after the last whole batch. The tag's mask fits in a batch beside them.
+/// Cuts off the blocks that are best encrypted together with the tag's mask: those after the last whole
+/// batch, or all of a message that has under two batches, so that both are in flight at once.
 #[inline]
 fn split_end(data: &mut [u8]) -> (&mut [u8], &mut [u8]) {
-    let batches = data.len().div_ceil(16) / BATCH;
-    data.split_at_mut(data.len().min(16 * BATCH * batches))
+    let (blocks, batch) = (data.len().div_ceil(16), Backend::current().width());
+    let body = if blocks < FLIGHT.min(2 * batch) { 0 } else { blocks & !(batch - 1) };
+    data.split_at_mut(data.len().min(16 * body))
 }
 
 #[test]

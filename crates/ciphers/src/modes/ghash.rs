@@ -1,4 +1,4 @@
-//! GHASH: our own on AVX-512, and the `ghash` crate's everywhere else.
+//! GHASH: our own where the CPU has `vpclmulqdq`, and the `ghash` crate's everywhere else.
 
 use ghash::GHash;
 use ghash::universal_hash::UniversalHash;

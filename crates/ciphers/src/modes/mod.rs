@@ -62,7 +62,8 @@ pub use self::padding::Padding;
 pub use self::siv::Siv;
 pub use self::xts::{Xts, XtsPosition};
 use crate::Error;
-use crate::twofish::BATCH;
+use crate::simd::Offer;
+use crate::twofish::{BATCH, Blocks, FLIGHT};
 
 /// CMAC (NIST SP 800-38B), from the `cmac` crate. Use it through `digest::Mac`; to make one from a
 /// cipher that is already keyed, there is `digest::common::InnerInit`.
@@ -77,6 +78,9 @@ type Block = [u8; 16];
 
 #[inline]
 fn crypt<const DECRYPT: bool>(cipher: &impl BlockCipher, blocks: &mut [Block]) {
+    if Offer::make::<DECRYPT>(cipher, Blocks, blocks.as_flattened_mut()) > 0 {
+        return;
+    }
     let blocks = Array::cast_slice_from_core_mut(blocks);
     if DECRYPT { cipher.decrypt_blocks(blocks) } else { cipher.encrypt_blocks(blocks) }
 }

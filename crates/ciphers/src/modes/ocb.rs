@@ -2,10 +2,10 @@
 
 use zeroize::Zeroizing;
 
-use super::batch::with_scratch;
+use super::batch::{RUN, with_scratch};
 use super::{
-    BATCH, Block, BlockCipher, aead_traits, crypt, crypt_masked, double, encrypted, key_init,
-    padded, whole_blocks,
+    Block, BlockCipher, aead_traits, crypt, crypt_masked, double, encrypted, key_init, padded,
+    whole_blocks,
 };
 use crate::secret::{opaque, verify, xor};
 use crate::{Error, Twofish};
@@ -88,7 +88,7 @@ impl<C: BlockCipher> Ocb<C> {
         let mut sum = Zeroizing::new([0; 16]);
         let (blocks, tail) = aad.as_chunks::<16>();
         with_scratch(blocks.len(), |scratch| {
-            for blocks in blocks.chunks(BATCH) {
+            for blocks in blocks.chunks(RUN) {
                 let inputs = walk.offsets(&mut scratch[..blocks.len()]);
                 xor(inputs.as_flattened_mut(), blocks.as_flattened());
                 crypt::<false>(&self.cipher, inputs);
@@ -173,7 +173,7 @@ impl<C: BlockCipher> OcbEncryptor<'_, C> {
 
     fn blocks<const DECRYPT: bool>(&mut self, blocks: &mut [Block]) {
         with_scratch(blocks.len(), |scratch| {
-            for blocks in blocks.chunks_mut(BATCH) {
+            for blocks in blocks.chunks_mut(RUN) {
                 let offsets = self.walk.offsets(&mut scratch[..blocks.len()]);
                 if !DECRYPT {
                     add_all(&mut self.checksum, blocks);

@@ -10,6 +10,7 @@ use cipher::{StreamCipher, StreamCipherSeek};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use super::batch::RUN;
 use super::*;
 use crate::simd::on_each_backend;
 use crate::{Twofish, Twofish128};
@@ -115,7 +116,7 @@ fn xts_agrees(first: u128, size: usize, plain: &[u8]) {
 
 #[test]
 fn briefly_gcm_and_xts_agree_with_their_definitions() {
-    gcm_agrees(&pattern(13), &pattern(21), &pattern(16 * 66 + 5));
+    gcm_agrees(&pattern(13), &pattern(21), &pattern(16 * 130 + 5));
     xts_agrees(7, 16 * 27, &pattern(16 * 27));
 }
 
@@ -123,7 +124,9 @@ fn briefly_gcm_and_xts_agree_with_their_definitions() {
 fn gcm_at_every_block_count() {
     let around = |len: usize| [len - 17, len - 16, len - 15, len - 1, len, len + 1];
     let lengths = (0..=2 * BATCH + 1).map(|blocks| 16 * blocks - blocks % 3);
-    for len in lengths.chain([16 * BATCH, 16 << 10].into_iter().flat_map(around)) {
+    for len in lengths.chain(
+        [16 * BATCH, 16 * FLIGHT, 16 * (FLIGHT + BATCH), 16 << 10].into_iter().flat_map(around),
+    ) {
         gcm_agrees(&pattern(12 + len % 2), &pattern(len % 1100), &pattern(len));
     }
 }
@@ -138,7 +141,95 @@ fn xts_at_every_sector_size() {
             &pattern(16 * (2 * blocks + blocks / 2 + 1) + blocks / 3 % 2 * 5),
         );
     }
-    xts_agrees(u128::MAX - 9, 32, &pattern(32 * (2 * BATCH + 1)));
+    xts_agrees(u128::MAX - 9, 32, &pattern(32 * (2 * RUN + 1)));
+    for blocks in [RUN / 2 - 1, RUN / 2, RUN / 2 + 1, RUN, RUN + 1, 2 * RUN + 17] {
+        xts_agrees(3, 16 * blocks, &pattern(16 * (3 * blocks + 9) + blocks % 2));
+    }
+}
+
+/// Twofish as the modes see any other cipher: it takes no offer, and gets one block at a time.
+struct Foreign(Twofish);
+
+impl cipher::BlockSizeUser for Foreign {
+    type BlockSize = U16;
+}
+
+impl cipher::ParBlocksSizeUser for Foreign {
+    type ParBlocksSize = cipher::consts::U1;
+}
+
+macro_rules! one_block_at_a_time {
+    ($cipher:ident::$with:ident($closure:ident), $backend:ident::$one:ident => $inner:ident) => {
+        impl $cipher for Foreign {
+            fn $with(&self, f: impl cipher::$closure<BlockSize = U16>) {
+                f.call(self);
+            }
+        }
+
+        impl cipher::$backend for Foreign {
+            fn $one(&self, block: cipher::InOut<'_, '_, Array<u8, U16>>) {
+                self.0.$inner(block);
+            }
+        }
+    };
+}
+one_block_at_a_time!(BlockCipherEncrypt::encrypt_with_backend(BlockCipherEncClosure),
+    BlockCipherEncBackend::encrypt_block => encrypt_block_inout);
+one_block_at_a_time!(BlockCipherDecrypt::decrypt_with_backend(BlockCipherDecClosure),
+    BlockCipherDecBackend::decrypt_block => decrypt_block_inout);
+
+#[test]
+fn only_twofish_takes_an_offer() {
+    fn taken(cipher: &impl BlockCipher) -> [usize; 3] {
+        let (mut data, counter) = ([0; 16 * BATCH], crate::counter::Counter::new(0, 128));
+        [
+            Offer::make::<false>(cipher, Blocks, &mut data),
+            Offer::make::<true>(cipher, Blocks, &mut data),
+            Offer::make::<false>(cipher, counter, &mut data),
+        ]
+    }
+    let cipher = Twofish::with_key(b"key").unwrap();
+    assert_eq!([taken(&cipher), taken(&&&cipher)], [[16 * BATCH; 3]; 2]);
+    assert_eq!(taken(&Foreign(cipher)), [0; 3]);
+}
+
+#[test]
+fn long_runs_agree_with_a_cipher_that_takes_one_block_at_a_time() {
+    fn outputs(cipher: &impl BlockCipher, len: usize) -> Vec<u8> {
+        let (iv, mut data) = ([0xff; 16], pattern(len));
+        Ctr::new(cipher, &iv).apply_keystream(&mut data);
+        Cfb::new(cipher, &iv).decrypt(&mut data);
+        Cfb8::new(cipher, &iv).decrypt(&mut data[..len / 16]);
+        Cbc::new(cipher, &iv).decrypt(&mut data[len % 16..]).unwrap();
+        Ecb::new(cipher).encrypt(&mut data[len % 16..]).unwrap();
+        let tags = [
+            Gcm::from(cipher).seal(&iv, &pattern(len), &mut data).unwrap(),
+            Ocb::from(cipher).seal(&iv[1..], &pattern(len), &mut data).unwrap(),
+        ];
+        [&data, tags.as_flattened()].concat()
+    }
+    for blocks in [RUN / 4 + 1, RUN / 2, RUN / 2 + 1, RUN - 1, RUN, RUN + 1, 2 * RUN + BATCH + 9] {
+        let (len, cipher) = (16 * blocks + blocks % 5, || Twofish::with_key(b"key").unwrap());
+        let expected = outputs(&Foreign(cipher()), len);
+        on_each_backend(|| assert!(outputs(&cipher(), len) == expected, "{len} bytes"));
+    }
+}
+
+#[test]
+fn gcm_checks_a_message_and_decrypts_any_part_of_it() {
+    let (nonce, plain) = (pattern(13), pattern(16 * 3 * FLIGHT + 5));
+    let mut sealed = gcm(&Twin::new(b"key", 16), &nonce, b"aad", &plain);
+    let tag: Block = sealed.split_off(plain.len()).try_into().unwrap();
+    on_each_backend(|| {
+        let gcm = Gcm::from(Twofish::with_key(b"key").unwrap());
+        assert_eq!(gcm.check(&nonce, b"aad", &sealed, &tag), Ok(()));
+        assert_eq!(gcm.check(&nonce, b"", &sealed, &tag), Err(Error::Authentication));
+        for (first, end) in [(0, 1), (3, 16 * BATCH), (BATCH - 1, plain.len())] {
+            let mut part = sealed[16 * first..end].to_vec();
+            gcm.decrypt_part(&nonce, first as u32, &mut part).unwrap();
+            assert!(part == plain[16 * first..end]);
+        }
+    });
 }
 
 #[test]
@@ -149,10 +240,10 @@ fn counters_carry_and_wrap_at_every_place_in_a_batch() {
         {
             for start in [u128::MAX - gap, (5 << 96) - 1 - gap, (5 << 32) - 1 - gap] {
                 let counting = u128::MAX >> (128 - bits);
-                let expected = (0..BATCH as u128)
+                let expected = (0..FLIGHT as u128)
                     .map(|i| (start & !counting | start.wrapping_add(i) & counting).to_be_bytes());
-                let mut blocks = [[0; 16]; BATCH];
-                batch::Counter::new(start, bits).write(&mut blocks, BATCH);
+                let mut blocks = [[0; 16]; FLIGHT];
+                crate::counter::Counter::new(start, bits).write(&mut blocks, FLIGHT);
                 assert!(blocks.into_iter().eq(expected), "{bits} bits from {start:x}");
             }
         }
@@ -203,9 +294,9 @@ proptest! {
     }
 
     #[test]
-    fn ctr_carries_splits_and_seeks(key: [u8; 24], first in counters(), len in 0..3400usize, cut: usize) {
+    fn ctr_carries_splits_and_seeks(key: [u8; 24], first in counters(), len in 0..9000usize, cut: usize) {
         let (twin, plain) = (Twin::new(&key, 16), pattern(len));
-        let keystream: Vec<u8> = (0..213).flat_map(|i| twin.encrypt(&first.wrapping_add(i).to_be_bytes())).collect();
+        let keystream: Vec<u8> = (0..563).flat_map(|i| twin.encrypt(&first.wrapping_add(i).to_be_bytes())).collect();
         let expected = xored(&plain, &keystream);
         on_each_backend(|| {
             let mut ctr = Ctr::new(Twofish::with_key(&key).unwrap(), &first.to_be_bytes());

@@ -1,7 +1,7 @@
 //! XTS (IEEE 1619), the mode of LUKS and VeraCrypt.
 
-use super::batch::{doublings, with_scratch};
-use super::{BATCH, Block, BlockCipher, crypt, crypt_masked, double, encrypted};
+use super::batch::{RUN, doublings, with_scratch};
+use super::{Block, BlockCipher, crypt, crypt_masked, double, encrypted};
 use crate::secret::opaque;
 use crate::{Error, Twofish};
 
@@ -125,7 +125,7 @@ impl<C: BlockCipher> Xts<C> {
         check_unit(data.len().checked_sub(1).map_or(0, |last| last % size + 1))?;
         with_scratch(data.len().div_ceil(size), |tweaks| {
             // The tweaks are encrypted in batches too: singly, they would cost more than a small sector.
-            for run in data.chunks_mut(size.saturating_mul(BATCH)) {
+            for run in data.chunks_mut(size.saturating_mul(RUN)) {
                 let tweaks = &mut tweaks[..run.len().div_ceil(size)];
                 tweaks.fill_with(|| number().to_le_bytes());
                 crypt::<false>(&self.tweak_cipher, tweaks);
@@ -135,7 +135,7 @@ impl<C: BlockCipher> Xts<C> {
         Ok(())
     }
 
-    /// Takes sectors with their encrypted tweaks. Sectors of whole blocks share a batch if they fit.
+    /// Takes sectors with their encrypted tweaks. Sectors of whole blocks share a run if they fit.
     fn run<const DECRYPT: bool>(
         &self,
         tweaks: &[Block],
@@ -143,19 +143,16 @@ impl<C: BlockCipher> Xts<C> {
         data: &mut [u8],
         masks: &mut [Block],
     ) {
-        let sharing = if size.is_multiple_of(16) { (16 * BATCH / size).max(1) } else { 1 };
+        let sharing = if size.is_multiple_of(16) { (16 * RUN / size).max(1) } else { 1 };
         for (sectors, tweaks) in data.chunks_mut(size * sharing).zip(tweaks.chunks(sharing)) {
-            let tweaks = tweaks.iter().map(|&tweak| u128::from_le_bytes(tweak));
             if let (blocks, []) = sectors.as_chunks_mut()
                 && sharing > 1
             {
-                for (masks, tweak) in masks[..blocks.len()].chunks_mut(size / 16).zip(tweaks) {
-                    doublings(tweak, masks);
-                }
+                doublings(tweaks, size / 16, &mut masks[..blocks.len()]);
                 crypt_masked::<DECRYPT>(&self.data_cipher, blocks, masks);
             } else {
-                for (sector, tweak) in sectors.chunks_mut(size).zip(tweaks) {
-                    self.piece::<DECRYPT>(tweak, sector, masks);
+                for (sector, &tweak) in sectors.chunks_mut(size).zip(tweaks) {
+                    self.piece::<DECRYPT>(u128::from_le_bytes(tweak), sector, masks);
                 }
             }
         }
@@ -170,9 +167,10 @@ impl<C: BlockCipher> Xts<C> {
     ) -> u128 {
         let (blocks, tail) = data.as_chunks_mut();
         let (blocks, last) = blocks.split_at_mut(blocks.len() - usize::from(!tail.is_empty()));
-        for blocks in blocks.chunks_mut(BATCH) {
-            mask = doublings(mask, &mut masks[..blocks.len()]);
+        for blocks in blocks.chunks_mut(RUN) {
+            doublings(&[mask.to_le_bytes()], RUN, &mut masks[..blocks.len()]);
             crypt_masked::<DECRYPT>(&self.data_cipher, blocks, masks);
+            mask = double(u128::from_le_bytes(masks[blocks.len() - 1]));
         }
         if !tail.is_empty() {
             // Stealing: the short block borrows the end of the last whole one's output.

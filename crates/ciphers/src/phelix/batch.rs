@@ -1,19 +1,18 @@
-//! Independent messages across vector lanes. One message is serial; several need not be.
+//! Batches of independent messages. One message is serial; several need not be.
 
+use super::lanes::{AllSets, LANES, Message, OneSet, Slot};
 use super::message::Stream;
-use super::state::{GROUP, Window};
+use super::state::GROUP;
 use super::{Phelix, Tag};
 use crate::Error;
-use crate::secret::{opaque, verify};
-use crate::simd::{Backend, Kernel, Packed, Vector, WIDEST, transpose};
-
-/// The most lanes that any back end of this target has.
-const LANES: usize = WIDEST / 4;
+use crate::secret::verify;
+use crate::simd::Backend;
 
 /// How many messages run side by side, which depends on the CPU. Batches of a multiple of
 /// this, with messages of about one length, go fastest.
 pub fn lanes() -> usize {
-    Backend::current().width() / 4
+    let backend = Backend::current();
+    backend.sets() * backend.width() / 4
 }
 
 /// With fewer lanes in use than this, the scalar code is quicker.
@@ -22,20 +21,18 @@ const WORTHWHILE: usize = 3;
 /// A message with fewer groups left than this is finished sooner than it is moved into a lane.
 const FEWEST_GROUPS: usize = 2;
 
-/// One message of a batch. Each may have its own key and any length.
-pub struct Message<'a> {
-    stream: Stream,
-    data: &'a mut [u8],
-}
-opaque!(Message<'a>);
+/// A message of this many bytes repays a head start, and the setting up of several sets of lanes.
+const LONG: usize = 16 << 10;
 
-impl Message<'_> {
-    /// Takes the message on to byte `end`, alone.
-    fn advance_to<const DECRYPT: bool>(&mut self, end: usize) {
-        let rest = &mut self.data[self.stream.len as usize..end];
-        self.stream.apply::<DECRYPT>(rest).expect("a slice is shorter than 2^64 bytes");
-    }
-}
+/// The bytes in a line of the cache.
+const LINE: usize = 64;
+
+/// How many messages may share a set of the cache.
+const SHARING: usize = 4;
+
+/// How much further on each set of lanes starts than the one before. That leaves room in the cache for
+/// the lines that a set has just written, and those that it has asked for.
+const APART: usize = 8 * LINE;
 
 impl Phelix {
     /// Prepares `data` for [`seal_batch`] or [`open_batch`].
@@ -71,147 +68,90 @@ fn run<'a, const DECRYPT: bool, T, R>(
     finish: impl Fn(Tag, &mut [u8], T) -> R,
     mut each: impl FnMut(R),
 ) {
-    let (backend, mut messages) = (Backend::current(), messages.fuse());
+    let (backend, lanes, mut messages) = (Backend::current(), lanes(), messages.fuse());
+    let (mut batch, mut results) = ([const { None }; LANES], [const { None }; LANES]);
     loop {
-        let mut batch: [_; LANES] =
-            core::array::from_fn(|i| if i < backend.width() / 4 { messages.next() } else { None });
-        if batch[0].is_none() {
+        let slots = batch[..lanes].iter_mut();
+        let n = slots.zip(&mut messages).map(|(slot, message)| *slot = Some(message)).count();
+        if n == 0 {
             return;
         }
-        backend.run(Together::<DECRYPT>(
-            batch.each_mut().map(|slot| slot.as_mut().map(|(message, _)| message)),
-        ));
-        let results = batch.map(|slot| {
-            let (mut message, extra) = slot?;
-            message.advance_to::<DECRYPT>(message.data.len());
-            Some(finish(message.stream.tag(), message.data, extra))
-        });
-        results.into_iter().flatten().for_each(&mut each);
-    }
-}
-
-/// Advances a message in each lane for as long as enough of them have whole groups left.
-struct Together<'a, 'b, const DECRYPT: bool>([Option<&'a mut Message<'b>>; LANES]);
-
-impl<const DECRYPT: bool> Together<'_, '_, DECRYPT> {
-    /// Messages that lie a multiple of 4 KiB apart share the cache's sets, and sixteen of them evict
-    /// each other. So such messages are given different head starts, if they are long enough to repay it.
-    fn stagger(&mut self) {
-        let mut first = None;
-        for (i, message) in self.0.iter_mut().flatten().enumerate() {
-            let offset = message.data.as_ptr().addr() % 4096;
-            if offset == *first.get_or_insert(offset) && message.data.len() >= 16 << 10 {
-                message.advance_to::<DECRYPT>(64 * (i / 4));
+        if n >= WORTHWHILE && !matches!(backend, Backend::Portable) {
+            let mut active = [const { None }; LANES];
+            for (active, (message, _)) in active.iter_mut().zip(batch[..n].iter_mut().flatten()) {
+                *active = Some(message);
             }
+            together::<DECRYPT>(backend, &mut active[..n]);
         }
+        for (slot, result) in batch[..n].iter_mut().zip(&mut results) {
+            *result = slot.take().map(|(mut message, extra)| {
+                message.advance_to::<DECRYPT>(message.data.len());
+                finish(message.stream.tag(), message.data, extra)
+            });
+        }
+        results[..n].iter_mut().filter_map(Option::take).for_each(&mut each);
     }
 }
 
-impl<const DECRYPT: bool> Kernel for Together<'_, '_, DECRYPT> {
-    type Output = ();
-
-    #[inline(always)]
-    fn vector<V: Vector>(mut self, cpu: V::Cpu) {
-        let ready =
-            |m: &Message<'_>| m.stream.state.groups_in(m.data.len() - m.stream.len as usize);
-        self.stagger();
+/// Advances messages side by side for as long as enough of them have whole groups left.
+fn together<const DECRYPT: bool>(backend: Backend, messages: &mut [Slot<'_, '_>]) {
+    let set = backend.width() / 4;
+    let are_long = messages.iter().flatten().all(|message| message.data.len() >= LONG);
+    let in_sets = backend.sets() > 1 && messages.len() == LANES && are_long;
+    for messages in messages.chunks_mut(set) {
+        give_head_starts::<DECRYPT>(messages, in_sets);
+    }
+    if in_sets {
+        for (m, messages) in messages.chunks_mut(set).enumerate().skip(1) {
+            let groups = groups_in_all(messages).min(m * APART / GROUP);
+            backend.run(OneSet::<DECRYPT> { messages, groups });
+        }
+        backend.run(AllSets::<DECRYPT> { groups: groups_in_all(messages), messages });
+    }
+    for mut messages in messages.chunks_mut(set) {
         loop {
-            for slot in &mut self.0 {
-                slot.take_if(|message| ready(message) < FEWEST_GROUPS);
+            messages = keep(messages, |message| message.groups_left() >= FEWEST_GROUPS);
+            if messages.len() < WORTHWHILE {
+                break;
             }
-            if self.0.iter().flatten().count() < WORTHWHILE {
-                return;
-            }
-            let groups = self.0.iter().flatten().map(|message| ready(message)).min().unwrap_or(0);
-            advance::<V, DECRYPT>(cpu, &mut self.0, groups);
+            backend.run(OneSet::<DECRYPT> { groups: groups_in_all(messages), messages });
         }
     }
-
-    fn portable(self) {}
 }
 
-/// One field of each lane's window, as lanes.
-#[inline(always)]
-fn gather<V: Vector, const N: usize>(cpu: V::Cpu, lanes: [[u32; N]; LANES]) -> [Packed<V, 32>; N] {
-    let mut words = [Packed(V::splat::<32>(cpu, 0)); N];
-    for (i, word) in words.iter_mut().enumerate() {
-        let mut bytes = [0; WIDEST];
-        for (bytes, lane) in bytes.as_chunks_mut().0.iter_mut().zip(&lanes) {
-            *bytes = lane[i].to_le_bytes();
+/// Messages that lie a multiple of 4 KiB apart share the cache's sets, and sixteen of them evict
+/// each other. So such messages are given different head starts, if they are long enough to repay it.
+/// `to_line` also takes each to the start of a line, as far as whole words can.
+fn give_head_starts<const DECRYPT: bool>(messages: &mut [Slot<'_, '_>], to_line: bool) {
+    let mut first = None;
+    for (i, message) in messages.iter_mut().flatten().enumerate() {
+        let offset = message.data.as_ptr().addr() % 4096;
+        let shares = offset == *first.get_or_insert(offset) && message.data.len() >= LONG;
+        let lines = if shares { i / SHARING } else { 0 };
+        let words = if to_line { offset.wrapping_neg() % LINE / 4 } else { 0 };
+        if lines + words > 0 {
+            message.advance_to::<DECRYPT>(LINE * lines + 4 * words);
         }
-        *word = Packed(V::load(cpu, &bytes));
     }
-    words
 }
 
-/// The inverse of [`gather`].
-#[inline(always)]
-fn scatter<V: Vector, const N: usize>(words: [Packed<V, 32>; N]) -> [[u32; N]; LANES] {
-    let mut lanes = [[0; N]; LANES];
-    for (i, word) in words.iter().enumerate() {
-        let mut bytes = [0; WIDEST];
-        word.0.store(&mut bytes);
-        for (&bytes, lane) in bytes.as_chunks().0.iter().zip(&mut lanes) {
-            lane[i] = u32::from_le_bytes(bytes);
-        }
-    }
-    lanes
+fn groups_in_all(messages: &[Slot<'_, '_>]) -> usize {
+    messages.iter().flatten().map(|message| message.groups_left()).min().unwrap_or(0)
 }
 
-#[inline(always)]
-fn advance<V: Vector, const DECRYPT: bool>(
-    cpu: V::Cpu,
-    messages: &mut [Option<&mut Message<'_>>; LANES],
-    groups: usize,
-) {
-    let idle = Window { z: [0; 5], old: [0; 4], x0: [0; 8], x1: [0; 8] };
-    let windows =
-        messages.each_ref().map(|slot| slot.as_ref().map_or(idle, |m| m.stream.state.window()));
-    let mut window = Window {
-        z: gather::<V, _>(cpu, windows.map(|w| w.z)),
-        old: gather(cpu, windows.map(|w| w.old)),
-        x0: gather(cpu, windows.map(|w| w.x0)),
-        x1: gather(cpu, windows.map(|w| w.x1)),
-    };
-
-    // An idle lane has no data: it reads zeros, and what it writes is dropped.
-    let data = messages.each_mut().map(|slot| match slot {
-        Some(m) => m.data[m.stream.len as usize..].as_chunks_mut::<GROUP>().0,
-        None => &mut [],
-    });
-    let zero = window.z[0].0;
-    for g in 0..groups {
-        // Piece p of a vector serves lanes 4p to 4p + 3, and takes half a group from each in turn.
-        let mut words = [zero; 8];
-        for (half, words) in words.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-            for (i, row) in words.iter_mut().enumerate() {
-                *row = V::load_pieces(
-                    cpu,
-                    #[inline(always)]
-                    |p| &data[4 * p + i].get(g).unwrap_or(&[0; GROUP]).as_chunks().0[half],
-                );
-            }
-            *words = transpose::<V, 32, 4>(*words);
-        }
-        window.group::<DECRYPT, V>(&mut words, |&word| Packed(word), |word| word.0);
-        for (half, &words) in words.as_chunks().0.iter().enumerate() {
-            for (i, row) in transpose::<V, 32, 4>(words).into_iter().enumerate() {
-                for p in 0..V::PIECES {
-                    if let Some(bytes) = data[4 * p + i].get_mut(g) {
-                        row.store_piece(p, &mut bytes.as_chunks_mut().0[half]);
-                    }
-                }
-            }
+/// Moves the messages that are `wanted` to the front, and returns them.
+fn keep<'a, 'b, 'c>(
+    messages: &'c mut [Slot<'a, 'b>],
+    wanted: impl Fn(&Message<'_>) -> bool,
+) -> &'c mut [Slot<'a, 'b>] {
+    let mut kept = 0;
+    for i in 0..messages.len() {
+        if messages[i].as_deref().is_some_and(&wanted) {
+            messages.swap(kept, i);
+            kept += 1;
         }
     }
-
-    let (z, old) = (scatter(window.z), scatter(window.old));
-    for (i, slot) in messages.iter_mut().enumerate() {
-        if let Some(message) = slot {
-            message.stream.state.resume(z[i], old[i], groups);
-            message.stream.len += (GROUP * groups) as u64;
-        }
-    }
+    &mut messages[..kept]
 }
 
 #[test]
@@ -244,6 +184,28 @@ fn the_counter_s_high_bits_count_in_lanes_and_out() {
                 .eq(expected.iter().cloned())
         );
     });
+}
+
+#[test]
+fn the_counter_s_high_bits_count_in_all_the_sets_together() {
+    use bestiary_testkit::pattern;
+    let (key, nonce) = (pattern(20), [3; 16]);
+    // The epoch ends during the head starts, just as they end, or among the stretches.
+    for gap in [1, 16, 2 * APART as u64 / 4, 3000] {
+        let mut twin = bestiary_twins::phelix::Phelix::new(&key, &nonce, 128);
+        twin.c = (1 << 31) - gap;
+        let expected = twin.encrypt(b"", &pattern(LONG));
+        crate::simd::on_each_backend(|| {
+            let (phelix, mut all) = (Phelix::with_key(&key).unwrap(), pattern(LONG).repeat(LANES));
+            let messages = all.chunks_mut(LONG).map(|data| {
+                let mut message = phelix.message(&nonce, b"", data).unwrap();
+                message.stream.state.jump_to((1 << 31) - gap);
+                message
+            });
+            seal_batch(messages, |tag| assert_eq!(tag[..], expected[LONG..]));
+            assert!(all.chunks(LONG).all(|data| data == &expected[..LONG]));
+        });
+    }
 }
 
 #[test]

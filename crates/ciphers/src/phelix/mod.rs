@@ -6,6 +6,7 @@
 //! A key should serve only one of the uses here (§6).
 
 mod batch;
+mod lanes;
 mod message;
 mod state;
 #[cfg(test)]
@@ -14,7 +15,8 @@ mod tests;
 use aead::consts::{U16, U32};
 use zeroize::Zeroizing;
 
-pub use self::batch::{Message, lanes, open_batch, seal_batch};
+pub use self::batch::{lanes, open_batch, seal_batch};
+pub use self::lanes::Message;
 use self::message::Stream;
 pub use self::message::{Decryptor, Encryptor, Start};
 use self::state::{GROUP, State, h};

@@ -67,7 +67,7 @@ pub(super) struct Window<L> {
 }
 
 impl<L: Lanes> Window<L> {
-    /// Eight blocks, after which the window is in step again. Written out so that they unroll.
+    /// Eight blocks, after which the window is in step again.
     #[inline(always)]
     pub(super) fn group<const DECRYPT: bool, T>(
         &mut self,
@@ -75,15 +75,28 @@ impl<L: Lanes> Window<L> {
         read: impl Fn(&T) -> L,
         write: impl Fn(L) -> T,
     ) {
-        macro_rules! blocks {
-            ($($i:literal)*) => {$(
-                let (keys, input) = ([self.x0[$i], self.x1[$i]], read(&words[$i]));
-                words[$i] = write(block::<L, DECRYPT>(&mut self.z, &mut self.old[$i % 4], keys, input));
-            )*};
-        }
-        blocks!(0 1 2 3 4 5 6 7);
+        let (x0, x1) = (&self.x0, &self.x1);
+        group::<L, DECRYPT, T>(&mut self.z, &mut self.old, |i| [x0[i], x1[i]], words, read, write);
         self.x1 = self.x1.add(self.x1.splat(8));
     }
+}
+
+/// Eight blocks, each with the key words that `keys` gives for its number. Written out so that they unroll.
+#[inline(always)]
+pub(super) fn group<L: Lanes, const DECRYPT: bool, T>(
+    z: &mut [L; 5],
+    old: &mut [L; 4],
+    keys: impl Fn(usize) -> [L; 2],
+    words: &mut [T; 8],
+    read: impl Fn(&T) -> L,
+    write: impl Fn(L) -> T,
+) {
+    macro_rules! blocks {
+        ($($i:literal)*) => {$(
+            words[$i] = write(block::<L, DECRYPT>(z, &mut old[$i % 4], keys($i), read(&words[$i])));
+        )*};
+    }
+    blocks!(0 1 2 3 4 5 6 7);
 }
 
 impl Window<u32> {

@@ -72,37 +72,47 @@ proptest! {
     }
 }
 
-/// The messages lie `stride` bytes apart.
-fn a_full_batch_agrees(stride: usize, len: usize) {
-    let (plain, phelix) = (pattern(16 * stride), Phelix::with_key(b"key").unwrap());
-    let twin = |(i, data): (u8, &[u8])| Twin::new(b"key", &[i; 16], 128).encrypt(b"", &data[..len]);
-    let expected: Vec<_> = (0..).zip(plain.chunks(stride)).map(twin).collect();
+/// There are `count` messages, which lie `stride` bytes apart. Message i has `len(i)` bytes.
+fn a_full_batch_agrees(count: usize, stride: usize, len: fn(usize) -> usize) {
+    let (plain, phelix) = (pattern(count * stride), Phelix::with_key(b"key").unwrap());
+    let twin = |(i, data): (usize, &[u8])| {
+        Twin::new(b"key", &[i as u8; 16], 128).encrypt(&pattern(i % 7), &data[..len(i)])
+    };
+    let expected: Vec<_> = plain.chunks(stride).enumerate().map(twin).collect();
     fn messages<'a>(
         key: &Phelix,
-        all: &'a mut [u8],
-        len: usize,
+        buffers: std::slice::ChunksMut<'a, u8>,
+        len: fn(usize) -> usize,
     ) -> impl Iterator<Item = Message<'a>> {
-        let buffers = (0..).zip(all.chunks_mut(all.len() / 16));
-        buffers.map(move |(i, data)| key.message(&[i; 16], b"", &mut data[..len]).unwrap())
+        buffers.enumerate().map(move |(i, data)| {
+            key.message(&[i as u8; 16], &pattern(i % 7), &mut data[..len(i)]).unwrap()
+        })
     }
     on_each_backend(|| {
         let (mut all, mut tags) = (plain.clone(), Vec::new());
-        seal_batch(messages(&phelix, &mut all, len), |tag| tags.push(tag));
-        let sealed = all.chunks(stride).zip(&tags).map(|(data, tag)| [&data[..len], tag].concat());
+        seal_batch(messages(&phelix, all.chunks_mut(stride), len), |tag| tags.push(tag));
+        let sealed = all.chunks(stride).zip(&tags).enumerate();
+        let sealed = sealed.map(|(i, (data, tag))| [&data[..len(i)], tag].concat());
         assert!(sealed.eq(expected.iter().cloned()));
-        open_batch(messages(&phelix, &mut all, len).zip(tags), Result::unwrap);
+        open_batch(messages(&phelix, all.chunks_mut(stride), len).zip(tags), Result::unwrap);
         assert!(all == plain);
     });
 }
 
 #[test]
 fn briefly_a_full_batch_agrees_with_the_twin() {
-    a_full_batch_agrees(70, 67);
+    a_full_batch_agrees(16, 70, |_| 67);
 }
 
 #[test]
 fn messages_that_share_cache_sets_agree_with_the_twin() {
-    a_full_batch_agrees(20 << 10, (16 << 10) + 3);
+    a_full_batch_agrees(16, 20 << 10, |_| (16 << 10) + 3);
+    a_full_batch_agrees(64, 20 << 10, |_| (16 << 10) + 3);
+}
+
+#[test]
+fn long_messages_at_every_alignment_agree_with_the_twin() {
+    a_full_batch_agrees(64 + 5, (19 << 10) + 1, |i| (16 << 10) + 43 * i);
 }
 
 #[test]

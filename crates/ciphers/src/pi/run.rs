@@ -5,7 +5,7 @@ use super::params::{Params, Version};
 use super::permutation::{Chunk, lift, permute};
 use super::scratch::Scratch;
 use crate::secret::wipe;
-use crate::simd::{Backend, Kernel, Lanes, Packed, Vector, WIDEST, Word};
+use crate::simd::{Backend, Kernel, Lanes, MOST_SETS, Packed, Vector, WIDEST, Word};
 
 /// Data on its way through triplex components.
 pub(super) enum Text<'a> {
@@ -52,10 +52,25 @@ impl Run<'_, '_> {
     pub(super) fn on(self, backend: Backend) {
         match self.params.word_len() {
             _ if self.blocks_left() == 0 => {}
-            2 => backend.run(Words::<16>(self)),
-            4 => backend.run(Words::<32>(self)),
-            _ => backend.run(Words::<64>(self)),
+            2 => self.on_words::<16>(backend),
+            4 => self.on_words::<32>(backend),
+            _ => self.on_words::<64>(backend),
         }
+    }
+
+    #[inline(always)]
+    fn on_words<const BITS: u32>(mut self, backend: Backend)
+    where
+        for<'a, 'b, 'c> Sets<'a, 'b, 'c, BITS>: Kernel,
+        for<'a, 'b> Words<'a, 'b, BITS>: Kernel,
+    {
+        // A set of lanes takes a vector for each of a block's 2N words.
+        let set_len = 2 * self.params.width * backend.width();
+        // One more kernel takes as long to start and end as it gains in two turns.
+        if backend.sets() > 1 && self.text.bytes().len() >= 3 * backend.sets() * set_len {
+            backend.run(Sets::<BITS>(&mut self));
+        }
+        backend.run(Words::<BITS>(self));
     }
 
     #[inline(always)]
@@ -226,8 +241,26 @@ fn absorb<L: Blocks, const BITS: u32, const M: usize>(
 /// A [`Run`] on words of `BITS` bits.
 struct Words<'a, 'b, const BITS: u32>(Run<'a, 'b>);
 
+/// The start of a long run, in [`Backend::sets`] sets of lanes at a time. It is a kernel of its own, or
+/// its size would change how the compiler treats the code for short runs.
+struct Sets<'a, 'b, 'c, const BITS: u32>(&'c mut Run<'a, 'b>);
+
 macro_rules! kernels {
     ($($word:ty => $bits:literal),*) => {$(
+        impl Kernel for Sets<'_, '_, '_, $bits> {
+            type Output = ();
+
+            #[inline(always)]
+            fn vector<V: Vector>(self, cpu: V::Cpu) {
+                if const { V::BYTES == 64 } {
+                    let zero = Packed::<V, $bits>(V::splat::<8>(cpu, 0));
+                    self.0.advance::<_, $bits, MOST_SETS>(zero, 0);
+                }
+            }
+
+            fn portable(self) {}
+        }
+
         impl Kernel for Words<'_, '_, $bits> {
             type Output = ();
 

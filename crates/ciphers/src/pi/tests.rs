@@ -99,6 +99,20 @@ fn every_count_of_leftover_blocks() {
 }
 
 #[test]
+fn long_runs_end_in_every_number_of_sets() {
+    for variant in [Pi16K096, Pi32K256, Pi64K256] {
+        for p in [Version::V1, Version::V2].map(|version| Params::new(variant, version)) {
+            for sets in 11..=16 {
+                let data = pattern(512 * sets + sets % 3 * 37);
+                both_ways_agree(p, &data);
+                let expected = twin(p, &data, None, b"");
+                on_each_backend(|| assert_eq!(seal(p, &data, None, b""), expected));
+            }
+        }
+    }
+}
+
+#[test]
 fn the_widest_block_and_threads() {
     for variant in [Pi16K096, Pi64K256] {
         let p = Params::new(variant, Version::V2);

@@ -73,6 +73,13 @@ impl Backend {
             _ => 32,
         }
     }
+
+    /// How many sets of lanes π-Cipher and Phelix interleave on long inputs. Only AVX-512 has the
+    /// registers for more than [`CHAINS`](super::Vector::CHAINS).
+    #[inline]
+    pub(crate) fn sets(self) -> usize {
+        if self.width() == 64 { super::MOST_SETS } else { 1 }
+    }
 }
 
 #[cfg(all(feature = "std", not(test)))]

@@ -12,6 +12,8 @@ mod lanes;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", vectors))]
 #[allow(unsafe_code)]
 mod neon;
+#[allow(unsafe_code)]
+mod offer;
 #[cfg(vectors)]
 mod pair;
 #[cfg(all(target_arch = "wasm32", vectors))]
@@ -26,12 +28,19 @@ pub(crate) use backend::Backend;
 #[cfg(test)]
 pub(crate) use backend::on_each_backend;
 pub(crate) use lanes::{Lanes, Packed, Word};
+pub(crate) use offer::Offer;
 pub(crate) use vector::{Tables, Vector, transpose};
 #[cfg(all(target_arch = "x86_64", vectors))]
 pub(crate) use x86::ghash::Powers;
 
 /// The bytes in the widest vector that this target may use. Buffers are sized by it.
 pub(crate) const WIDEST: usize = if cfg!(all(target_arch = "x86_64", vectors)) { 64 } else { 32 };
+
+/// The most [`Backend::sets`] of any back end of this target.
+pub(crate) const MOST_SETS: usize = if WIDEST == 64 { 4 } else { 1 };
+
+/// The most [`Vector::IN_FLIGHT`] of any back end of this target.
+pub(crate) const MOST_IN_FLIGHT: usize = if WIDEST == 64 { 4 } else { 1 };
 
 /// A piece of work that any back end can do.
 pub(crate) trait Kernel {

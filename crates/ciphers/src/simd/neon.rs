@@ -149,6 +149,11 @@ impl Vector for Neon {
     }
 
     #[inline(always)]
+    fn unzip_pieces(self, other: Self) -> [Self; 2] {
+        [self, other]
+    }
+
+    #[inline(always)]
     fn shuffle(self, indices: Self) -> Self {
         // SAFETY: the target has NEON.
         Self(unsafe { vqtbl1q_u8(self.0, indices.0) })

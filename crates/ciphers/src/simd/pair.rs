@@ -92,6 +92,11 @@ impl<V: Vector> Vector for Pair<V> {
     }
 
     #[inline(always)]
+    fn unzip_pieces(self, other: Self) -> [Self; 2] {
+        [Self(self.0, other.0), Self(self.1, other.1)]
+    }
+
+    #[inline(always)]
     fn shuffle(self, indices: Self) -> Self {
         Self(self.0.shuffle(indices.0), self.1.shuffle(indices.1))
     }

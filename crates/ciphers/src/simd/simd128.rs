@@ -131,6 +131,11 @@ impl Vector for Simd128 {
     }
 
     #[inline(always)]
+    fn unzip_pieces(self, other: Self) -> [Self; 2] {
+        [self, other]
+    }
+
+    #[inline(always)]
     fn shuffle(self, indices: Self) -> Self {
         Self(u8x16_swizzle(self.0, indices.0))
     }

@@ -35,6 +35,9 @@ pub(crate) trait Vector: Copy {
     /// How many independent chains of additions and rotations to interleave: enough to keep the
     /// vector units busy, and few enough to stay in the registers.
     const CHAINS: usize;
+    /// How many of Twofish's batches are staggered, so that one can work while another waits for its
+    /// results. Their state is kept in the nearest cache.
+    const IN_FLIGHT: usize = 1;
     /// How many pieces [`lookup_mixed`](Self::lookup_mixed) serves.
     const MIXED_PIECES: usize = 1;
 
@@ -51,6 +54,10 @@ pub(crate) trait Vector: Copy {
     fn store(self, bytes: &mut [u8]);
     /// Writes piece number `i`.
     fn store_piece(self, i: usize, piece: &mut [u8; 16]);
+
+    /// Asks for the line of the cache at `address`, which will soon be needed. It need not be valid.
+    #[inline(always)]
+    fn prefetch(_cpu: Self::Cpu, _address: *const u8) {}
 
     /// The same value, hidden from the optimiser where it would rewrite a sequence into a slower one.
     #[inline(always)]
@@ -76,6 +83,8 @@ pub(crate) trait Vector: Copy {
 
     /// Interleaves the lanes of two vectors within each piece: the first lanes, then the last.
     fn zip<const BITS: u32>(self, other: Self) -> [Self; 2];
+    /// Sorts the pieces of two vectors, taken as one row: those at even places, then those at odd ones.
+    fn unzip_pieces(self, other: Self) -> [Self; 2];
     /// Each byte of `indices` picks a byte of the same piece of `self`. An index is below 16, or
     /// is 0x80, which picks zero.
     fn shuffle(self, indices: Self) -> Self;

@@ -1,10 +1,15 @@
 //! The portable back end's batch: g on 32 blocks, with one bit of all 64 inputs in each `u64`.
 
-use super::Block;
+use core::hint::black_box;
+
+use super::batches::Batches;
 use super::constants::{ANF, MDS_POLYNOMIAL, Q_ORDER};
 use super::feistel::{self, G, Plane, Subkeys};
 use super::list::List;
-use crate::secret::wipe;
+use super::short_cut::{self, Shared};
+use super::swar::Single;
+use crate::counter::Counter;
+use crate::secret::{wipe, xor};
 
 const BATCH: usize = 32;
 
@@ -112,20 +117,60 @@ impl G<[u32; BATCH]> for Sliced<'_> {
     }
 }
 
-pub(super) fn crypt_batch<const DECRYPT: bool>(
-    s: &List,
-    keys: Subkeys<'_>,
-    blocks: &mut [Block; BATCH],
-) {
+/// Calls `work` with g for the list `s`.
+#[inline(always)]
+fn with_g(s: &List, work: impl FnOnce(&Sliced<'_>)) {
     let mut planes = [[[0; 8]; 4]; 4];
     for (planes, &byte) in planes.as_flattened_mut().iter_mut().zip(s.words().as_flattened()) {
         *planes = core::array::from_fn(|bit| u64::from(byte >> bit & 1).wrapping_neg());
     }
-    let words = [0, 1, 2, 3]
-        .map(|w| core::array::from_fn(|i| u32::from_le_bytes(blocks[i].as_chunks().0[w])));
-    let words = feistel::crypt::<_, DECRYPT>(&Sliced(&planes[..s.words().len()]), keys, words);
-    for (i, block) in blocks.iter_mut().enumerate() {
-        block.copy_from_slice(words.each_ref().map(|word| word[i].to_le_bytes()).as_flattened());
-    }
+    work(&Sliced(&planes[..s.words().len()]));
     wipe(&mut planes, [[0; 8]; 4]);
+}
+
+fn block_at(words: &[[u32; BATCH]; 4], i: usize) -> [[u8; 4]; 4] {
+    words.each_ref().map(|word| word[i].to_le_bytes())
+}
+
+pub(super) fn crypt<const DECRYPT: bool>(s: &List, keys: Subkeys<'_>, mut batches: Batches<'_>) {
+    with_g(s, |g| {
+        for at in 0..batches.count(BATCH) {
+            let blocks = batches.get(BATCH, at);
+            let words = [0, 1, 2, 3]
+                .map(|w| core::array::from_fn(|i| u32::from_le_bytes(blocks[i].as_chunks().0[w])));
+            let words = feistel::crypt::<_, DECRYPT>(g, keys, words);
+            for (i, block) in blocks.iter_mut().enumerate() {
+                block.copy_from_slice(block_at(&words, i).as_flattened());
+            }
+        }
+    });
+}
+
+/// XORs the blocks with the encryptions of `counter` and those after it. The two g's of a round share
+/// each operation here, so the short cut saves only round 0.
+pub(super) fn apply_counter(
+    s: &List,
+    keys: Subkeys<'_>,
+    counter: Counter,
+    mut batches: Batches<'_>,
+) {
+    let [clear, set] =
+        short_cut::prefixes(counter).map(|words| Shared::new(&Single(s), keys, words));
+    with_g(s, |g| {
+        for at in 0..batches.count(BATCH) {
+            let first = counter.low_word().wrapping_add((at * BATCH) as u32);
+            let low: [u32; BATCH] = core::array::from_fn(|i| first.wrapping_add(i as u32));
+            // The mask is hidden, or the compiler could choose with a branch.
+            let is_set = black_box(low.map(|low| (low >> 31).wrapping_neg()));
+            let shared = Shared::choose(&set, &clear, |set, clear| {
+                is_set.map(|is_set| clear ^ (set ^ clear) & is_set)
+            });
+            let state = shared.two_rounds(keys, low.map(u32::swap_bytes), |r1| g.g(r1, r1)[1]);
+            let state = feistel::rounds::<_, false>(g, &keys.rounds[short_cut::ROUNDS..], state);
+            let words = keys.leave::<_, false>(state);
+            for (i, block) in batches.get(BATCH, at).iter_mut().enumerate() {
+                xor(block, block_at(&words, i).as_flattened());
+            }
+        }
+    });
 }

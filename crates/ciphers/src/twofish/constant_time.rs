@@ -1,9 +1,11 @@
 //! The default keying, which keeps secrets out of every address and branch.
 
+use super::batches::{self, Batches};
 use super::feistel::{self, Subkeys};
 use super::keying::{Keying, Sboxes};
 use super::list::List;
-use super::{BATCH, Block, bitslice, few, nibbles, planes, swar};
+use super::{Block, bitslice, few, nibbles, short_cut, swar};
+use crate::counter::Counter;
 use crate::secret::{opaque, wipe};
 use crate::simd::{Backend, Kernel, Tables, Vector};
 
@@ -33,6 +35,16 @@ impl ConstantTime {
     fn tables(&self) -> &Tables {
         &self.tables.as_slice()[0]
     }
+
+    /// How many of `blocks` blocks are best taken in batches. The rest are too few to repay one more.
+    #[inline]
+    fn in_batches(&self, blocks: usize) -> usize {
+        let batch = self.backend.width();
+        // On every vector back end, a batch takes about as long as an eighth of its blocks do alone.
+        let few = if matches!(self.backend, Backend::Portable) { 2 } else { batch / 8 };
+        let tail = blocks & (batch - 1);
+        if tail <= few { blocks - tail } else { blocks }
+    }
 }
 
 impl Sboxes for ConstantTime {
@@ -54,25 +66,27 @@ impl Sboxes for ConstantTime {
     }
 
     fn crypt_blocks<const DECRYPT: bool>(&self, keys: Subkeys<'_>, blocks: &mut [Block]) {
-        let batches = |data: &mut [Block]| {
-            self.backend.run(Batches::<DECRYPT>(Work { sboxes: self, keys, data }))
-        };
-        let batch = self.backend.width();
-        let (whole, tail) = blocks.split_at_mut(blocks.len() & !(batch - 1));
-        if !whole.is_empty() {
-            batches(whole);
+        let (many, few) = blocks.split_at_mut(self.in_batches(blocks.len()));
+        batches::padded(self.backend.width(), many.as_flattened_mut(), |data| {
+            self.backend.run(Many::<DECRYPT>(Work { sboxes: self, keys, data }));
+        });
+        if !few.is_empty() {
+            self.backend.run(Few::<DECRYPT>(Work { sboxes: self, keys, data: few }));
         }
-        if tail.is_empty()
-            || self.backend.run(Few::<DECRYPT>(Work { sboxes: self, keys, data: &mut *tail }))
-        {
-            return;
+    }
+
+    fn apply_counter(&self, keys: Subkeys<'_>, mut counter: Counter, data: &mut [u8]) -> usize {
+        if keys.rounds.len() < short_cut::ROUNDS {
+            return 0;
         }
-        let mut padded = [[0; 16]; BATCH];
-        let padded = &mut padded[..batch];
-        padded[..tail.len()].copy_from_slice(tail);
-        batches(padded);
-        tail.copy_from_slice(&padded[..tail.len()]);
-        wipe(padded, [0; 16]);
+        let taken = data.len().min(16 * self.in_batches(data.len().div_ceil(16)));
+        for span in data[..taken].chunks_mut(16 * short_cut::SPAN) {
+            batches::padded(self.backend.width(), span, |data| {
+                self.backend.run(Counting(Work { sboxes: self, keys, data }, counter));
+            });
+            counter = counter.plus(short_cut::SPAN as u128);
+        }
+        taken
     }
 }
 
@@ -89,14 +103,14 @@ impl Kernel for Fill<'_> {
     fn portable(self) {}
 }
 
-struct Work<'a, Data: ?Sized> {
+struct Work<'a, Data> {
     sboxes: &'a ConstantTime,
     keys: Subkeys<'a>,
-    data: &'a mut Data,
+    data: Data,
 }
 
 /// A single block, as the serial modes give them.
-struct One<'a, const DECRYPT: bool>(Work<'a, Block>);
+struct One<'a, const DECRYPT: bool>(Work<'a, &'a mut Block>);
 
 impl<const DECRYPT: bool> Kernel for One<'_, DECRYPT> {
     type Output = ();
@@ -113,53 +127,58 @@ impl<const DECRYPT: bool> Kernel for One<'_, DECRYPT> {
     }
 }
 
-/// Less than a batch. It is refused, with `false`, where padding it out to one would be quicker.
-struct Few<'a, const DECRYPT: bool>(Work<'a, [Block]>);
+/// Too few blocks for a batch.
+struct Few<'a, const DECRYPT: bool>(Work<'a, &'a mut [Block]>);
 
 impl<const DECRYPT: bool> Kernel for Few<'_, DECRYPT> {
-    type Output = bool;
-
-    #[inline(always)]
-    fn vector<V: Vector>(self, cpu: V::Cpu) -> bool {
-        let Work { sboxes, keys, data } = self.0;
-        // On every back end, a batch takes about as long as an eighth of its blocks do here.
-        if data.len() > V::BYTES / 8 {
-            return false;
-        }
-        for blocks in data.chunks_mut(few::capacity::<V>()) {
-            few::crypt::<V, DECRYPT>(cpu, sboxes.tables(), keys, blocks);
-        }
-        true
-    }
-
-    fn portable(self) -> bool {
-        let Work { sboxes, keys, data } = self.0;
-        if data.len() > 2 {
-            return false;
-        }
-        data.iter_mut().for_each(|data| One::<DECRYPT>(Work { sboxes, keys, data }).portable());
-        true
-    }
-}
-
-/// Whole batches.
-struct Batches<'a, const DECRYPT: bool>(Work<'a, [Block]>);
-
-impl<const DECRYPT: bool> Kernel for Batches<'_, DECRYPT> {
     type Output = ();
 
     #[inline(always)]
     fn vector<V: Vector>(self, cpu: V::Cpu) {
         let Work { sboxes, keys, data } = self.0;
-        for batch in data.chunks_exact_mut(V::BYTES) {
-            planes::crypt_batch::<V, DECRYPT>(cpu, sboxes.tables(), keys, batch);
+        for blocks in data.chunks_mut(few::capacity::<V>()) {
+            few::crypt::<V, DECRYPT>(cpu, sboxes.tables(), keys, blocks);
         }
     }
 
     fn portable(self) {
         let Work { sboxes, keys, data } = self.0;
-        for batch in data.as_chunks_mut().0 {
-            bitslice::crypt_batch::<DECRYPT>(&sboxes.s, keys, batch);
-        }
+        data.iter_mut().for_each(|data| One::<DECRYPT>(Work { sboxes, keys, data }).portable());
+    }
+}
+
+/// Blocks in batches.
+struct Many<'a, const DECRYPT: bool>(Work<'a, Batches<'a>>);
+
+impl<const DECRYPT: bool> Kernel for Many<'_, DECRYPT> {
+    type Output = ();
+
+    #[inline(always)]
+    fn vector<V: Vector>(self, cpu: V::Cpu) {
+        let Work { sboxes, keys, data } = self.0;
+        batches::crypt::<V, DECRYPT>(cpu, sboxes.tables(), keys, data);
+    }
+
+    fn portable(self) {
+        let Work { sboxes, keys, data } = self.0;
+        bitslice::crypt::<DECRYPT>(&sboxes.s, keys, data);
+    }
+}
+
+/// Text in batches, and the counter of its first block.
+struct Counting<'a>(Work<'a, Batches<'a>>, Counter);
+
+impl Kernel for Counting<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn vector<V: Vector>(self, cpu: V::Cpu) {
+        let Work { sboxes, keys, data } = self.0;
+        batches::apply_counter::<V>(cpu, sboxes.tables(), keys, self.1, data);
+    }
+
+    fn portable(self) {
+        let Work { sboxes, keys, data } = self.0;
+        bitslice::apply_counter(&sboxes.s, keys, self.1, data);
     }
 }

@@ -1,5 +1,7 @@
 //! §4: the rounds, written once for every way of computing g and any number of blocks.
 
+use core::slice::Iter;
+
 use crate::simd::Lanes;
 
 /// The expanded key words K_j.
@@ -11,16 +13,34 @@ pub struct Subkeys<'a> {
     pub(super) rounds: &'a [[u32; 2]],
 }
 
+/// K_{2r+8} and K_{2r+9}. As an array they would be read as one word and then taken apart.
+pub(super) type RoundKey = (u32, u32);
+
 /// §4.1: computes T_0 = g(R_0) and T_1 = g(ROL(R_1, 8)) in each lane.
 pub(super) trait G<L: Lanes> {
     fn g(&self, r0: L, r1: L) -> [L; 2];
 
-    /// §4.1: the function F. T_0 + 2T_1 is built from T_0 + T_1, so that doubling costs nothing.
+    /// §4.1: the function F.
     #[inline(always)]
-    fn f(&self, r0: L, r1: L, [k0, k1]: [u32; 2]) -> [L; 2] {
-        let [t0, t1] = self.g(r0, r1);
-        let sum = t0.add(t1);
-        [sum.add(r0.splat(k0.into())), sum.add(t1.add(r0.splat(k1.into())))]
+    fn f(&self, r0: L, r1: L, key: RoundKey) -> [L; 2] {
+        pht(self.g(r0, r1), key)
+    }
+}
+
+/// §4.1: F, given T_0 and T_1. T_0 + 2T_1 is built from T_0 + T_1, so that doubling costs nothing.
+#[inline(always)]
+pub(super) fn pht<L: Lanes>([t0, t1]: [L; 2], (k0, k1): RoundKey) -> [L; 2] {
+    let sum = t0.add(t1);
+    [sum.add(t0.splat(k0.into())), sum.add(t1.add(t0.splat(k1.into())))]
+}
+
+/// §4: takes F into R_2 and R_3, which gives the next round's R_0 and R_1.
+#[inline(always)]
+pub(super) fn take_in<L: Lanes, const DECRYPT: bool>([r2, r3]: [L; 2], [f0, f1]: [L; 2]) -> [L; 2] {
+    if DECRYPT {
+        [r2.rotl(1).xor(f0), r3.xor(f1).rotl(31)]
+    } else {
+        [r2.xor(f0).rotl(31), r3.rotl(1).xor(f1)]
     }
 }
 
@@ -34,6 +54,41 @@ fn whiten<L: Lanes>([a, b, c, d]: [L; 4], k: &[u32]) -> [L; 4] {
     ]
 }
 
+impl Subkeys<'_> {
+    /// Turns a block into the first round's input.
+    #[inline(always)]
+    pub(super) fn enter<L: Lanes, const DECRYPT: bool>(self, block: [L; 4]) -> [L; 4] {
+        whiten(block, &self.whitening[if DECRYPT { 4..8 } else { 0..4 }])
+    }
+
+    /// Turns the last round's output into a block, which undoes that round's swap.
+    #[inline(always)]
+    pub(super) fn leave<L: Lanes, const DECRYPT: bool>(self, [r0, r1, r2, r3]: [L; 4]) -> [L; 4] {
+        whiten([r2, r3, r0, r1], &self.whitening[if DECRYPT { 0..4 } else { 4..8 }])
+    }
+}
+
+/// Takes the subkeys of the next round to run, which in decryption is the last.
+#[inline(always)]
+pub(super) fn next_key<const DECRYPT: bool>(keys: &mut Iter<'_, [u32; 2]>) -> Option<RoundKey> {
+    if DECRYPT { keys.next_back() } else { keys.next() }.map(|key| (key[0], key[1]))
+}
+
+/// Runs a round for each of `keys`.
+#[inline(always)]
+pub(super) fn rounds<L: Lanes, const DECRYPT: bool>(
+    g: &impl G<L>,
+    keys: &[[u32; 2]],
+    [mut r0, mut r1, mut r2, mut r3]: [L; 4],
+) -> [L; 4] {
+    let mut keys = keys.iter();
+    while let Some(key) = next_key::<DECRYPT>(&mut keys) {
+        let f = g.f(r0, r1, key);
+        ([r0, r1], r2, r3) = (take_in::<L, DECRYPT>([r2, r3], f), r0, r1);
+    }
+    [r0, r1, r2, r3]
+}
+
 /// Encrypts, or if `DECRYPT` decrypts, the words of a block in each lane.
 #[inline(always)]
 pub(super) fn crypt<L: Lanes, const DECRYPT: bool>(
@@ -41,20 +96,7 @@ pub(super) fn crypt<L: Lanes, const DECRYPT: bool>(
     keys: Subkeys<'_>,
     block: [L; 4],
 ) -> [L; 4] {
-    let (input, output) = keys.whitening.split_at(4);
-    let [mut r0, mut r1, mut r2, mut r3] = whiten(block, if DECRYPT { output } else { input });
-    if DECRYPT {
-        for &key in keys.rounds.iter().rev() {
-            let [f0, f1] = g.f(r0, r1, key);
-            (r0, r1, r2, r3) = (r2.rotl(1).xor(f0), r3.xor(f1).rotl(31), r0, r1);
-        }
-    } else {
-        for &key in keys.rounds {
-            let [f0, f1] = g.f(r0, r1, key);
-            (r0, r1, r2, r3) = (r2.xor(f0).rotl(31), r3.rotl(1).xor(f1), r0, r1);
-        }
-    }
-    whiten([r2, r3, r0, r1], if DECRYPT { input } else { output })
+    keys.leave::<L, DECRYPT>(rounds::<L, DECRYPT>(g, keys.rounds, keys.enter::<L, DECRYPT>(block)))
 }
 
 /// [`crypt`] on one block in ordinary registers.

@@ -5,7 +5,7 @@
 
 use super::Block;
 use super::constants::{SCALED_MDS, product};
-use super::feistel::{self, G, Subkeys};
+use super::feistel::{self, G, RoundKey, Subkeys};
 use super::nibbles::map_nibbles;
 use super::planes::Bytes;
 use crate::simd::{Lanes, Packed, Tables, Vector};
@@ -76,7 +76,7 @@ impl<V: Vector> G<Packed<V, 32>> for Tables {
 
     /// T_1 is ready a step before T_0, so it takes in the subkeys meanwhile.
     #[inline(always)]
-    fn f(&self, r0: Packed<V, 32>, r1: Packed<V, 32>, [k0, k1]: [u32; 2]) -> [Packed<V, 32>; 2] {
+    fn f(&self, r0: Packed<V, 32>, r1: Packed<V, 32>, (k0, k1): RoundKey) -> [Packed<V, 32>; 2] {
         let [t0, t1] = self.g(r0, r1);
         let (k0, k1) = (t1.splat(k0.into()), t1.splat(k1.into()));
         [t0.add(t1.add_here(k0)), t0.add_here(t1).add(t1.add_here(k1))]

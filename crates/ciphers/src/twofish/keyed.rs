@@ -9,6 +9,7 @@ use super::keying::Keying;
 use super::schedule::Key;
 use super::{Block, ConstantTime, swar};
 use crate::Error;
+use crate::counter::Counter;
 use crate::secret::{opaque, xor};
 use crate::simd::{Backend, Tables};
 
@@ -86,6 +87,10 @@ impl<K: Keying, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
 
     pub(super) fn crypt_blocks<const DECRYPT: bool>(&self, blocks: &mut [Block]) {
         self.sboxes.crypt_blocks::<DECRYPT>(self.subkeys(), blocks);
+    }
+
+    pub(super) fn apply_counter(&self, counter: Counter, data: &mut [u8]) -> usize {
+        self.sboxes.apply_counter(self.subkeys(), counter, data)
     }
 }
 

@@ -5,6 +5,7 @@ use zeroize::ZeroizeOnDrop;
 use super::Block;
 use super::feistel::Subkeys;
 use super::list::List;
+use crate::counter::Counter;
 
 /// A way of keeping the key-dependent S-boxes (§5.1). It changes speed, memory and timing leaks,
 /// never the output.
@@ -23,4 +24,11 @@ pub trait Sboxes {
     fn crypt_block<const DECRYPT: bool>(&self, keys: Subkeys<'_>, block: &mut Block);
 
     fn crypt_blocks<const DECRYPT: bool>(&self, keys: Subkeys<'_>, blocks: &mut [Block]);
+
+    /// XORs the start of `data` with the encryptions of `counter` and the blocks after it, as far as
+    /// it has a quicker way than encrypting each. Returns the bytes done: whole blocks, or all.
+    #[inline]
+    fn apply_counter(&self, _keys: Subkeys<'_>, _counter: Counter, _data: &mut [u8]) -> usize {
+        0
+    }
 }

@@ -7,6 +7,7 @@
 //! [`modes`](crate::modes). Other round counts, [`FamilyKey`], [`DaviesMeyer`] and [`TwofishRng`]
 //! rest on this library's reading of §11, and nothing else is known to match them.
 
+mod batches;
 mod bitslice;
 mod constant_time;
 mod constants;
@@ -20,6 +21,8 @@ mod nibbles;
 mod planes;
 mod rng;
 mod schedule;
+mod short_cut;
+mod stagger;
 mod swar;
 mod tables;
 #[cfg(test)]
@@ -34,7 +37,12 @@ pub use rng::TwofishRng;
 pub use tables::{Full, Minimal, Partial, Zero};
 pub use traits::{Twofish, Twofish128, Twofish192, Twofish256};
 
-/// The most blocks that any back end of this target works on at once.
+pub(crate) use traits::Blocks;
+
+/// The most blocks in a batch, on any back end of this target.
 pub(crate) const BATCH: usize = crate::simd::WIDEST;
+
+/// The most blocks that any back end of this target has in flight. With fewer, it is not at full speed.
+pub(crate) const FLIGHT: usize = BATCH * crate::simd::MOST_IN_FLIGHT;
 
 type Block = [u8; 16];

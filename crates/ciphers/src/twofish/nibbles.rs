@@ -3,7 +3,7 @@
 
 use super::constants::{Q, Q_ORDER, mix, scale, t};
 use super::list::List;
-use super::planes::mds_to_words;
+use super::planes::{mds, to_words};
 use crate::simd::{Tables, Vector};
 use crate::table;
 
@@ -67,7 +67,7 @@ pub(super) fn h_of_repeated_bytes<V: Vector>(
     }
     // Each piece of the planes becomes the same piece of four vectors.
     let (pieces, _) = out.as_flattened_mut().as_chunks_mut();
-    for (i, words) in mds_to_words(planes).into_iter().enumerate() {
+    for (i, words) in to_words(mds(planes)).into_iter().enumerate() {
         for piece in 0..V::PIECES {
             words.0.store_piece(piece, &mut pieces[4 * piece + i]);
         }

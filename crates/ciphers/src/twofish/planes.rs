@@ -1,4 +1,4 @@
-//! The rounds on a batch: as many blocks as a vector has bytes.
+//! The function g on a batch: as many blocks as a vector has bytes.
 //!
 //! The additions and rotations need whole words, and the S-boxes and the MDS matrix are cheapest on
 //! planes, which hold the same byte of every word. So g moves its input into planes and its output
@@ -6,10 +6,9 @@
 
 use core::hint::black_box;
 
-use super::Block;
 use super::constants::{MDS_POLYNOMIAL, product};
-use super::feistel::{self, G, Plane, Subkeys};
-use crate::simd::{Packed, Tables, Vector, transpose};
+use super::feistel::{self, G, Plane};
+use crate::simd::{Packed, Tables, Vector};
 use crate::table;
 
 /// A vector of elements of the MDS matrix's field.
@@ -45,64 +44,76 @@ impl<V: Vector> Plane for Bytes<V> {
 }
 
 /// One word of each block.
-type Words<V> = [Packed<V, 32>; 4];
+pub(super) type Words<V> = [Packed<V, 32>; 4];
 
-/// Multiplies four planes of scaled S-box outputs by the MDS matrix, and joins them into words.
 #[inline(always)]
-pub(super) fn mds_to_words<V: Vector>(w: [V; 4]) -> Words<V> {
-    let z = feistel::scaled_mds([Bytes(w[0]), Bytes(w[1]), Bytes(w[2]), Bytes(w[3])]);
-    let [a, b, c, d] = V::from_planes([z[0].0, z[1].0, z[2].0, z[3].0]);
+pub(super) fn to_planes<V: Vector>([a, b, c, d]: Words<V>) -> [V; 4] {
+    V::to_planes([a.0, b.0, c.0, d.0])
+}
+
+/// The planes of ROL(`words`, 8), which is the second g's input. The rotation is only a choice of register.
+#[inline(always)]
+pub(super) fn to_rotated_planes<V: Vector>(words: Words<V>) -> [V; 4] {
+    let [a, b, c, d] = to_planes(words);
+    [d, a, b, c]
+}
+
+#[inline(always)]
+pub(super) fn to_words<V: Vector>(planes: [V; 4]) -> Words<V> {
+    let [a, b, c, d] = V::from_planes(planes);
     [Packed(a), Packed(b), Packed(c), Packed(d)]
+}
+
+/// Multiplies four planes of scaled S-box outputs by the MDS matrix.
+#[inline(always)]
+pub(super) fn mds<V: Vector>([a, b, c, d]: [V; 4]) -> [V; 4] {
+    let [a, b, c, d] = feistel::scaled_mds([Bytes(a), Bytes(b), Bytes(c), Bytes(d)]);
+    [a.0, b.0, c.0, d.0]
+}
+
+/// Sends the planes `s[j]` through S-box j. Several go through a box together, since a row's load
+/// takes a slot as an operation does.
+#[inline(always)]
+pub(super) fn substitute<V: Vector, const N: usize>(
+    sboxes: &Tables,
+    mut s: [[V; N]; 4],
+) -> [[V; N]; 4] {
+    // Where a look-up is dozens of instructions, a hidden count keeps this a loop. Unrolled, it
+    // would copy the rows to the stack and spill.
+    // Where it is four instructions, hiding the address is enough to prevent that copy.
+    let (sboxes, count) =
+        if V::BYTES > 32 { (black_box(sboxes), 4) } else { (sboxes, black_box(4)) };
+    for (j, planes) in s.iter_mut().enumerate().take(count) {
+        *planes = V::lookup(*planes, sboxes, j);
+    }
+    s
+}
+
+/// The S-boxes' outputs for both g's of a round.
+#[inline(always)]
+pub(super) fn substitute_both<V: Vector>(
+    sboxes: &Tables,
+    r0: Words<V>,
+    r1: Words<V>,
+) -> [[V; 4]; 2] {
+    let (x, y) = (to_planes(r0), to_rotated_planes(r1));
+    let [[a0, b0], [a1, b1], [a2, b2], [a3, b3]] =
+        substitute(sboxes, [[x[0], y[0]], [x[1], y[1]], [x[2], y[2]], [x[3], y[3]]]);
+    [[a0, a1, a2, a3], [b0, b1, b2, b3]]
+}
+
+/// T_1 alone.
+#[inline(always)]
+pub(super) fn second_g<V: Vector>(sboxes: &Tables, r1: Words<V>) -> Words<V> {
+    let [a, b, c, d] = to_rotated_planes(r1);
+    let [[a], [b], [c], [d]] = substitute(sboxes, [[a], [b], [c], [d]]);
+    to_words(mds([a, b, c, d]))
 }
 
 impl<V: Vector> G<Words<V>> for Tables {
     #[inline(always)]
     fn g(&self, r0: Words<V>, r1: Words<V>) -> [Words<V>; 2] {
-        let x = V::to_planes([r0[0].0, r0[1].0, r0[2].0, r0[3].0]);
-        let y = V::to_planes([r1[0].0, r1[1].0, r1[2].0, r1[3].0]);
-        // In planes, the rotation by 8 before the second g is only a choice of register.
-        let mut s = [[x[0], y[3]], [x[1], y[0]], [x[2], y[1]], [x[3], y[2]]];
-        // Both g's go through a box together, since a row's load takes a slot as an operation does.
-        // Where a look-up is dozens of instructions, a hidden count keeps this a loop. Unrolled, it
-        // would copy the rows to the stack and spill.
-        // Where it is four instructions, hiding the address is enough to prevent that copy.
-        let (sboxes, count) =
-            if V::BYTES > 32 { (black_box(self), 4) } else { (self, black_box(4)) };
-        for (j, planes) in s.iter_mut().enumerate().take(count) {
-            *planes = V::lookup(*planes, sboxes, j);
-        }
-        let [[a0, b0], [a1, b1], [a2, b2], [a3, b3]] = s;
-        [mds_to_words([a0, a1, a2, a3]), mds_to_words([b0, b1, b2, b3])]
-    }
-}
-
-/// `blocks` has `V::BYTES` entries.
-#[inline(always)]
-pub(super) fn crypt_batch<V: Vector, const DECRYPT: bool>(
-    cpu: V::Cpu,
-    sboxes: &Tables,
-    keys: Subkeys<'_>,
-    blocks: &mut [Block],
-) {
-    let bytes = blocks[..V::BYTES].as_flattened_mut();
-    let zero = V::splat::<8>(cpu, 0);
-    let mut words = [[Packed::<V, 32>(zero); 4]; 4];
-    for group in 0..4 {
-        let mut vectors = [zero; 4];
-        for i in 0..4 {
-            vectors[i] = V::load(cpu, &bytes[(4 * group + i) * V::BYTES..]);
-        }
-        vectors = transpose::<V, 32, 4>(vectors);
-        for i in 0..4 {
-            words[i][group] = Packed(vectors[i]);
-        }
-    }
-    let w = feistel::crypt::<_, DECRYPT>(sboxes, keys, words);
-    for group in 0..4 {
-        let vectors =
-            transpose::<V, 32, 4>([w[0][group].0, w[1][group].0, w[2][group].0, w[3][group].0]);
-        for i in 0..4 {
-            vectors[i].store(&mut bytes[(4 * group + i) * V::BYTES..]);
-        }
+        let [first, second] = substitute_both(self, r0, r1);
+        [to_words(mds(first)), to_words(mds(second))]
     }
 }

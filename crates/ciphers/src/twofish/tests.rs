@@ -61,8 +61,50 @@ fn every_key_length_and_every_tail() {
 }
 
 #[test]
-fn briefly_a_batch_and_a_few_blocks_agree_with_the_twin() {
-    let (key, plain) = (pattern(32), pattern(16 * (BATCH + 7)));
+fn every_number_of_batches_in_flight() {
+    // After an odd number of rounds, a staggered state has its halves the other way round.
+    for (halves, rounds) in (2..=4 * FLIGHT / BATCH + 3).zip([16, 1, 2, 3].into_iter().cycle()) {
+        for tail in [0, 1, 17] {
+            all_agree(b"key", rounds, None, &pattern(16 * (halves * BATCH / 2 + tail)), tail);
+        }
+    }
+}
+
+#[test]
+fn the_counter_s_short_cut_carries_in_every_lane_and_round_count() {
+    fn agrees(rounds: usize, first: u128, bits: u32, len: usize) {
+        let (twin, counter) =
+            (Twin::new(b"key", rounds), crate::counter::Counter::new(first, bits));
+        let counting = u128::MAX >> (128 - bits);
+        let block = |i| (first & !counting | first.wrapping_add(i) & counting).to_be_bytes();
+        let keystream = (0..).flat_map(|i| twin.encrypt(&block(i)));
+        let expected = Vec::from_iter(pattern(len).into_iter().zip(keystream).map(|(a, b)| a ^ b));
+        on_each_backend(|| {
+            let cipher = Keyed::<ConstantTime, 24>::variant(b"key", rounds, None).unwrap();
+            let mut data = pattern(len);
+            let done = cipher.apply_counter(counter, &mut data);
+            assert!(len - done <= 16 * 8 || rounds == 1, "it left {} bytes", len - done);
+            assert!(data[..done] == expected[..done], "{bits} bits from {first:x}, {len} bytes");
+            assert!(data[done..] == pattern(len)[done..]);
+        });
+    }
+    for gap in 0..=2 * BATCH as u128 {
+        // The last word's top bit is set, and then cleared with or without a carry out of all the rest.
+        let end = [5 << 32 | 1 << 31, 5 << 32, 0, 7 << 96][gap as usize % 4];
+        let rounds = [16, 1, 2, 3, 17][gap as usize % 5];
+        for (end, bits) in [(end, 32), (end, 128), (0u128, 128)] {
+            agrees(rounds, end.wrapping_sub(gap), bits, 16 * 2 * BATCH + 3 * gap as usize);
+        }
+    }
+    let span = short_cut::SPAN;
+    for gap in [span - 1, span, span + 1] {
+        agrees(3, (1 << 64) - gap as u128, 128, 16 * (span + 2 * BATCH) - 1);
+    }
+}
+
+#[test]
+fn briefly_two_batches_and_a_few_blocks_agree_with_the_twin() {
+    let (key, plain) = (pattern(32), pattern(16 * (2 * BATCH + 7)));
     let twin = Twin::new(&key, 16);
     let expected: Vec<u8> = plain.chunks(16).flat_map(|block| twin.encrypt(block)).collect();
     on_each_backend(|| agrees::<ConstantTime>(&key, 16, None, &plain, &expected, 1));

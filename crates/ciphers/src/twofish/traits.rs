@@ -11,7 +11,9 @@ use cipher::{
 
 use super::{ConstantTime, Keyed, Keying};
 use crate::Error;
+use crate::counter::Counter;
 use crate::secret::opaque;
+use crate::simd::Offer;
 
 type Block = Array<u8, U16>;
 
@@ -28,10 +30,32 @@ impl<K, const MAX_ROUNDS: usize> Wide<'_, K, MAX_ROUNDS> {
     }
 }
 
+/// The job of an [`Offer`] of whole blocks, each to be encrypted or decrypted on its own. An offer's
+/// other job is a [`Counter`], whose keystream is to be applied.
+#[derive(Clone, Copy)]
+pub(crate) struct Blocks;
+
 impl<K, const MAX_ROUNDS: usize> Keyed<K, MAX_ROUNDS> {
     #[inline(always)]
     fn keyed(&self) -> &Self {
         self
+    }
+
+    /// Does the work if `closure` is an offer, and returns whether it was.
+    #[inline(always)]
+    fn accept<const DECRYPT: bool>(&self, closure: &mut impl Sized) -> bool
+    where
+        K: Keying,
+    {
+        if let Some(Offer { job: Blocks, data, taken }) = Offer::recognise(closure) {
+            self.crypt_blocks::<DECRYPT>(data.as_chunks_mut().0);
+            *taken = data.len();
+        } else if let Some(Offer { job, data, taken }) = Offer::<Counter>::recognise(closure) {
+            *taken = self.apply_counter(job, data);
+        } else {
+            return false;
+        }
+        true
     }
 }
 
@@ -82,10 +106,12 @@ backend!([K: Keying, const MAX_ROUNDS: usize] Wide<'_, K, MAX_ROUNDS>, U64);
 macro_rules! block_cipher {
     ([$($generics:tt)*] $type:ty) => {
         backend!([$($generics)*] $type, U32);
-        block_cipher!([$($generics)*] $type,
-            BlockCipherEncrypt::encrypt_with_backend(BlockCipherEncClosure));
-        block_cipher!([$($generics)*] $type,
-            BlockCipherDecrypt::decrypt_with_backend(BlockCipherDecClosure));
+        block_cipher!([$($generics)*] $type, false, BlockCipherEncrypt {
+            encrypt_with_backend(BlockCipherEncClosure), encrypt_blocks
+        });
+        block_cipher!([$($generics)*] $type, true, BlockCipherDecrypt {
+            decrypt_with_backend(BlockCipherDecClosure), decrypt_blocks
+        });
 
         impl<$($generics)*> AlgorithmName for $type {
             fn write_alg_name(f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -93,12 +119,23 @@ macro_rules! block_cipher {
             }
         }
     };
-    ([$($generics:tt)*] $type:ty, $cipher:ident::$with:ident($closure:ident)) => {
+    (
+        [$($generics:tt)*] $type:ty, $decrypt:literal,
+        $cipher:ident { $with:ident($closure:ident), $blocks:ident }
+    ) => {
         impl<$($generics)*> $cipher for $type {
             #[inline(always)]
-            fn $with(&self, f: impl $closure<BlockSize = U16>) {
+            fn $with(&self, mut f: impl $closure<BlockSize = U16>) {
                 let keyed = self.keyed();
-                if keyed.has_wide_batches() { f.call(&Wide(keyed)) } else { f.call(self) }
+                if !keyed.accept::<$decrypt>(&mut f) {
+                    if keyed.has_wide_batches() { f.call(&Wide(keyed)) } else { f.call(self) }
+                }
+            }
+
+            /// The provided method would pass on one batch at a time.
+            #[inline]
+            fn $blocks(&self, blocks: &mut [Block]) {
+                self.keyed().crypt_blocks::<$decrypt>(Array::cast_slice_to_core_mut(blocks));
             }
         }
     };

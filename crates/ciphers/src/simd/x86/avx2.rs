@@ -32,7 +32,7 @@ impl Cpu {
 }
 
 #[derive(Clone, Copy)]
-struct Avx2(__m256i);
+pub(super) struct Avx2(pub(super) __m256i);
 
 impl Avx2 {
     /// Looks up the low half in table `j`, which is even, and the high half in the next.
@@ -51,6 +51,7 @@ impl Vector for Avx2 {
 
     const PIECES: usize = 2;
     const CHAINS: usize = 3;
+    const IN_FLIGHT: usize = 4;
 
     #[inline(always)]
     fn cpu(self) -> Cpu {
@@ -177,6 +178,18 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    fn unzip_pieces(self, other: Self) -> [Self; 2] {
+        let (a, b) = (self.0, other.0);
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            [
+                Self(_mm256_permute2x128_si256(a, b, 0x20)),
+                Self(_mm256_permute2x128_si256(a, b, 0x31)),
+            ]
+        }
+    }
+
+    #[inline(always)]
     fn shuffle(self, indices: Self) -> Self {
         // SAFETY: `self` proves AVX2.
         Self(unsafe { _mm256_shuffle_epi8(self.0, indices.0) })
@@ -189,10 +202,11 @@ impl Vector for Avx2 {
 
     #[inline(always)]
     fn lookup<const N: usize>(x: [Self; N], tables: &Tables, j: usize) -> [Self; N] {
+        let table = rows::of(tables, j);
         rows::lookup(
             x,
             #[inline(always)]
-            |r| Self::broadcast(Cpu(()), &tables.0[rows::place(j, r)]),
+            |r| Self::broadcast(Cpu(()), &table[2 * r]),
         )
     }
 

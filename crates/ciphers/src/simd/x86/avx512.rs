@@ -39,7 +39,7 @@ impl Cpu {
 }
 
 #[derive(Clone, Copy)]
-struct Avx512(__m512i);
+pub(super) struct Avx512(pub(super) __m512i);
 
 impl Avx512 {
     /// Each byte's low seven bits pick one of the 128 bytes of `low` and `high`.
@@ -62,6 +62,7 @@ impl Vector for Avx512 {
 
     const PIECES: usize = 4;
     const CHAINS: usize = 2;
+    const IN_FLIGHT: usize = 4;
     const MIXED_PIECES: usize = 4;
 
     #[inline(always)]
@@ -123,6 +124,12 @@ impl Vector for Avx512 {
             };
             _mm_storeu_si128(piece.as_mut_ptr().cast(), quarter);
         }
+    }
+
+    #[inline(always)]
+    fn prefetch(_: Cpu, address: *const u8) {
+        // SAFETY: the token proves AVX-512, which includes SSE. A prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 
     super::pinned!("avx512f", __m512i, zmm_reg);
@@ -197,6 +204,16 @@ impl Vector for Avx512 {
             }
         };
         [Self(low), Self(high)]
+    }
+
+    #[inline(always)]
+    fn unzip_pieces(self, other: Self) -> [Self; 2] {
+        let (a, b) = (self.0, other.0);
+        // SAFETY: `self` proves AVX-512.
+        let (even, odd) =
+            unsafe { (_mm512_shuffle_i32x4(a, b, 0x88), _mm512_shuffle_i32x4(a, b, 0xdd)) };
+        // Left to itself, the optimiser makes these into permutations that overwrite an input.
+        [Self(even).pinned(), Self(odd).pinned()]
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@
 
 pub(super) mod avx2;
 pub(super) mod avx512;
+mod carryless;
 pub(super) mod ghash;
 mod rows;
 pub(super) mod ssse3;

@@ -12,6 +12,12 @@ pub(super) fn place(j: usize, r: usize) -> usize {
     32 * (j / 2 % 2) + 2 * r + j % 2
 }
 
+/// Table `j` and the rows between its own, so that each row lies at a constant offset.
+#[inline(always)]
+pub(super) fn of(tables: &Tables, j: usize) -> &[[u8; 16]; 31] {
+    tables.0[place(j, 0)..].first_chunk().expect("a table has 16 rows")
+}
+
 /// Within each group of four rows, every row but the last is kept as its XOR with the next.
 #[inline(always)]
 pub(super) fn set_table(tables: &mut Tables, j: usize, rows: &[[u8; 16]; 16]) {

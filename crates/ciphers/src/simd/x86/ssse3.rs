@@ -154,6 +154,11 @@ impl Vector for Ssse3 {
     }
 
     #[inline(always)]
+    fn unzip_pieces(self, other: Self) -> [Self; 2] {
+        [self, other]
+    }
+
+    #[inline(always)]
     fn shuffle(self, indices: Self) -> Self {
         // SAFETY: `self` proves SSSE3.
         Self(unsafe { _mm_shuffle_epi8(self.0, indices.0) })
@@ -166,10 +171,11 @@ impl Vector for Ssse3 {
 
     #[inline(always)]
     fn lookup<const N: usize>(x: [Self; N], tables: &Tables, j: usize) -> [Self; N] {
+        let table = rows::of(tables, j);
         rows::lookup(
             x,
             #[inline(always)]
-            |r| Self::broadcast(Cpu(()), &tables.0[rows::place(j, r)]),
+            |r| Self::broadcast(Cpu(()), &table[2 * r]),
         )
     }
 }
