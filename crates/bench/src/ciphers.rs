@@ -21,6 +21,8 @@ const RATIOS: &[(&str, &str)] = &[
     ("twofish-cbc", "libgcrypt CBC"),
     ("twofish-ctr, full keying", "libgcrypt CTR"),
     ("twofish-cbc, full keying", "libgcrypt CBC"),
+    ("pi64-256-v2", BOTAN),
+    ("phelix batch", BOTAN),
     ("pi16-128-v2", RC4),
     ("pi32-256-v2", RC4),
     ("pi64-256-v2", RC4),

@@ -10,6 +10,8 @@ pub const LONG: usize = 64 << 10;
 /// The lengths of the messages that are timed, and their headings.
 pub const LENGTHS: [(usize, &str); 3] = [(64, "64 B"), (1500, "1,500 B"), (LONG, "64 KiB")];
 
+const TURN: Duration = Duration::from_micros(500);
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
     /// Encrypting messages of this length.
@@ -70,8 +72,10 @@ pub fn run(cases: &mut [Case], time: Duration) {
     while start.elapsed() < time {
         for case in &mut *cases {
             // A few runs a turn, since the first warms the caches. A slow case gets just the one.
-            let turn = Instant::now();
-            while turn.elapsed() < Duration::from_micros(500) {
+            // A batch of long messages has a longer turn, or it would be timed only when cold.
+            let (turn, length) =
+                (Instant::now(), TURN * (case.input.len() / (4 * LONG)).max(1) as u32);
+            while turn.elapsed() < length {
                 buffer.clone_from(&case.input);
                 let run = Instant::now();
                 (case.work)(black_box(&mut buffer));
