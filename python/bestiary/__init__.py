@@ -3,7 +3,8 @@
 - The command line's files: `encrypt`, `decrypt`, `encrypt_file`, `decrypt_file`, `open`.
 - Copies of files and folders: `sync`, `restore`.
 - Their health: `inspect`, `verify`, `repair`, `salvage`.
-- Their keys: `generate_key`, `keygen`, `opened_slots`, `add_slots`, `remove_slot`, `reencrypt`.
+- Their keys: `generate_key`, `keygen`, `opened_slots`, `add_slots`, `remove_slot`, `reencrypt`,
+  `trust`.
 - Authenticated ciphers: `TwofishGCM` and its relatives, and for research `PiCipher` and `Phelix`.
 - Other programs' data: `extract` for containers, and `bestiary.raw` for bare ciphertext.
 - Twofish's older modes: `bestiary.twofish`.
@@ -39,13 +40,13 @@ from ._ciphers import (
     algorithms,
 )
 from ._credentials import Credentials
-from ._errors import AuthenticationError, BestiaryError, WrongKeyError
+from ._errors import AuthenticationError, BestiaryError, UntrustedError, WrongKeyError
 from ._extract import ContainerInfo, ContainerOptions, extract, extract_info
 from ._files import EncryptedFile, EncryptedTextFile
 from ._folders import FolderError, Summary, restore, sync
 from ._health import Info, Repair, Report, Slot, repair, salvage, verify
 from ._health import inspect as inspect
-from ._keys import add_slots, generate_key, keygen, opened_slots, reencrypt, remove_slot
+from ._keys import add_slots, generate_key, keygen, opened_slots, reencrypt, remove_slot, trust
 from ._open import open as open
 from ._pi import PiCipher, PiState
 from ._random import PhelixRng, TwofishRng
@@ -91,6 +92,7 @@ __all__ = [
     "TwofishOptions",
     "TwofishRng",
     "TwofishSIV",
+    "UntrustedError",
     "WrongKeyError",
     "add_slots",
     "algorithms",
@@ -113,6 +115,7 @@ __all__ = [
     "salvage",
     "sync",
     "trace",
+    "trust",
     "twofish",
     "verify",
 ]

@@ -5,11 +5,15 @@ _MOST_NAMED = 8
 
 
 class BestiaryError(Exception):
-    """The base of `WrongKeyError`, `AuthenticationError` and `FolderError`."""
+    """The base of `WrongKeyError`, `UntrustedError`, `AuthenticationError` and `FolderError`."""
 
 
 class WrongKeyError(BestiaryError):
     """No credential opens the file, or the context is not its own."""
+
+
+class UntrustedError(BestiaryError):
+    """Only an age identity opens the file, and a stranger may have made it. See `trust`."""
 
 
 class AuthenticationError(BestiaryError):
@@ -25,5 +29,5 @@ def describe(faults: list[str]) -> str:
     return "; ".join(faults[:_MOST_NAMED]) + more
 
 
-for _error in (BestiaryError, WrongKeyError, AuthenticationError):
+for _error in (BestiaryError, WrongKeyError, UntrustedError, AuthenticationError):
     _error.__module__ = "bestiary"

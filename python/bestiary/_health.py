@@ -43,6 +43,8 @@ class Info:
     in_update: bool
     """Whether an update is under way, or was interrupted."""
     format_version: int
+    marks: int
+    """How many age identities have marked it as theirs. See `trust`."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -64,6 +64,16 @@ def remove_slot(path: StrPath, slot: int, **credentials: Unpack[Credentials]) ->
     return _native.remove_slot(path, options(credentials), count("slot", slot, 32))
 
 
+def trust(path: StrPath, **credentials: Unpack[Credentials]) -> str:
+    """Marks a file or a folder as yours, so that `identities` may change it.
+
+    Anyone who knows a recipient can make a file for it, and could read what was added to that file.
+    So an identity changes only what bears its mark, as all that was made with it does. This call is
+    your word that nobody else made this one. It returns the version id.
+    """
+    return _native.trust(path, options(credentials))
+
+
 def reencrypt(
     path: StrPath,
     *,

@@ -31,3 +31,14 @@ def test_it_opens_a_changed_file_with_a_passphrase_and_a_context():
         second_reader.read(stored, key=KEY, context="elsewhere")
     with pytest.raises(second_reader.Refused):
         second_reader.read(flipped(stored, 5000), key=KEY, context="here")
+
+
+def test_the_writer_s_mark_is_the_one_on_the_page():
+    bestiary.keygen("id", age=True)
+    secret = Path("id").read_text().split()[-1]
+    stored = bestiary.encrypt(b"x", key=KEY, identities="id")
+    assert second_reader.read(stored, key=KEY)[0] == b"x"
+    file_id, slots = stored[24:40], second_reader.parse_slots(stored[56:4032], stored[20])
+    file_key = second_reader.open_slots(slots, file_id, KEY, None)
+    key = second_reader.hkdf(file_id, secret.encode(), second_reader.label("writer's mark"), 32)
+    assert slots[-1] == (5, second_reader.mac(key, file_id + file_key))

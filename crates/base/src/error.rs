@@ -31,6 +31,9 @@ pub enum ErrorKind {
     Limit,
     /// Another reader or writer holds the file.
     Locked,
+    /// Only an age identity opens the file, and it has not marked the file as its own. A stranger may
+    /// hold the file's key, so nothing is added to it.
+    Untrusted,
 }
 
 /// A failure, with its cause in words. It never holds a secret.
@@ -214,6 +217,7 @@ impl From<Error> for io::Error {
             Repr::Io(error) => return error,
             Repr::Own(Own { kind: ErrorKind::InvalidInput, .. }) => io::ErrorKind::InvalidInput,
             Repr::Own(Own { kind: ErrorKind::Locked, .. }) => io::ErrorKind::ResourceBusy,
+            Repr::Own(Own { kind: ErrorKind::Untrusted, .. }) => io::ErrorKind::PermissionDenied,
             Repr::Own(_) => io::ErrorKind::InvalidData,
         };
         Self::new(kind, error)

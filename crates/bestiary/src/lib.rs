@@ -8,6 +8,7 @@
 //! | Change a file in place, atomically | [`Editor`] |
 //! | Keep an encrypted copy of a file or a folder | [`sync`], [`restore`], [`Folder`] |
 //! | Change who can open it | [`add_slots`], [`remove_slot`], [`reencrypt`], [`reencrypt_to`] |
+//! | Let an age identity change it | [`trust`], [`check_trust`] |
 //! | Look at it, mend it, or save what is left of it | [`inspect`], [`Reader::verify`], [`repair`], [`salvage`] |
 //! | Use a bare cipher by name | [`catalog`] |
 //!
@@ -85,7 +86,8 @@ pub use source::{LocalFile, Source};
 pub use stream::decrypt::{Decryptor, decrypt};
 pub use stream::encrypt::{Encryptor, encrypt};
 pub use update::editor::Editor;
-pub use update::rekey::{add_slots, reencrypt, reencrypt_to, remove_slot};
+pub use update::opening::check_trust;
+pub use update::rekey::{add_slots, reencrypt, reencrypt_to, remove_slot, trust};
 #[doc(hidden)]
 pub use work::pipeline;
 

@@ -1,5 +1,6 @@
 //! What a caller brings to a file.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -7,9 +8,11 @@ use std::{fmt, io};
 use crate::credential::{Cost, Keyring};
 use crate::format::header::Header;
 use crate::format::record::Unlocked;
-use crate::format::slot::Stretching;
+use crate::format::slot::NewSlots;
 use crate::work::{Wait, Work};
 use crate::{Credential, Error, ErrorKind, Result, Suite, VersionId};
+
+type Warn = dyn Fn(&Path, &str) + Send + Sync;
 
 /// Credentials and settings for creating or opening files. One value serves any number of them.
 #[derive(Clone)]
@@ -21,6 +24,7 @@ pub struct Options {
     pub(crate) lock_timeout: Duration,
     version: Option<VersionId>,
     pub(crate) work: Work,
+    warn: Option<Arc<Warn>>,
 }
 
 impl Default for Options {
@@ -32,6 +36,7 @@ impl Default for Options {
             lock_timeout: Duration::from_secs(5),
             version: None,
             work: Work::default(),
+            warn: None,
         }
     }
 }
@@ -112,6 +117,22 @@ impl Options {
         self
     }
 
+    /// Calls `warn`, from any thread, with a file's path and something that its user should hear of,
+    /// though the file opens: that the last sync in its log is damaged, and so has been left out.
+    pub fn on_warning(mut self, warn: impl Fn(&Path, &str) + Send + Sync + 'static) -> Self {
+        self.warn = Some(Arc::new(warn));
+        self
+    }
+
+    pub(crate) fn warn(&self, path: &Path, message: &str) {
+        self.warn.iter().for_each(|warn| warn(path, message));
+    }
+
+    /// For another look at a file whose warnings have been given.
+    pub(crate) fn without_warnings(&self) -> Self {
+        Self { warn: None, ..self.clone() }
+    }
+
     /// Calls `poll` often, on the caller's thread, while waiting for a lock or for Argon2id. An error
     /// from it ends the wait. Not part of the public interface.
     #[doc(hidden)]
@@ -142,14 +163,9 @@ impl Options {
 
     /// The header and keys of a new file.
     pub(crate) fn new_file(&self) -> Result<Unlocked> {
-        let Keyring { credentials, context, wait, .. } = &self.keyring;
-        let stretching = Stretching { cost: &|_| self.keyring.allow(self.new_cost()), wait };
-        let (header, keys) = Header::create(
-            self.suite.unwrap_or_default(),
-            context.as_deref(),
-            credentials,
-            &stretching,
-        )?;
+        let (keyring, cost) = (&self.keyring, &|_: &_| self.keyring.allow(self.new_cost()));
+        let new = NewSlots { credentials: &keyring.credentials, cost, keyring };
+        let (header, keys) = Header::create(self.suite.unwrap_or_default(), &new)?;
         Unlocked::new(header, keys.into())
     }
 

@@ -67,7 +67,7 @@ impl SharedFile {
 
     /// As [`Reader::slots`].
     pub fn slots(&self) -> &[Slot] {
-        &self.0.header.slots
+        &self.0.header.slots.numbered
     }
 
     /// As [`Reader::slots_opened_by`], for a caller that has let go of the reader and so of its lock.

@@ -36,6 +36,9 @@
 // A fault in the library itself.
 #define BESTIARY_ERROR_INTERNAL -7
 
+// Only an age identity opens the file, and a stranger may have made it. See `bestiary_trust_file`.
+#define BESTIARY_ERROR_UNTRUSTED -8
+
 // The room for a version id: 64 hex digits and a zero.
 #define BESTIARY_VERSION_ID_SIZE 65
 
@@ -156,6 +159,10 @@ int bestiary_decrypt_file(const char *source,
                           const struct bestiary_options *options,
                           char *version);
 
+// Marks a file or a folder as yours, so that the age identities in `options` may change it. That is
+// your word that nobody else made it. `version` may be null, or gets the version id.
+int bestiary_trust_file(const char *name, const struct bestiary_options *options, char *version);
+
 // Opens an encrypted file to read it at any offset, and if `writable`, to change it in place.
 int bestiary_file_open(struct bestiary_file **file,
                        const char *name,
@@ -200,6 +207,13 @@ int bestiary_options_add_key(struct bestiary_options *options, const uint8_t *ke
 // Adds a credential or a setting, under the name of the command's flag: key-file, passphrase,
 // recipient, identity, context, cipher or expect-version. A passphrase is its text, in UTF-8.
 int bestiary_options_set(struct bestiary_options *options, const char *name, const char *value);
+
+// Has `warn` called, with `context`, when a file opens but its user should hear of something: that the
+// last sync in its log is damaged, and has been left out. It may be called on any thread that uses
+// these options, and `message` lasts only until it returns.
+int bestiary_options_on_warning(struct bestiary_options *options,
+                                void (*warn)(void *context, const char *message),
+                                void *context);
 
 #ifdef __cplusplus
 }  // extern "C"

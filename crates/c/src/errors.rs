@@ -22,6 +22,8 @@ pub const BESTIARY_ERROR_LIMIT: c_int = -5;
 pub const BESTIARY_ERROR_LOCKED: c_int = -6;
 /// A fault in the library itself.
 pub const BESTIARY_ERROR_INTERNAL: c_int = -7;
+/// Only an age identity opens the file, and a stranger may have made it. See `bestiary_trust_file`.
+pub const BESTIARY_ERROR_UNTRUSTED: c_int = -8;
 
 thread_local! {
     static MESSAGE: RefCell<CString> = RefCell::default();
@@ -52,6 +54,7 @@ fn code_of(kind: ErrorKind) -> c_int {
         ErrorKind::Io => BESTIARY_ERROR_IO,
         ErrorKind::Limit => BESTIARY_ERROR_LIMIT,
         ErrorKind::Locked => BESTIARY_ERROR_LOCKED,
+        ErrorKind::Untrusted => BESTIARY_ERROR_UNTRUSTED,
         _ => BESTIARY_ERROR_DAMAGED,
     }
 }

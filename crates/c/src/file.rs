@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use bestiary::sys::{AtomicFile, Status};
-use bestiary::{Editor, Error, ErrorKind, LocalFile, Options, Reader, Result, VersionId};
+use bestiary::{Editor, Error, ErrorKind, Folder, LocalFile, Options, Reader, Result, VersionId};
 
 use crate::errors::guarded;
 use crate::memory::{Out, Output, Region, path, required};
@@ -132,6 +132,24 @@ pub unsafe extern "C" fn bestiary_decrypt_file(
     };
     // SAFETY: by the crate's contract.
     unsafe { convert([source, target], (true, overwrite), options, version, work) }
+}
+
+/// Marks a file or a folder as yours, so that the age identities in `options` may change it. That is
+/// your word that nobody else made it. `version` may be null, or gets the version id.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bestiary_trust_file(
+    name: *const c_char,
+    options: Option<&bestiary_options>,
+    version: *mut c_char,
+) -> c_int {
+    guarded(|| {
+        // SAFETY: by the crate's contract.
+        let (name, options) =
+            (unsafe { path("name", name) }?, &required("options", options)?.options);
+        let id = bestiary::trust(Folder::key_file(name, options)?, options)?;
+        // SAFETY: by the crate's contract, and the name is no longer used.
+        unsafe { tell(id, version) }
+    })
 }
 
 /// Opens an encrypted file to read it at any offset, and if `writable`, to change it in place.

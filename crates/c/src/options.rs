@@ -1,6 +1,6 @@
 //! Credentials and settings for encrypted files.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 
 use bestiary::secret_text::check_file_name;
@@ -94,5 +94,28 @@ pub unsafe extern "C" fn bestiary_options_set(
             // A secret may have been put in the name's place, so it is not repeated.
             _ => Err(Error::invalid("there is no option of that name")),
         }
+    })
+}
+
+/// Has `warn` called, with `context`, when a file opens but its user should hear of something: that the
+/// last sync in its log is damaged, and has been left out. It may be called on any thread that uses
+/// these options, and `message` lasts only until it returns.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bestiary_options_on_warning(
+    options: Option<&mut bestiary_options>,
+    warn: Option<unsafe extern "C" fn(context: *mut c_void, message: *const c_char)>,
+    context: *mut c_void,
+) -> c_int {
+    // Only the caller's own function uses the pointer, so it crosses threads as a number.
+    let context = context.expose_provenance();
+    guarded(|| {
+        let warn = required("warn", warn)?;
+        let tell = move |_: &Path, message: &str| {
+            let message = CString::new(message).unwrap_or_default();
+            // SAFETY: the caller vouches for the function and its context, and the text ends in a zero.
+            unsafe { warn(std::ptr::with_exposed_provenance_mut(context), message.as_ptr()) }
+        };
+        required("options", options)
+            .map(|options| options.change(|options| options.on_warning(tell)))
     })
 }

@@ -129,7 +129,11 @@ impl CredentialArgs {
 
     /// Options with these credentials, and the context and limits that were given.
     pub fn options_for(&self, all: Vec<Credential>) -> Options {
-        let mut options = all.into_iter().fold(Options::new(), Options::credential);
+        let warn = |path: &Path, message: &str| {
+            ui::tell("warning", &format!("{}: {message}", ui::name(path)));
+        };
+        let mut options =
+            all.into_iter().fold(Options::new().on_warning(warn), Options::credential);
         options = self.context.iter().fold(options, Options::context);
         options = self.max_argon2_passes.into_iter().fold(options, Options::max_argon2_passes);
         let kib = self.max_argon2_memory.map(|bytes| (bytes >> 10).try_into().unwrap_or(u32::MAX));

@@ -19,6 +19,7 @@ pub(crate) fn errno_of(error: &Error) -> Errno {
             ErrorKind::Limit => Errno::FBIG,
             ErrorKind::Locked => Errno::BUSY,
             ErrorKind::WrongVersion => Errno::STALE,
+            ErrorKind::Untrusted => Errno::ACCESS,
             _ => Errno::IO,
         };
     };

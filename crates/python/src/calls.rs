@@ -15,6 +15,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyMemoryView};
 
 pyo3::import_exception!(bestiary._errors, AuthenticationError);
+pyo3::import_exception!(bestiary._errors, UntrustedError);
 pyo3::import_exception!(bestiary._errors, WrongKeyError);
 
 /// How often long work looks for a signal.
@@ -58,6 +59,7 @@ impl From<bestiary::Error> for Raised {
     fn from(error: bestiary::Error) -> Self {
         let advice = match error.known_cause() {
             Some(Cause::FewerSlots) => Some("give the others too, or drop_slots=True"),
+            _ if error.kind() == ErrorKind::Untrusted => Some("or call bestiary.trust"),
             _ => error.hint(),
         };
         let message = advice.map_or_else(|| error.to_string(), |hint| format!("{error} ({hint})"));
@@ -65,6 +67,7 @@ impl From<bestiary::Error> for Raised {
             ErrorKind::Io => return io::Error::from(error).into(),
             ErrorKind::InvalidInput | ErrorKind::Limit => PyValueError::new_err(message),
             ErrorKind::WrongKey => WrongKeyError::new_err(message),
+            ErrorKind::Untrusted => UntrustedError::new_err(message),
             ErrorKind::Locked => os_error("EAGAIN", message),
             _ => AuthenticationError::new_err(message),
         })
@@ -144,6 +147,11 @@ pub fn warn(py: Python<'_>, message: &str) {
     if let Err(error) = warned {
         error.write_unraisable(py, None);
     }
+}
+
+/// Passes on a warning of the library's, from whichever thread.
+pub fn warn_of_file(path: &Path, message: &str) {
+    Python::try_attach(|py| warn(py, &format!("{path:?}: {message}")));
 }
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

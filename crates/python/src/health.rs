@@ -24,6 +24,7 @@ pub struct Info {
     has_context: bool,
     in_update: bool,
     format_version: u16,
+    marks: usize,
 }
 
 /// The fields of Python's `Report`. Each range is its start and its end.
@@ -61,6 +62,7 @@ pub fn inspect(py: Python<'_>, source: Ranges) -> Outcome<Info> {
         has_context: info.has_context,
         in_update: info.in_update,
         format_version: info.format_version,
+        marks: info.marks,
     })
 }
 

@@ -77,6 +77,15 @@ pub fn remove_slot(
 }
 
 #[pyfunction]
+pub fn trust(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<String> {
+    let path = about(&path, Folder::key_file(&path, &options.0))?;
+    let (watch, options) = Watch::on(&options.0);
+    let version =
+        watch.run_shielded(py, None, || about(&path, bestiary::trust(&path, &options)))?;
+    Ok(version.to_string())
+}
+
+#[pyfunction]
 pub fn reencrypt(
     py: Python<'_>,
     path: PathBuf,

@@ -40,7 +40,7 @@ mod _native {
         files::{Decryptor, Editor, Encryptor, Reader},
         folders::{restore, sync, verify_folder},
         health::{inspect, repair, salvage, verify},
-        keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot},
+        keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot, trust},
         lab::{experiments, run_experiment, trace},
         options::{Options, Passphrase},
         parts::{SharedFile, check_gaps},

@@ -9,7 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::calls::{Bytes, Outcome, about, hear_signals};
+use crate::calls::{Bytes, Outcome, about, hear_signals, warn_of_file};
 
 /// A passphrase, which remembers what it has stretched.
 #[pyclass(frozen, module = "bestiary._native")]
@@ -65,8 +65,8 @@ impl Options {
         expect_version: Option<&str>,
     ) -> Outcome<Self> {
         use bestiary::Options;
-        let options =
-            context.into_iter().fold(Options::new().while_waiting(hear_signals), Options::context);
+        let options = Options::new().while_waiting(hear_signals).on_warning(warn_of_file);
+        let options = context.into_iter().fold(options, Options::context);
         let options = cipher.map(str::parse).transpose()?.into_iter().fold(options, Options::suite);
         let version = expect_version.map(str::parse).transpose()?;
         Ok(Self(version.into_iter().fold(options, Options::expect_version), Vec::new()))

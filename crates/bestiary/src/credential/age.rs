@@ -10,9 +10,12 @@ use std::sync::Arc;
 
 use age::secrecy::ExposeSecret;
 use age::{pq, x25519};
+use hkdf::Hkdf;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
 use zeroize::Zeroizing;
 
-use super::{Secret, text};
+use super::{Mark, Secret, text};
 use crate::{Error, Result, opaque};
 
 #[derive(Clone)]
@@ -151,6 +154,17 @@ impl Identity {
     #[doc(hidden)]
     pub fn write_file(&self, mut output: impl std::io::Write) -> std::io::Result<()> {
         writeln!(output, "# public key: {}\n{}", self.recipient(), *self.to_secret_string())
+    }
+
+    /// The key comes from the secret's text, which is all of it that the `age` crate shows. That is
+    /// always in upper case, however it was written in the user's file.
+    pub(super) fn mark(&self, file_id: &[u8; 16], file_key: &Secret) -> Mark {
+        let mut key = Secret::default();
+        Hkdf::<Sha256>::new(Some(file_id), self.to_secret_string().as_bytes())
+            .expand(b"bestiary v1 writer's mark\0", &mut *key)
+            .expect("HKDF can give 32 bytes");
+        let mac = Hmac::<Sha256>::new_from_slice(&*key).expect("HMAC takes a key of any length");
+        mac.chain_update(file_id).chain_update(&**file_key).finalize().into_bytes().into()
     }
 
     /// The key inside a small age file, if that was made for this identity.

@@ -21,6 +21,9 @@ use crate::Result;
 /// A key's bytes, wiped on drop.
 pub(crate) type Secret = Zeroizing<[u8; 32]>;
 
+/// A writer's mark: an identity's word that a file key is not a stranger's.
+pub(crate) type Mark = [u8; 32];
+
 pub(crate) fn random_secret() -> Result<Secret> {
     let mut secret = Secret::default();
     getrandom::fill(&mut *secret).map_err(std::io::Error::from)?;
@@ -52,6 +55,24 @@ impl Credential {
             #[cfg(feature = "age")]
             _ if self.recipient().is_some() => self.recipient() == other.recipient(),
             _ => false,
+        }
+    }
+
+    pub(crate) fn is_identity(&self) -> bool {
+        match self {
+            #[cfg(feature = "age")]
+            Self::Identity(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Its mark for a file, if it is an identity.
+    #[cfg_attr(not(feature = "age"), expect(unused_variables))]
+    pub(crate) fn mark(&self, file_id: &[u8; 16], file_key: &Secret) -> Option<Mark> {
+        match self {
+            #[cfg(feature = "age")]
+            Self::Identity(identity) => Some(identity.mark(file_id, file_key)),
+            _ => None,
         }
     }
 

@@ -12,9 +12,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bestiary_base::Sticky;
 
-use super::claim::Claim;
 use super::entry::{Entry, companions};
 use super::summary::{Change, Summary};
+use crate::sys::claim::Claim;
 use crate::sys::{self, Status, directory_of, tree};
 use crate::{Error, Result, locked};
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::entry::{Entry, Kind};
-use super::names;
+use crate::sys::names;
 use crate::sys::{self, Status, directory_of};
 use crate::{Error, Result};
 

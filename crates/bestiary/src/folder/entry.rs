@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::names::COMPANIONS;
+use crate::sys::names::COMPANIONS;
 use crate::sys::tree;
 use crate::{Error, Options, Reader, Result};
 

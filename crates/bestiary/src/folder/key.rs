@@ -8,8 +8,8 @@ use bestiary_base::buffer::Buffer;
 
 use super::ends::encrypted_folder_around;
 use super::entry::has_companion;
-use super::names;
-use crate::sys::{self, AtomicFile, directory_of};
+use crate::local::opening::Intent;
+use crate::sys::{self, AtomicFile, directory_of, names};
 use crate::{Error, ErrorKind, Key, Options, Reader, Result, Suite, VersionId, opaque};
 
 /// The most plaintext that a folder's key file may have.
@@ -35,9 +35,14 @@ impl Folder {
     /// Opens an encrypted folder. A context in `options` is that of the whole folder. An expected
     /// version is refused, since only single files have versions.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        Self::open_for(path.as_ref(), Intent::Read, options)
+    }
+
+    fn open_for(path: &Path, intent: Intent, options: &Options) -> Result<Self> {
         refuse_pin(options)?;
-        let path = real_folder(path.as_ref())?;
-        let reader = Reader::open(key_file_in(&path)?, &quietly(options)).map_err(naming_key)?;
+        let path = real_folder(path)?;
+        let reader = Reader::open_for(&key_file_in(&path)?, intent, &quietly(options));
+        let reader = reader.map_err(naming_key)?;
         let not_a_key = || Error::damaged(format!("{} does not hold a folder's key", names::KEY));
         if reader.len() > MOST {
             return Err(not_a_key());
@@ -48,13 +53,15 @@ impl Folder {
         Ok(Self::new(path, key.ok_or_else(not_a_key)?, reader.suite(), reader.version(), options))
     }
 
-    /// Opens an encrypted folder, or makes one of a folder that is empty or missing. A new one gets a
-    /// slot for each credential in `options`, and their suite and context.
+    /// Opens an encrypted folder to change it, or makes one of a folder that is empty or missing. A new
+    /// one gets a slot for each credential in `options`, and their suite and context.
+    ///
+    /// If only an age identity opens it, its [key file](Self::key_file) must be [trusted](crate::trust).
     pub fn open_or_create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         refuse_pin(options)?;
         let path = path.as_ref();
         if !Self::would_create(path)? {
-            return Self::open(path, options);
+            return Self::open_for(path, Intent::ReadToChange, options);
         }
         // The key file is made in memory first, so that bad credentials leave no folder behind.
         let (key, mut text, mut sealed) = (Key::generate()?, Buffer::default(), Vec::new());
@@ -74,7 +81,9 @@ impl Folder {
         match written {
             Ok(()) => Ok(Self::new(path, key, options.suite.unwrap_or_default(), version, options)),
             // Another program was first, and its key is the folder's.
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Self::open(path, options),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                Self::open_for(&path, Intent::ReadToChange, options)
+            }
             Err(error) => Err(error.into()),
         }
     }
@@ -109,8 +118,8 @@ impl Folder {
     }
 
     /// The file whose slots say who can open `path`: a folder's key file, or any other path itself.
-    /// Give it to [`add_slots`](crate::add_slots) or [`remove_slot`](crate::remove_slot), with the same
-    /// `options`, to change a folder's credentials.
+    /// Give it to [`add_slots`](crate::add_slots), [`remove_slot`](crate::remove_slot) or
+    /// [`trust`](crate::trust), with the same `options`, to change a folder's credentials.
     ///
     /// **That revokes nobody who has ever opened the folder**, since its key stays the same.
     pub fn key_file(path: impl AsRef<Path>, options: &Options) -> Result<PathBuf> {
@@ -176,7 +185,7 @@ fn quietly(options: &Options) -> Options {
 /// Says that the key file is the one at fault, unless the credentials are.
 fn naming_key(error: Error) -> Error {
     match error.kind() {
-        ErrorKind::WrongKey | ErrorKind::InvalidInput => error,
+        ErrorKind::WrongKey | ErrorKind::InvalidInput | ErrorKind::Untrusted => error,
         _ => error.within(names::KEY),
     }
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::batch::{Batch, Draft};
-use super::claim::remove_if_left_over;
 use super::entry::{Entry, Kind, list};
 use super::meter::Meter;
 use super::plan::{Job, Plan, Task};
 use super::summary::{Change, Summary};
+use crate::sys::claim::remove_if_left_over;
 use crate::sys::directory_of;
 use crate::{Options, Result, locked};
 

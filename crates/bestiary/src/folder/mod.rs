@@ -5,14 +5,12 @@
 //! Each direction adds only what it does with one file.
 
 mod batch;
-mod claim;
 mod compare;
 mod ends;
 mod entry;
 mod key;
 mod meter;
 mod mirror;
-mod names;
 mod plan;
 mod removal;
 mod restore;

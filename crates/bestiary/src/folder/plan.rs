@@ -6,13 +6,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::batch::Batch;
-use super::claim::{remove_if_left_over, run_of};
 use super::ends::{Ends, Protected};
 use super::entry::{Entry, Kind, LIST, LIST_AND_CHANGE, Loan, list};
 use super::meter::Meter;
-use super::names;
 use super::removal::Removal;
 use super::summary::{Change, Summary};
+use crate::sys::claim::{remove_if_left_over, run_of};
+use crate::sys::names;
 use crate::sys::{Status, tree};
 use crate::{Error, Options, Result};
 

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::batch::Batch;
-use super::claim::remove_if_left_over;
 use super::ends::Protected;
 use super::entry::{Entry, Kind, LIST, LIST_AND_CHANGE, Loan, READ, companions, list};
 use super::meter::Meter;
-use super::names;
 use super::summary::{Change, Summary};
 use crate::local::opening::{Intent, lock};
+use crate::sys::claim::remove_if_left_over;
+use crate::sys::names;
 use crate::sys::tree;
 use crate::{Options, Result};
 

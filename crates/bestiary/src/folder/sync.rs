@@ -8,11 +8,11 @@ use super::ends::{Ends, Protected, encrypted_folder_around, is_within};
 use super::entry::{Entry, Loan, READ, READ_AND_WRITE, borrow_file, has_companion, open_reader};
 use super::key::Folder;
 use super::mirror::{self, Done, Pair};
-use super::names;
 use super::plan::{Direction, Task};
 use super::summary::{Change, Summary};
+use crate::sys::names;
 use crate::sys::{self, Status, tree};
-use crate::{Editor, Error, ErrorKind, Options, Reader, Result};
+use crate::{Editor, Error, ErrorKind, Options, Reader, Result, check_trust};
 
 /// How [`sync`] goes about its work. Everything is off at first.
 #[derive(Clone, Debug, Default)]
@@ -127,6 +127,9 @@ fn sync_file(pair: &Pair<'_>, how: &SyncOptions) -> Result<Done> {
     if how.dry_run && is_unsettled {
         // Opening the file would recover it, which is a change.
         return Ok(Done::Now(Change::Updated));
+    }
+    if how.dry_run && !is_tree {
+        check_trust(&pair.target, pair.options)?;
     }
     let outcome = if how.dry_run || !can_change_in_place(pair)? {
         compare_and_replace(pair, &old)

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::entry::{Entry, Kind, Loan, list, open_reader};
 use super::key::Folder;
 use super::meter::Meter;
-use super::names;
+use crate::sys::names;
 use crate::{Options, Report, Result, VersionId, locked};
 
 /// A path within a folder, and either its version and state, or why it cannot be opened.

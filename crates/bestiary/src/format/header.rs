@@ -7,13 +7,13 @@ use subtle::ConstantTimeEq;
 
 use super::keys::{Keys, context_hash};
 use super::layout::SECTOR;
-use super::slot::{self, Slot, Stretching};
+use super::slot::{self, NewSlots, Slots};
 use super::{MAGIC, bytes_apart, field, random, sniff};
 use bestiary_base::Cause;
 use bestiary_base::buffer::read_fully;
 
 use crate::credential::{Keyring, random_secret};
-use crate::{Credential, Error, ErrorKind, Result, Suite};
+use crate::{Error, ErrorKind, Result, Suite};
 
 pub(crate) const FORMAT_VERSION: u16 = 1;
 
@@ -32,7 +32,9 @@ pub(crate) struct Header {
     pub(crate) suite: Suite,
     pub(crate) has_context: bool,
     pub(crate) file_id: [u8; 16],
-    pub(crate) slots: Vec<Slot>,
+    pub(crate) slots: Slots,
+    /// Where the padding begins.
+    pub(super) slots_end: usize,
     /// As found. It is not in `bytes`, since neither the HMAC nor the checksum covers it.
     pub(crate) transaction: TransactionId,
     bytes: Vec<u8>,
@@ -135,12 +137,14 @@ impl Unchecked {
             return Err(unsupported(format!("has the flags {flags:#x}")));
         }
         let count = u32::from_le_bytes(field(&bytes, 20)) as usize;
-        let slots = slot::parse(count, &bytes[SLOTS_AT..bytes.len() - TRAILER]).map_err(damaged)?;
+        let mut rest = &bytes[SLOTS_AT..bytes.len() - TRAILER];
+        let slots = Slots::parse(count, &mut rest).map_err(damaged)?;
         Ok(Header {
             suite,
             has_context: flags == HAS_CONTEXT,
             file_id: field(&bytes, 24),
             slots,
+            slots_end: bytes.len() - TRAILER - rest.len(),
             transaction,
             bytes,
         })
@@ -149,21 +153,18 @@ impl Unchecked {
 
 impl Header {
     /// A new file's header and keys.
-    pub(crate) fn create(
-        suite: Suite,
-        context: Option<&str>,
-        credentials: &[Credential],
-        stretching: &Stretching<'_>,
-    ) -> Result<(Self, Keys)> {
-        let file_id = random()?;
+    pub(crate) fn create(suite: Suite, new: &NewSlots<'_>) -> Result<(Self, Keys)> {
+        let (file_id, context) = (random()?, new.keyring.context.as_deref());
         let keys = Keys::new(random_secret()?, &file_id, suite, context_hash(context));
-        let slots = slot::add(Vec::new(), credentials, &keys, &file_id, stretching)?;
+        let mut slots = Slots::default();
+        slots.add(new, &keys, &file_id)?;
         let has_context = context.is_some();
         let empty = Self {
             suite,
             has_context,
             file_id,
-            slots: Vec::new(),
+            slots: Slots::default(),
+            slots_end: SLOTS_AT,
             transaction: [0; 16],
             bytes: Vec::new(),
         };
@@ -171,11 +172,10 @@ impl Header {
     }
 
     /// The same header with other slots. It grows if they need it to, and never shrinks.
-    pub(crate) fn with_slots(&self, slots: Vec<Slot>, keys: &Keys) -> Result<Self> {
-        let encoded: Vec<u8> = slots.iter().flat_map(Slot::encode).collect();
-        let len = (SLOTS_AT + encoded.len() + TRAILER)
-            .next_multiple_of(SECTOR as usize)
-            .max(self.bytes.len());
+    pub(crate) fn with_slots(&self, slots: Slots, keys: &Keys) -> Result<Self> {
+        let (count, encoded) = slots.encode()?;
+        let slots_end = SLOTS_AT + encoded.len();
+        let len = (slots_end + TRAILER).next_multiple_of(SECTOR as usize).max(self.bytes.len());
         if len > MAX_LEN {
             return Err(Error::new(ErrorKind::Limit, "the slots do not fit in a header of 1 MiB"));
         }
@@ -185,7 +185,7 @@ impl Header {
             &self.suite.id().to_le_bytes(),
             &u32::from(self.has_context).to_le_bytes(),
             &(len as u32).to_le_bytes(),
-            &(slots.len() as u32).to_le_bytes(),
+            &count.to_le_bytes(),
             &self.file_id,
             &TransactionId::default(),
             &encoded,
@@ -194,7 +194,7 @@ impl Header {
         bytes.resize(len - TRAILER, 0);
         bytes.extend(keys.header_mac(&bytes));
         bytes.extend(checksum(&bytes));
-        Ok(Self { slots, bytes, ..*self })
+        Ok(Self { slots, slots_end, bytes, ..*self })
     }
 
     /// Reads and checks a header, whatever its transaction id.
@@ -237,11 +237,6 @@ impl Header {
         self.bytes.len() as u64
     }
 
-    /// Where the padding begins.
-    pub(super) fn slots_end(&self) -> usize {
-        SLOTS_AT + self.slots.iter().map(|slot| slot.encode().len()).sum::<usize>()
-    }
-
     pub(crate) fn mac(&self) -> [u8; 32] {
         field(&self.bytes, self.bytes.len() - TRAILER)
     }
@@ -262,7 +257,7 @@ impl Header {
                 Err(Error::new(ErrorKind::WrongKey, "a context was given, and the file has none"))
             }
             _ => {
-                let file_key = slot::open(&self.slots, &self.file_id, keyring)?;
+                let file_key = slot::open(&self.slots.numbered, &self.file_id, keyring)?;
                 Ok(Keys::new(
                     file_key,
                     &self.file_id,

@@ -1,6 +1,7 @@
 //! The bytes of a log: a preamble that names the version it starts from, and a chain of sealed frames.
 
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bestiary_base::buffer::Buffer;
@@ -44,12 +45,13 @@ pub(crate) fn is_blank(log: &dyn Source) -> Result<bool> {
     if log.size()? > first_frame(header_len) + FRAMES {
         return Ok(false);
     }
-    for piece in aligned_pieces(first_frame(header_len)..log.size()?, 1 << 20) {
-        if fetch(log, piece)?.iter().any(|&byte| byte != 0) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    Ok(bytes_in_use(log, first_frame(header_len)..log.size()?)? == 0)
+}
+
+/// How many of the bytes in `range` are not zero.
+fn bytes_in_use(log: &dyn Source, range: Range<u64>) -> Result<usize> {
+    let count = |piece| Ok(fetch(log, piece)?.iter().filter(|&&byte| byte != 0).count());
+    aligned_pieces(range, 1 << 20).map(count).sum()
 }
 
 /// The start of a log, which says what version of the file its frames apply to. That is its base.
@@ -136,6 +138,9 @@ pub(crate) struct Frames {
     pub(crate) overlay: Option<Overlay>,
     /// Why they end, if that is damage and not a torn write.
     pub(crate) damage: Option<Error>,
+    /// Whether a frame was begun where they end. A crash may have torn it, or it may have been synced
+    /// and have rotted since: the two look the same.
+    pub(crate) has_lost_frame: bool,
 }
 
 /// The size of the frame for a change of `len` bytes.
@@ -234,7 +239,9 @@ impl Log {
         let damage = fault.map(|fault| {
             Error::damaged(format!("the log is damaged after byte {}: {fault}", self.end))
         });
-        Ok(Frames { overlay, damage })
+        // Where no frame was begun there are only zeros, of which one may have rotted.
+        let has_lost_frame = bytes_in_use(log, self.end..size)? > 1;
+        Ok(Frames { overlay, damage, has_lost_frame })
     }
 
     /// A frame is begun only once the one before it is durable. So a later one shows that the frames do

@@ -129,7 +129,7 @@ fn with_a_byte_changed(mut bytes: Vec<u8>, work: &Work) -> Result<Option<Vec<u8>
     // The slots are followed by zeros, so damage among those is the last byte that is not zero. Damage
     // to a slot lies before that byte, unless it has turned the end of the last slot to zeros.
     let last_in_use = covered[..padding_end].iter().rposition(|&byte| byte != 0).unwrap_or(0);
-    let slots_end = Unchecked::of(bytes.clone()).parse().map_or(0, |header| header.slots_end());
+    let slots_end = Unchecked::of(bytes.clone()).parse().map_or(0, |header| header.slots_end);
     let places = (0..slots_end.max(last_in_use + 1)).chain(padding_end..len - 32);
 
     // Rot most often flips one bit, so those changes go first. Each is a place and what to XOR into it.

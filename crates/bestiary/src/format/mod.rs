@@ -12,6 +12,7 @@ pub(crate) mod record;
 pub(crate) mod slot;
 pub mod sniff;
 pub(crate) mod suite;
+mod trust;
 
 use std::fmt;
 

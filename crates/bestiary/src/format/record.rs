@@ -92,7 +92,7 @@ impl Unlocked {
 
     /// The numbers of the slots that the credentials in `keyring` open.
     pub(crate) fn slots_opened_by(&self, keyring: &Keyring) -> Vec<usize> {
-        let Header { slots, file_id, .. } = &self.header;
+        let (slots, file_id) = (&self.header.slots.numbered, &self.header.file_id);
         let opens = |i: usize, credential| {
             matches!(slots[i].open(credential, file_id, keyring), Ok(Some(_)))
         };

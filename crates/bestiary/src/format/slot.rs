@@ -5,14 +5,14 @@ use std::fmt;
 use hkdf::Hkdf;
 use hmac::Mac;
 use sha2::Sha256;
+use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 use super::keys::{HmacSha256, Keys, hmac};
 use super::{Salt, field, random};
 use bestiary_base::Cause;
 
-use crate::credential::{Cost, Keyring, Secret};
-use crate::work::Wait;
+use crate::credential::{Cost, Keyring, Mark, Secret};
 use crate::{Credential, Error, ErrorKind, Result};
 
 const MAX_SLOTS: usize = 64;
@@ -23,6 +23,8 @@ const MAX_AGE_LEN: usize = 4096;
 /// A salt, the wrapped key and an HMAC.
 const WRAPPED: usize = 16 + 32 + 32;
 const COST: usize = 12;
+/// The type of the slot that holds writers' marks.
+const MARKS: u16 = 5;
 
 /// What opens a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,10 +58,14 @@ impl fmt::Display for SlotKind {
 const KINDS: [SlotKind; 4] =
     [SlotKind::Key, SlotKind::Passphrase, SlotKind::AgeX25519, SlotKind::AgePostQuantum];
 
-/// How the passphrases of new slots are stretched.
-pub(crate) struct Stretching<'a> {
+/// What new slots are made from.
+pub(crate) struct NewSlots<'a> {
+    /// Each gets a slot.
+    pub(crate) credentials: &'a [Credential],
+    /// How hard a passphrase is stretched.
     pub(crate) cost: &'a dyn Fn(&Credential) -> Result<Cost>,
-    pub(crate) wait: &'a Wait,
+    /// What the caller has at hand.
+    pub(crate) keyring: &'a Keyring,
 }
 
 /// One slot of a header.
@@ -95,7 +101,7 @@ impl Slot {
         })
     }
 
-    pub(super) fn encode(&self) -> Vec<u8> {
+    fn encode(&self) -> Vec<u8> {
         [&self.number.to_le_bytes()[..], &(self.body.len() as u32).to_le_bytes(), &self.body]
             .concat()
     }
@@ -115,7 +121,7 @@ impl Slot {
         credential: &Credential,
         file_key: &Secret,
         file_id: &[u8; 16],
-        stretching: &Stretching<'_>,
+        new: &NewSlots<'_>,
     ) -> Result<Self> {
         let number =
             1 + KINDS.iter().take_while(|&&kind| kind != kind_for(credential)).count() as u16;
@@ -123,10 +129,10 @@ impl Slot {
         let (mut body, kek) = match credential {
             Credential::Key(key) => (Vec::new(), (*key.0).clone()),
             Credential::Passphrase(passphrase) => {
-                let cost = (stretching.cost)(credential)?;
+                let cost = (new.cost)(credential)?;
                 (
                     [cost.memory_kib, cost.passes, cost.lanes].map(u32::to_le_bytes).concat(),
-                    passphrase.stretch(cost, &salt, stretching.wait)?,
+                    passphrase.stretch(cost, &salt, &new.keyring.wait)?,
                 )
             }
             #[cfg(feature = "age")]
@@ -212,22 +218,6 @@ fn check_counts(slots: usize, passphrases: usize) -> Result<(), String> {
     }
 }
 
-/// Cuts `count` slots from `bytes`. The padding after them is left to the checksum and the HMAC.
-pub(super) fn parse(count: usize, mut bytes: &[u8]) -> Result<Vec<Slot>, String> {
-    check_counts(count, 0)?;
-    let mut next = || {
-        let prefix = bytes.split_off(..6)?;
-        let body = bytes.split_off(..u32::from_le_bytes(field(prefix, 2)) as usize)?;
-        Some(Slot { number: u16::from_le_bytes(field(prefix, 0)), body: body.to_vec() })
-            .filter(Slot::is_well_formed)
-    };
-    let slots = (0..count)
-        .map(|i| next().ok_or(format!("slot {i} is malformed")))
-        .collect::<Result<Vec<_>, _>>()?;
-    check_counts(count, slots.iter().filter_map(Slot::cost).count())?;
-    Ok(slots)
-}
-
 /// The credentials without repeats.
 pub(crate) fn distinct(credentials: &[Credential]) -> Vec<&Credential> {
     let is_new =
@@ -235,36 +225,103 @@ pub(crate) fn distinct(credentials: &[Credential]) -> Vec<&Credential> {
     credentials.iter().enumerate().filter(is_new).map(|(_, credential)| credential).collect()
 }
 
-/// Appends a slot for each credential.
-pub(crate) fn add(
-    mut slots: Vec<Slot>,
-    credentials: &[Credential],
-    keys: &Keys,
-    file_id: &[u8; 16],
-    stretching: &Stretching<'_>,
-) -> Result<Vec<Slot>> {
-    if credentials.is_empty() {
-        return Err(Error::invalid("no key, passphrase or recipient was given"));
+/// All the slots of a header.
+#[derive(Clone, Default)]
+pub(crate) struct Slots {
+    /// Those that users see, and name by their places here.
+    pub(crate) numbered: Vec<Slot>,
+    /// These open nothing, and share one slot. It has no number, so adding a mark moves no other.
+    pub(crate) marks: Vec<Mark>,
+}
+
+impl Slots {
+    /// Cuts `count` slots from the front of `bytes`. The padding after them is left to the checksum and
+    /// the HMAC.
+    pub(super) fn parse(count: usize, bytes: &mut &[u8]) -> Result<Self, String> {
+        check_counts(count, 0)?;
+        let mut next = || {
+            let prefix = bytes.split_off(..6)?;
+            let body = bytes.split_off(..u32::from_le_bytes(field(prefix, 2)) as usize)?;
+            Some(Slot { number: u16::from_le_bytes(field(prefix, 0)), body: body.to_vec() })
+                .filter(Slot::is_well_formed)
+        };
+        let mut slots = Self::default();
+        for i in 0..count {
+            match next().ok_or(format!("slot {i} is malformed"))? {
+                Slot { number: MARKS, body } => slots.marks.extend(body.as_chunks().0),
+                slot => slots.numbered.push(slot),
+            }
+        }
+        check_counts(count, slots.numbered.iter().filter_map(Slot::cost).count())?;
+        Ok(slots)
     }
-    // Removing repeats compares each credential with every other. A list that is far too long skips
-    // that, and is refused just below.
-    let credentials = if credentials.len() > 2 * MAX_SLOTS {
-        credentials.iter().collect()
-    } else {
-        distinct(credentials)
-    };
-    let kinds: Vec<SlotKind> =
-        slots.iter().map(Slot::kind).chain(credentials.iter().map(|c| kind_for(c))).collect();
+
+    /// How many slots are stored, and their bytes.
+    pub(super) fn encode(&self) -> Result<(u32, Vec<u8>)> {
+        let marks =
+            (!self.marks.is_empty()).then(|| Slot { number: MARKS, body: self.marks.concat() });
+        let all = Vec::from_iter(self.numbered.iter().chain(&marks).map(Slot::encode));
+        if all.len() > MAX_SLOTS {
+            let message = format!("a file has at most {MAX_SLOTS} slots, and its marks take one");
+            return Err(Error::new(ErrorKind::Limit, message).with_hint("remove a slot first"));
+        }
+        Ok((all.len() as u32, all.concat()))
+    }
+
+    /// Appends a slot for each new credential, and a mark for each of those whose identity is at hand.
+    pub(crate) fn add(
+        &mut self,
+        new: &NewSlots<'_>,
+        keys: &Keys,
+        file_id: &[u8; 16],
+    ) -> Result<()> {
+        if new.credentials.is_empty() {
+            return Err(Error::invalid("no key, passphrase or recipient was given"));
+        }
+        // Removing repeats compares each credential with every other. A list that is far too long skips
+        // that, and is refused just below.
+        let credentials = if new.credentials.len() > 2 * MAX_SLOTS {
+            new.credentials.iter().collect()
+        } else {
+            distinct(new.credentials)
+        };
+        let old_kinds = self.numbered.iter().map(Slot::kind);
+        check_kinds(&Vec::from_iter(old_kinds.chain(credentials.iter().map(|c| kind_for(c)))))?;
+        for credential in &credentials {
+            self.numbered.push(Slot::new(credential, keys.file_key(), file_id, new)?);
+        }
+        // A file with every slot in use can still be made. It has no room for a mark.
+        if self.numbered.len() < MAX_SLOTS {
+            let at_hand = new.credentials.iter().chain(&new.keyring.credentials);
+            for identity in at_hand.filter(|credential| credential.is_identity()) {
+                if credentials.iter().any(|credential| credential.is_same(identity)) {
+                    self.mark(identity, file_id, keys.file_key());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the mark of `identity`, unless it is there.
+    pub(super) fn mark(&mut self, identity: &Credential, file_id: &[u8; 16], file_key: &Secret) {
+        let mark = identity.mark(file_id, file_key);
+        self.marks.extend(mark.filter(|mark| !self.has_mark(mark)));
+    }
+
+    pub(super) fn has_mark(&self, mark: &Mark) -> bool {
+        self.marks.iter().any(|found| found.ct_eq(mark).into())
+    }
+}
+
+/// Refuses a set of slots that no writer may make.
+fn check_kinds(kinds: &[SlotKind]) -> Result<()> {
     check_counts(kinds.len(), kinds.iter().filter(|&&kind| kind == SlotKind::Passphrase).count())
         .map_err(Error::invalid)?;
     if kinds.contains(&SlotKind::AgeX25519) && kinds.contains(&SlotKind::AgePostQuantum) {
         return Err(Error::invalid("a file cannot have both post-quantum and X25519 recipients")
             .with_hint("a quantum computer would open it through the X25519 one"));
     }
-    for credential in credentials {
-        slots.push(Slot::new(credential, keys.file_key(), file_id, stretching)?);
-    }
-    Ok(slots)
+    Ok(())
 }
 
 /// The file key, from the first slot that a credential opens. Passphrases are slow, so they go last.
@@ -307,6 +364,7 @@ fn refusal(slots: &[Slot], credentials: &[Credential]) -> Error {
     );
     let message = match &given[..] {
         [] => return Error::invalid("no key, passphrase or identity was given"),
+        _ if slots.is_empty() => "the file has no slot that a credential could open".into(),
         _ if !given.iter().any(|noun| needed.contains(noun)) => {
             let has = |kind| slots.iter().any(|slot| slot.kind() == kind);
             let cause = Cause::OtherKindOfCredential {

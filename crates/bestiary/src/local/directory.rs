@@ -39,11 +39,24 @@ impl fmt::Display for Sidecar {
     }
 }
 
+/// Who put a journal or a log beside a file.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// There is none.
+    Nobody,
+    /// The file's owner, or the user of this process.
+    OwnerOrUser,
+    Stranger,
+}
+
 /// Writes a whole new file.
 pub(crate) type Fill<'a> = Box<dyn FnOnce(&mut (dyn Write + Send)) -> Result<()> + 'a>;
 
 /// The place where one encrypted file lives. The tests put a disk that fails behind this trait.
 pub(crate) trait Directory: Send + Sync {
+    /// The file's name, for messages.
+    fn path(&self) -> &Path;
+    fn origin(&self, sidecar: Sidecar) -> Origin;
     fn open(&self, sidecar: Sidecar) -> io::Result<Option<Arc<dyn Store>>>;
     /// There must be none.
     fn create(&self, sidecar: Sidecar) -> io::Result<Arc<dyn Store>>;
@@ -227,6 +240,18 @@ fn failed(action: impl fmt::Display) -> impl Fn(io::Error) -> io::Error {
 }
 
 impl Directory for RealDirectory {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn origin(&self, sidecar: Sidecar) -> Origin {
+        match sys::belongs_to_owner_or_user(&sidecar.of(&self.path), &self.path) {
+            Ok(true) => Origin::OwnerOrUser,
+            Ok(false) => Origin::Stranger,
+            Err(_) => Origin::Nobody,
+        }
+    }
+
     fn open(&self, sidecar: Sidecar) -> io::Result<Option<Arc<dyn Store>>> {
         let path = sidecar.of(&self.path);
         let found = Status::of_name(&path).ok();

@@ -23,6 +23,17 @@ pub(crate) enum Found {
     Logged(Box<Replay>),
 }
 
+impl Found {
+    /// The header and keys that the file has, or will have once it is recovered.
+    pub(crate) fn file(&self) -> &Arc<Unlocked> {
+        match self {
+            Self::Finished(file) => file,
+            Self::Interrupted(view) => view.file(),
+            Self::Logged(replay) => &replay.log.file,
+        }
+    }
+}
+
 /// What lies beside a file whose header is torn or has an id.
 pub(crate) struct Beside {
     /// The file as its journal shows it, or why that journal does not apply.
@@ -109,11 +120,18 @@ pub(crate) fn examine(
         (Some(view), _) => Ok(Found::Interrupted(view.into())),
         (None, Some(log)) => {
             let replay = Replay::of(&scene, log, journal)?;
-            replay.check(&scene, &replay.base).map(|()| Found::Logged(replay.into()))
+            replay.check(&scene, &replay.base)?;
+            replay.warn(&scene);
+            Ok(Found::Logged(replay.into()))
         }
         (None, None) => Err(match journal {
             Some(Err(fault)) => fault,
             Some(Ok(_)) if scene.header.is_ok() => log_is_missing(),
+            _ if scene.ignores(Sidecar::Journal) || scene.ignores(Sidecar::Log) => trouble
+                .with_hint(
+                    "the journal or log beside it is another user's, and is ignored; that user can \
+                 recover the file by opening it",
+                ),
             _ => trouble,
         }),
     }

@@ -13,6 +13,7 @@ use crate::format::header::Header;
 use crate::format::journal::Unverified;
 use crate::format::log::Preamble;
 use crate::format::mend::MendedHeader;
+use crate::format::record::Unlocked;
 use crate::format::unless_unsound;
 use crate::store::Store;
 use crate::{Credential, ErrorKind, LocalFile, Options, Reader, Result, Source};
@@ -21,9 +22,23 @@ use crate::{Credential, ErrorKind, LocalFile, Options, Reader, Result, Source};
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Intent {
     Read,
+    /// To read it, and then add data to it or, if it holds a folder's key, to that folder.
+    ReadToChange,
     Salvage,
     Change,
+    /// To write to it, but nothing that the holder of its file key does not know already.
+    Maintain,
     Repair,
+}
+
+impl Intent {
+    /// Refuses a file whose key may be a stranger's, if new data is to be sealed under it.
+    pub(crate) fn check(self, file: &Unlocked, options: &Options) -> Result<()> {
+        match self {
+            Self::ReadToChange | Self::Change => file.check_trust(&options.keyring),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Opens a file and locks it. Any passphrase is stretched first, and remembers the result, so that
@@ -33,7 +48,7 @@ pub(crate) fn lock(
     intent: Intent,
     options: &Options,
 ) -> Result<(Arc<dyn Store>, RealDirectory)> {
-    let write = matches!(intent, Intent::Change | Intent::Repair);
+    let write = matches!(intent, Intent::Change | Intent::Maintain | Intent::Repair);
     if !options.keyring.credentials.iter().any(|c| matches!(c, Credential::Passphrase(_))) {
         return RealDirectory::open(path, write, options);
     }
@@ -49,7 +64,8 @@ pub(crate) fn lock(
         for header in headers {
             // This only makes the passphrase remember its stretched key. A wrong one is reported
             // later, under the lock; Ctrl-C is reported now.
-            unless_unsound(header.unlock(&options.keyring))?;
+            let file = Unlocked::open(header, &options.keyring);
+            unless_unsound(file.and_then(|file| intent.check(&file, options)))?;
         }
         let locked = RealDirectory::open(path, write, options)?;
         // The lock's last holder may have changed the slots.
@@ -100,6 +116,7 @@ pub(crate) fn to_salvage(
         let mut journal = beside.journal;
         if let Some(log) = &log {
             if let Some(replay) = unless_unsound(Replay::of(&scene, log.clone(), journal))? {
+                replay.warn(&scene);
                 return Ok(LocalFile { file: replay.base, log_to_salvage: Some(log.clone()) });
             }
             // The log is damaged or stale, and the journal may still put the records right.
@@ -144,9 +161,14 @@ pub(crate) fn read_only(
 }
 
 /// Opens a file under a shared lock. Returns also whether it needs recovering.
-pub(crate) fn open_to_read(path: &Path, options: &Options) -> Result<(Reader, bool)> {
-    let (store, directory) = lock(path, Intent::Read, options)?;
+pub(crate) fn open_to_read(
+    path: &Path,
+    intent: Intent,
+    options: &Options,
+) -> Result<(Reader, bool)> {
+    let (store, directory) = lock(path, intent, options)?;
     let (reader, interrupted) = read_only(store.clone(), &directory, options)?;
+    intent.check(&reader.file, options)?;
     if !interrupted {
         Site::of(&reader, &*store, &directory).tidy();
     }

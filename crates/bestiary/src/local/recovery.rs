@@ -3,12 +3,13 @@
 use std::io;
 
 use super::directory::{Directory, Sidecar};
-use super::scene::{Claim, Scene, has_root};
+use super::scene::{Claim, Scene, has_root, is_unreadable};
 use super::view::View;
 use crate::format::header::{Header, TRANSACTION_AT, TransactionId};
 use crate::format::journal::{Extent, Journal, Unverified, Update, copy};
 use crate::format::layout::{Layout, SECTOR};
 use crate::format::log::Preamble;
+use crate::format::record::Unlocked;
 use crate::format::{bytes_apart, unless_unsound};
 use crate::source::{Section, fetch};
 use crate::store::{Appender, Store};
@@ -27,6 +28,9 @@ pub(super) fn judge(scene: &Scene<'_>, start: Option<Unverified>) -> Result<View
         Claim::Torn => return Err(unusable("does not fit it")),
         Claim::Other => return Err(unusable("belongs to another update")),
     };
+    if !start.headers.iter().any(|header| scene.may_have(header)) {
+        return Err(unusable("belongs to another file"));
+    }
     let keys = start.unlock(&options.keyring)?;
     let journal = start.verify(keys)?.ok_or_else(|| unusable("is damaged"))?;
     let view = View::new(journal, store.clone())?;
@@ -119,7 +123,7 @@ pub(crate) fn recover(
     }
     // The log of a checkpoint that has been undone is still needed, and so is its id.
     if committed || !journal.is_checkpoint {
-        conclude(journal, target, directory)?;
+        conclude(journal, target, directory, |log| ends_in_lost_frame(log, journal.file(false)))?;
     }
     Ok(committed)
 }
@@ -152,27 +156,50 @@ pub(super) fn mend_header(
 }
 
 /// Clears the id of an update that is over. A checkpoint's log goes first, since a log with frames that
-/// outlived its id could later be applied under a torn header.
+/// outlived its id could later be applied under a torn header. It is set aside if `must_keep` says so.
 pub(crate) fn conclude(
     journal: &Journal,
     target: &dyn Store,
     directory: &dyn Directory,
+    must_keep: impl FnOnce(&dyn Store) -> Result<bool>,
 ) -> Result<()> {
     if journal.is_checkpoint {
-        retire_log(directory, &journal.update.id)?;
+        let id = &journal.update.id;
+        if let Some(log) = directory.open(Sidecar::Log)?
+            && Preamble::id_of(&*log)? == Some(*id)
+        {
+            retire_log(directory, id, must_keep(&*log)?)?;
+        }
+        // Even if the log is gone, since an earlier process may have removed it without a sync.
+        directory.sync()?;
     }
     Ok(set_id(target, &[0; 16])?)
 }
 
-/// Removes the log if it has this id, and makes that last. An earlier process may have removed it
-/// without a sync.
-fn retire_log(directory: &dyn Directory, id: &TransactionId) -> Result<()> {
-    if let Some(log) = directory.open(Sidecar::Log)?
-        && Preamble::id_of(&*log)? == Some(*id)
-    {
-        directory.remove(Sidecar::Log)?;
+/// Removes a log that has ended. One with a frame that could not be read is renamed instead, since it
+/// may hold the only copy of a synced change.
+pub(crate) fn retire_log(
+    directory: &dyn Directory,
+    id: &TransactionId,
+    has_lost_frame: bool,
+) -> io::Result<()> {
+    if has_lost_frame {
+        directory.set_aside(Sidecar::Log, id)
+    } else {
+        directory.remove(Sidecar::Log)
     }
-    Ok(directory.sync()?)
+}
+
+/// Whether a log has more than its good frames. The process that began its checkpoint knew, and is gone.
+fn ends_in_lost_frame(log: &dyn Store, file: &Unlocked) -> Result<bool> {
+    let read = || {
+        let start = Preamble::read(log)?.map(|preamble| preamble.verify(log, file.keys.clone()));
+        start.transpose()?.flatten().map(|mut start| start.replay(log)).transpose()
+    };
+    match read() {
+        Err(error) if is_unreadable(&error) => Ok(true),
+        frames => Ok(frames?.is_none_or(|frames| frames.has_lost_frame || frames.damage.is_some())),
+    }
 }
 
 /// Writes the transaction id into the header, and makes that last.

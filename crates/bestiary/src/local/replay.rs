@@ -46,6 +46,7 @@ pub(crate) struct Replay {
     /// Nothing, if the log has no frame.
     pub(crate) overlay: Option<Overlay>,
     damage: Option<Error>,
+    pub(crate) has_lost_frame: bool,
     /// The file as it was when the log began.
     pub(crate) base: Arc<dyn Source>,
     /// The journal of a checkpoint that had begun, and must be undone.
@@ -76,31 +77,42 @@ impl Replay {
         });
         let fits = match scene.claim(&id) {
             Claim::Other => return Err(unusable("belongs to another update, or is damaged")),
-            Claim::Whole => {
-                scene.header.as_ref().is_ok_and(|found| found.bytes() == header.bytes())
-            }
+            Claim::Whole => true,
             // The log's journal has been found to fit the file already.
             Claim::Torn => {
                 journal.is_some() || has_root(&**scene.store, header, layout.size(), root_salt)?
             }
         };
-        if !fits {
+        if !fits || !scene.may_have(header) {
             return Err(unusable("does not fit it"));
         }
         let keys = Arc::new(header.unlock(&scene.options.keyring)?);
         let mut log = preamble.verify(&*store, keys)?.ok_or_else(|| unusable("is damaged"))?;
-        let Frames { overlay, damage } = log.replay(&*store)?;
+        let Frames { overlay, damage, has_lost_frame } = log.replay(&*store)?;
         let base: Arc<dyn Source> = match &journal {
             Some(view) => view.clone(),
             None => Arc::new(UnderHeader(log.file.header.bytes().into(), scene.store.clone())),
         };
         let has_other_journal = has_journal && journal.is_none();
-        Ok(Self { store, log, overlay, damage, base, journal, has_other_journal })
+        Ok(Self { store, log, overlay, damage, has_lost_frame, base, journal, has_other_journal })
     }
 
     /// Whether nothing shows that the log ever had a frame.
     pub(super) fn is_empty(&self) -> bool {
         self.overlay.is_none() && self.damage.is_none()
+    }
+
+    /// Tells the user if the log ends in a frame that cannot be read. Other damage is an error.
+    pub(crate) fn warn(&self, scene: &Scene<'_>) {
+        if self.has_lost_frame && self.damage.is_none() {
+            let message = format!(
+                "the last change in its log, at byte {}, is damaged or was never finished, and is left \
+                 out; when the rest is committed, the log is kept as {}.bestiary-log",
+                self.log.end,
+                hex::encode(self.log.base.id)
+            );
+            scene.options.warn(scene.directory.path(), &message);
+        }
     }
 
     /// Fails unless the log is whole, and `base` is the version that it starts from.

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::directory::{Directory, Sidecar};
+use super::directory::{Directory, Origin, Sidecar};
 use crate::format::header::{Header, TransactionId, Unchecked};
 use crate::format::layout::Layout;
 use crate::format::mend::MendedHeader;
@@ -99,12 +99,34 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// Whether the file may be the one that had `header`. Any may be, if its own is not sound.
+    ///
+    /// Without this, someone who can write beside the file, and knows a recipient, could have it
+    /// overwritten through a journal or a log that is all their own.
+    pub(super) fn may_have(&self, header: &Header) -> bool {
+        self.header.as_ref().map_or(true, |found| found.bytes() == header.bytes())
+    }
+
+    /// Whether a journal or a log is there, and is passed over for its owner. A torn header cannot show
+    /// whose it is, and in a folder such as `/tmp` anyone could have put it there.
+    pub(super) fn ignores(&self, sidecar: Sidecar) -> bool {
+        self.is_torn() && self.directory.origin(sidecar) == Origin::Stranger
+    }
+
+    fn is_torn(&self) -> bool {
+        self.id().is_none_or(|id| id.contains(&0) && id != [0; 16])
+    }
+
     /// Opens the journal or the log, and has `read` read its start.
     pub(super) fn beside<T>(
         &self,
         sidecar: Sidecar,
         read: impl FnOnce(Arc<dyn Store>) -> Result<T>,
     ) -> Result<Option<T>> {
+        // One that is missing now is not looked for again, since a stranger's could appear meanwhile.
+        if self.is_torn() && self.directory.origin(sidecar) != Origin::OwnerOrUser {
+            return Ok(None);
+        }
         let opened = self.directory.open(sidecar).map_err(Error::from);
         match opened.and_then(|store| store.map(read).transpose()) {
             // Rot can be mended without either. An id of several bytes is a real update, which needs them.

@@ -17,6 +17,8 @@ pub struct Info {
     pub suite: Suite,
     /// The slots, whose places in this list are their numbers.
     pub slots: Vec<Slot>,
+    /// How many age identities have [marked](crate::trust) it as theirs.
+    pub marks: usize,
     /// Whether it takes a context to open.
     pub has_context: bool,
     /// Whether an update is under way or was interrupted.
@@ -45,7 +47,8 @@ pub fn inspect(source: impl Source) -> Result<Info> {
     Ok(Info {
         format_version: FORMAT_VERSION,
         suite,
-        slots,
+        slots: slots.numbered,
+        marks: slots.marks.len(),
         has_context,
         in_update: transaction != [0; 16],
         size,

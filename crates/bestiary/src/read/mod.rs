@@ -207,7 +207,7 @@ impl<S: Source> Reader<S> {
 
     /// The file's slots. Their places in this list are their numbers.
     pub fn slots(&self) -> &[Slot] {
-        &self.file.header.slots
+        &self.file.header.slots.numbered
     }
 
     /// The numbers of the slots that the credentials in `options` open.

@@ -147,6 +147,7 @@ impl Job<'_> {
         replay.check_pin(options)?;
         let mut proved = prove(replay.base.clone(), options)?;
         replay.check(scene, &proved.mended)?;
+        replay.warn(scene);
         let Replay { log, overlay, .. } = &replay;
         let mut version =
             overlay.as_ref().map(|overlay| log.file.version(&overlay.salt).provisional());
@@ -156,7 +157,8 @@ impl Job<'_> {
                 proved.mended.move_onto(store.clone());
                 proved.write(&**store, &**directory, Some(log.base.id), options)?;
             }
-            match recovered(store.clone(), directory.clone(), options)?.close() {
+            let warned = options.without_warnings();
+            match recovered(store.clone(), directory.clone(), Intent::Repair, &warned)?.close() {
                 // The report names the damage that is in the way, and the log stays.
                 Err(error) if error.kind() == ErrorKind::Damaged => {}
                 committed => version = Some(committed?),

@@ -3,6 +3,8 @@
 //! The front ends use what is `pub` here. It may change in any version.
 
 mod atomic;
+pub(crate) mod claim;
+pub(crate) mod names;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
@@ -22,8 +24,9 @@ pub use self::os::{
     STANDARD_INPUT_PATH, free_space, others_can_read, standard_input, standard_output,
 };
 pub(crate) use self::os::{
-    close_for_replacement, create_new, is_bad_sector, is_held_for_replacement, match_access,
-    open_to_read_and_sync, read_exact_at, try_lock, unlock, write_all_at,
+    belongs_to_owner_or_user, close_for_replacement, create_new, is_bad_sector,
+    is_held_for_replacement, match_access, open_to_read_and_sync, read_exact_at, try_lock, unlock,
+    write_all_at,
 };
 pub use self::status::{FileKind, Status};
 

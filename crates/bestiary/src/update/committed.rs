@@ -29,6 +29,8 @@ pub(super) struct LiveLog {
     pub(super) size: u64,
     /// Not if the log was found, a write has failed or a checkpoint has begun.
     pub(super) takes_frames: bool,
+    /// Whether it was found with a last frame that cannot be read.
+    pub(super) has_lost_frame: bool,
 }
 
 impl Committed {

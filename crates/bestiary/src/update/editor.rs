@@ -9,6 +9,7 @@ use bestiary_base::Sticky;
 use super::committed::Committed;
 use super::pending::Pending;
 use super::{logging, opening, transaction};
+use crate::local::opening::Intent;
 use crate::source::seek;
 use crate::{Options, Result, VersionId, opaque};
 
@@ -54,8 +55,10 @@ impl State {
 
 impl Editor {
     /// Opens and locks a local file, first undoing or completing any interrupted update.
+    ///
+    /// A file that only an age identity opens must be [trusted](crate::trust).
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        opening::open(path.as_ref(), options).map(Self::on)
+        opening::open(path.as_ref(), Intent::Change, options).map(Self::on)
     }
 
     pub(super) fn on(committed: Committed) -> Self {

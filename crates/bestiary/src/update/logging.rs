@@ -11,7 +11,7 @@ use crate::format::journal::transaction_id;
 use crate::format::log::{Preamble, frame_size};
 use crate::format::overlay::Overlay;
 use crate::local::directory::Sidecar;
-use crate::local::recovery::set_id;
+use crate::local::recovery::{retire_log, set_id};
 
 /// The logged changes stay in memory until their checkpoint, which is due once they take this much.
 const IN_MEMORY: usize = 16 << 20;
@@ -53,7 +53,8 @@ fn start(base: &mut Committed) -> Result<()> {
         Ok(store)
     })?;
     // From here on the header may have the id, even if writing it fails, so the log must be ended.
-    base.log = Some(LiveLog { size: log.end, log, store, takes_frames: false });
+    base.log =
+        Some(LiveLog { size: log.end, log, store, takes_frames: false, has_lost_frame: false });
     Ok(set_id(base.store(), &id)?)
 }
 
@@ -84,8 +85,9 @@ fn append(base: &mut Committed, change: &[u8]) -> Result<()> {
 pub(super) fn end_empty(base: &mut Committed) -> Result<()> {
     base.site().check_undisturbed()?;
     set_id(base.store(), &[0; 16])?;
-    base.log = None;
-    // The log is stale now, and harmless if it stays.
-    drop(base.directory.remove(Sidecar::Log));
+    if let Some(LiveLog { log, has_lost_frame, .. }) = base.log.take() {
+        // The log is stale now, and harmless if it stays.
+        drop(retire_log(&*base.directory, &log.base.id, has_lost_frame));
+    }
     Ok(())
 }

@@ -11,15 +11,16 @@ use crate::local::directory::Directory;
 use crate::local::examine::{Found, examine};
 use crate::local::opening::{Intent, lock, open_to_read};
 use crate::local::recovery::settle;
+use crate::local::replay::Replay;
 use crate::store::Store;
 use crate::{Options, Reader, Result};
 
 const MOST_GROWTH_BY_A_READER: u64 = 256 << 20;
 
 /// Opens and locks a local file, as [`recovered`] leaves it.
-pub(super) fn open(path: &Path, options: &Options) -> Result<Committed> {
-    let (store, directory) = lock(path, Intent::Change, options)?;
-    recovered(store, Arc::new(directory), options)
+pub(super) fn open(path: &Path, intent: Intent, options: &Options) -> Result<Committed> {
+    let (store, directory) = lock(path, intent, options)?;
+    recovered(store, Arc::new(directory), intent, options)
 }
 
 /// Undoes or completes any interrupted update of a locked file, and checkpoints any log.
@@ -29,9 +30,12 @@ pub(super) fn open(path: &Path, options: &Options) -> Result<Committed> {
 pub(crate) fn recovered(
     store: Arc<dyn Store>,
     directory: Arc<dyn Directory>,
+    intent: Intent,
     options: &Options,
 ) -> Result<Committed> {
-    let (file, log, overlay) = match examine(&store, &*directory, options)? {
+    let found = examine(&store, &*directory, options)?;
+    intent.check(found.file(), options)?;
+    let (file, log, overlay) = match found {
         Found::Finished(file) => (file, None, None),
         Found::Interrupted(view) => {
             // The caller may have pinned the very version that recovery would undo.
@@ -42,9 +46,9 @@ pub(crate) fn recovered(
         Found::Logged(replay) => {
             replay.check_pin(options)?;
             replay.restore_base(&*store, &*directory)?;
-            let live =
-                LiveLog { log: replay.log, store: replay.store, size: 0, takes_frames: false };
-            (live.log.file.clone(), Some(live), replay.overlay)
+            let Replay { log, store, has_lost_frame, overlay, .. } = *replay;
+            let live = LiveLog { log, store, size: 0, takes_frames: false, has_lost_frame };
+            (live.log.file.clone(), Some(live), overlay)
         }
     };
     let mut reader =
@@ -63,7 +67,11 @@ impl Reader {
     /// If an update was interrupted, this undoes or completes it, and it commits the changes in a log
     /// that a writer left behind. Where it cannot write, it reads through the journal or the log instead.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let (reader, interrupted) = open_to_read(path.as_ref(), options)?;
+        Self::open_for(path.as_ref(), Intent::Read, options)
+    }
+
+    pub(crate) fn open_for(path: &Path, intent: Intent, options: &Options) -> Result<Self> {
+        let (reader, interrupted) = open_to_read(path, intent, options)?;
         // A small log can ask for a terabyte of zeros, which a mere read should not write.
         if !interrupted || reader.len() > reader.root.layout.len + MOST_GROWTH_BY_A_READER {
             return reader.expecting(options);
@@ -71,10 +79,15 @@ impl Reader {
         // Try to recover the file, so that it stands on its own again. If we may not write, or another
         // reader holds it, that fails, and does no harm.
         drop(reader);
-        drop(
-            open(path.as_ref(), &options.clone().lock_timeout(Duration::ZERO))
-                .map(Committed::leave),
-        );
-        open_to_read(path.as_ref(), options)?.0.expecting(options)
+        let options = &options.without_warnings();
+        let at_once = options.clone().lock_timeout(Duration::ZERO);
+        drop(open(path, Intent::Maintain, &at_once).map(Committed::leave));
+        open_to_read(path, intent, options)?.0.expecting(options)
     }
+}
+
+/// Opens a file to read it, and fails with [`Untrusted`](crate::ErrorKind::Untrusted) if an
+/// [`Editor`](crate::Editor) would. It is for finding that out before taking input that cannot be had again.
+pub fn check_trust(path: impl AsRef<Path>, options: &Options) -> Result<()> {
+    Reader::open_for(path.as_ref(), Intent::ReadToChange, options).map(drop)
 }

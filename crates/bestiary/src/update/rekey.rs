@@ -15,24 +15,29 @@ use bestiary_base::Cause;
 use crate::format::header::Header;
 use crate::format::layout::aligned_pieces;
 use crate::format::place::Place;
-use crate::format::random;
 use crate::format::record::{Unlocked, root_body};
-use crate::format::slot::{self, Stretching};
+use crate::format::slot::{self, NewSlots, Slots};
+use crate::format::{random, unless_unsound};
+use crate::local::opening::Intent;
 use crate::source::fetch;
 use crate::stream::encrypt::encrypt_as;
-use crate::{Credential, Error, ErrorKind, Options, Reader, Result, Slot, SlotKind, VersionId};
+use crate::sys::names;
+use crate::{Credential, Error, ErrorKind, Options, Reader, Result, SlotKind, VersionId};
 
 /// Adds a slot for each of `new` to the file that `options` opens.
 ///
 /// Only the header and the root are rewritten. If the header must grow, the file is copied, atomically
 /// and without being re-encrypted. That is refused if it has other hard links, which would be left behind.
+///
+/// The file must be [trusted](trust), since the slot of a key or a passphrase would vouch for it.
 pub fn add_slots(
     path: impl AsRef<Path>,
     options: &Options,
     new: &[Credential],
 ) -> Result<VersionId> {
-    let (base, slots) =
-        prepared(path.as_ref(), options, |file| with_more_slots(file, options, new))?;
+    let (base, slots) = prepared(path.as_ref(), Intent::Change, options, |file| {
+        with_more_slots(file, options, new)
+    })?;
     set_slots(base, slots)
 }
 
@@ -42,7 +47,25 @@ pub fn add_slots(
 /// **This revokes nobody who has seen the file key**, which anyone who ever opened the file, or who
 /// kept a copy and a credential for it, may have. Only [`reencrypt`] does.
 pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> Result<VersionId> {
-    without_slot(open_finished(path.as_ref(), options)?, number)
+    without_slot(open_finished(path.as_ref(), Intent::Maintain, options)?, number)
+}
+
+/// Marks a file as yours, for each age identity in `options` that opens it.
+///
+/// Anyone who knows a recipient can make a file for it and keep the file key, and so could read what
+/// was added later. So an identity changes only files that bear its mark. A file has the mark from the
+/// start if it was made with the identity at hand, and not with only its recipient.
+///
+/// **This is your word that nobody else made the file.** If you are not sure, use [`reencrypt`], which
+/// gives it a new key. A file that has the marks already is left alone.
+pub fn trust(path: impl AsRef<Path>, options: &Options) -> Result<VersionId> {
+    let base = open_finished(path.as_ref(), Intent::Maintain, options)?;
+    let file = &base.reader.file;
+    let slots = file.marked_slots(&options.keyring)?;
+    if slots.marks.len() == file.header.slots.marks.len() {
+        return Ok(base.version());
+    }
+    set_slots(base, slots)
 }
 
 /// Replaces the file, atomically, by one with a new file key.
@@ -50,7 +73,7 @@ pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> 
 /// The new file has a slot for each credential in `options`, of which one must open the old file. If
 /// that makes fewer slots than before, it fails unless `drop_slots` is set. Other hard links to the
 /// file keep the old one. Unless `options` names an Argon2id cost, no passphrase gets a lower one than
-/// it had.
+/// it had. The file need not be [trusted](trust), but if it is not, its suite is not kept.
 pub fn reencrypt(path: impl AsRef<Path>, options: &Options, drop_slots: bool) -> Result<VersionId> {
     reencrypt_to(path, options, &options.keyring.credentials, drop_slots)
 }
@@ -63,14 +86,19 @@ pub fn reencrypt_to(
     new: &[Credential],
     drop_slots: bool,
 ) -> Result<VersionId> {
+    // A new file key shuts out whoever made the file. But a folder's key is the plaintext of its key
+    // file, and stays the same, so a stranger's must not come out of this with a mark.
+    let path = path.as_ref();
+    let is_folder_key = path.canonicalize().is_ok_and(|real| real.ends_with(names::KEY));
+    let intent = if is_folder_key { Intent::Change } else { Intent::Maintain };
     let (base, file) =
-        prepared(path.as_ref(), options, |old| successor(old, options, new, drop_slots))?;
+        prepared(path, intent, options, |old| successor(old, options, new, drop_slots))?;
     encrypt_again(base, file)
 }
 
 /// Opens a file and ends any log, which is bound to the header that is about to change.
-fn open_finished(path: &Path, options: &Options) -> Result<Committed> {
-    let mut base = open(path, options)?;
+fn open_finished(path: &Path, intent: Intent, options: &Options) -> Result<Committed> {
+    let mut base = open(path, intent, options)?;
     end_log(&mut base).map(|()| base)
 }
 
@@ -78,13 +106,14 @@ fn open_finished(path: &Path, options: &Options) -> Result<Committed> {
 /// so the file is not locked meanwhile.
 fn prepared<T>(
     path: &Path,
+    intent: Intent,
     options: &Options,
     prepare: impl Fn(&Unlocked) -> Result<T>,
 ) -> Result<(Committed, T)> {
     loop {
-        let seen = open_finished(path, options)?.reader.file.clone();
+        let seen = open_finished(path, intent, options)?.reader.file.clone();
         let made = prepare(&seen)?;
-        let base = open_finished(path, options)?;
+        let base = open_finished(path, intent, options)?;
         if base.reader.file.header.mac() == seen.header.mac() {
             return Ok((base, made));
         }
@@ -95,13 +124,10 @@ pub(super) fn with_more_slots(
     file: &Unlocked,
     options: &Options,
     new: &[Credential],
-) -> Result<Vec<Slot>> {
-    let Unlocked { header, keys, .. } = file;
-    let stretching = Stretching {
-        cost: &|_| options.keyring.allow(options.new_cost()),
-        wait: &options.keyring.wait,
-    };
-    slot::add(header.slots.clone(), new, keys, &header.file_id, &stretching)
+) -> Result<Slots> {
+    let (keyring, mut slots) = (&options.keyring, file.header.slots.clone());
+    let new = NewSlots { credentials: new, cost: &|_| keyring.allow(options.new_cost()), keyring };
+    slots.add(&new, &file.keys, &file.header.file_id).map(|()| slots)
 }
 
 /// The header and keys of the file that is to replace `old`.
@@ -111,7 +137,8 @@ pub(super) fn successor(
     new: &[Credential],
     drop_slots: bool,
 ) -> Result<Unlocked> {
-    let (before, after) = (old.header.slots.len(), slot::distinct(new).len());
+    let (keyring, old_slots) = (&options.keyring, &old.header.slots.numbered);
+    let (before, after) = (old_slots.len(), slot::distinct(new).len());
     if after < before && !drop_slots {
         return Err(Error::invalid(format!(
             "the file has {before} slots, and the credentials given would make only {after}"
@@ -120,11 +147,11 @@ pub(super) fn successor(
     }
     let cost = |passphrase: &Credential| {
         if let Some(chosen) = options.cost {
-            return options.keyring.allow(chosen);
+            return keyring.allow(chosen);
         }
         let (mut own, mut others) = (Vec::new(), Vec::new());
-        for (slot, cost) in old.header.slots.iter().filter_map(|slot| Some((slot, slot.cost()?))) {
-            match slot.open(passphrase, &old.header.file_id, &options.keyring) {
+        for (slot, cost) in old_slots.iter().filter_map(|slot| Some((slot, slot.cost()?))) {
+            match slot.open(passphrase, &old.header.file_id, keyring) {
                 Ok(Some(_)) => own.push(cost),
                 Err(error) if error.kind() != ErrorKind::Limit => return Err(error),
                 // A slot that is too costly to try may be this passphrase's.
@@ -132,25 +159,26 @@ pub(super) fn successor(
             }
         }
         let had = if own.is_empty() { others } else { own };
-        options.keyring.allow(had.into_iter().fold(options.new_cost(), Cost::at_least))
+        keyring.allow(had.into_iter().fold(options.new_cost(), Cost::at_least))
     };
-    let suite = options.suite.unwrap_or(old.header.suite);
-    let stretching = Stretching { cost: &cost, wait: &options.keyring.wait };
+    // A stranger does not get to choose the cipher.
+    let kept_suite = unless_unsound(old.check_trust(keyring))?.map(|()| old.header.suite);
+    let suite = options.suite.or(kept_suite).unwrap_or_default();
     let (header, keys) =
-        Header::create(suite, options.keyring.context.as_deref(), new, &stretching)?;
+        Header::create(suite, &NewSlots { credentials: new, cost: &cost, keyring })?;
     Unlocked::new(header, keys.into())
 }
 
 pub(super) fn without_slot(base: Committed, number: usize) -> Result<VersionId> {
-    let mut slots = base.reader.slots().to_vec();
-    if number >= slots.len() {
+    let mut slots = base.reader.file.header.slots.clone();
+    if number >= slots.numbered.len() {
         return Err(Error::invalid(format!(
             "there is no slot {number}: the last is slot {}",
-            slots.len() - 1
+            slots.numbered.len() - 1
         )));
     }
-    slots.remove(number);
-    if slots.iter().all(|slot| slot.kind() == SlotKind::Unknown) {
+    slots.numbered.remove(number);
+    if slots.numbered.iter().all(|slot| slot.kind() == SlotKind::Unknown) {
         return Err(Error::invalid(
             "this is the last slot, and without it nothing could open the file",
         ));
@@ -176,7 +204,7 @@ fn replace(
     )
 }
 
-pub(super) fn set_slots(mut base: Committed, slots: Vec<Slot>) -> Result<VersionId> {
+pub(super) fn set_slots(mut base: Committed, slots: Slots) -> Result<VersionId> {
     let old = base.reader.file.clone();
     let file = Arc::new(Unlocked::new(old.header.with_slots(slots, &old.keys)?, old.keys.clone())?);
     if file.header.len() == old.header.len() {

@@ -243,7 +243,8 @@ impl Transaction<'_> {
             store.set_size(update.new_size)?;
             store.sync()?;
         }
-        conclude(journal, store, &*self.base.directory)
+        let has_lost_frame = self.base.log.as_ref().is_some_and(|live| live.has_lost_frame);
+        conclude(journal, store, &*self.base.directory, |_| Ok(has_lost_frame))
     }
 
     /// Writes a segment's changed records and its index, and returns the index's salt.

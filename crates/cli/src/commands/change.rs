@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write as _};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bestiary::{Editor, Options, Reader};
+use bestiary::{Editor, Options};
 use zeroize::Zeroizing;
 
 use super::follow::Log;
@@ -156,7 +156,7 @@ impl Target {
             Editor::open(&self.file, options)?;
         }
         File::options().write(true).open(&self.file)?;
-        Reader::open(&self.file, options)?;
+        bestiary::check_trust(&self.file, options)?;
         let folder = self.file.canonicalize()?.with_file_name("");
         tempfile::tempfile_in(&folder).map_err(|error| {
             io::Error::new(

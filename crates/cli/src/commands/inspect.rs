@@ -55,6 +55,7 @@ fn to_rows(info: &Info) -> Vec<Vec<String>> {
     rows.extend(
         info.slots.iter().enumerate().map(|(i, slot)| row(&format!("slot {i}"), describe(slot))),
     );
+    rows.extend((info.marks > 0).then(|| row("writers' marks", info.marks.to_string())));
     rows.push(row("plaintext size", info.len.map_or_else(unknown, |len| format!("{len} bytes"))));
     rows.push(row("file size", format!("{} bytes", info.size)));
     rows.push(row("version id", info.version.map_or_else(unknown, |version| version.to_string())));
@@ -79,6 +80,7 @@ fn to_json(info: &Info) -> serde_json::Value {
         "suite": info.suite.name(),
         "has_context": info.has_context,
         "slots": info.slots.iter().enumerate().map(slot_to_json).collect::<Vec<_>>(),
+        "marks": info.marks,
         "plaintext_size": info.len,
         "file_size": info.size,
         "version_id": info.version.map(|version| version.to_string()),

@@ -1,9 +1,10 @@
 //! `bestiary keys`.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use bestiary::parts::SharedFile;
-use bestiary::{Credential, Folder, Options, Reader};
+use bestiary::{Credential, Folder, Info, Options, Reader, Suite};
 
 use super::inspect::{describe, slot_to_json};
 use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
@@ -11,7 +12,7 @@ use crate::failure::{About, Outcome};
 use crate::progress::Progress;
 use crate::{signals, ui};
 
-/// List, add or remove the credentials that open a file or a folder, leaving its data alone
+/// List, add or remove the credentials that open a file or a folder, or mark it as yours
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List a file's slots, and say which the credentials open
@@ -42,6 +43,18 @@ This revokes nobody who has seen the file key. `bestiary reencrypt` does.")]
         /// The slot's number, as `keys list` shows it; later slots move down
         #[arg(long, value_name = "N")]
         slot: usize,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Mark a file or a folder as yours, so that your age identity may change it
+    #[command(after_help = "\
+Example:
+  bestiary keys trust -i my.identity notes.bst
+
+Anyone who knows your recipient can make a file for it, and could read what you added to that file. So
+-i changes only what bears its mark, as all that is made with -i does. This command is your word that
+nobody else made this one. If you are not sure, `bestiary reencrypt` gives a file a new key.")]
+    Trust {
         #[command(flatten)]
         target: Target,
     },
@@ -115,8 +128,10 @@ fn slots_opened(path: &Path, options: &Options, tried: &Options) -> bestiary::Re
 
 impl Command {
     pub fn run(self) -> Outcome {
-        let (Self::List { target, .. } | Self::Add { target, .. } | Self::Remove { target, .. }) =
-            &self;
+        let (Self::List { target, .. }
+        | Self::Add { target, .. }
+        | Self::Remove { target, .. }
+        | Self::Trust { target }) = &self;
         let (name, progress) = (ui::name(&target.file), Progress::new(None, false));
         let options =
             progress.attach(target.open.apply(target.credentials.options(Purpose::Open)?));
@@ -147,6 +162,18 @@ impl Command {
                 for slot in repeated {
                     let message =
                         format!("a new credential had slot {slot} already, and now has two");
+                    ui::tell("warning", &message);
+                }
+                Ok(())
+            }
+            Self::Trust { .. } => {
+                signals::shielded(|| bestiary::trust(path, &options)).about(&name)?;
+                let info = File::open(path).map_err(Into::into).and_then(bestiary::inspect);
+                if let Ok(Info { suite, .. }) = info
+                    && suite != Suite::Twofish
+                {
+                    let message =
+                        format!("{name}: what you add will be in {suite}, which is for research");
                     ui::tell("warning", &message);
                 }
                 Ok(())

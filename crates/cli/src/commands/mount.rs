@@ -108,7 +108,7 @@ mod linux {
             if !is_folder {
                 return Ok(Served::File(self.source, options));
             }
-            let open = if is_new { Folder::open_or_create } else { Folder::open };
+            let open = if self.read_only { Folder::open } else { Folder::open_or_create };
             open(&self.source, &options).map(Served::Folder).about(&name)
         }
 

@@ -29,13 +29,21 @@ fn every_sample_has_its_outcome() {
         }
         // Changes in a log get a new version id when they are committed.
         let pin = sample["version"].as_str().map(|version| format!("--expect-version {version}"));
-        let plaintext = folder
-            .run(&format!("{decrypt} {}", pin.map_or(file.into(), |pin| format!("{pin} {file}"))))
-            .ok();
+        let ran = folder
+            .run(&format!("{decrypt} {}", pin.map_or(file.into(), |pin| format!("{pin} {file}"))));
+        let plaintext = match sample["warns"].as_str() {
+            Some(words) => ran.says(0, words),
+            None => ran.ok(),
+        };
         assert_eq!(hex::encode(Sha256::digest(&plaintext)), text("sha256"));
         assert!(folder.feed(&decrypt, &folder.read(file)).ok() == plaintext);
 
-        folder.feed(&format!("append {} {file}", text("with")), b"more").ok();
+        let append = format!("append {} {file}", text("with"));
+        if sample["unmarked"] == true {
+            folder.feed(&append, b"more").says(1, "keys trust");
+            folder.run(&format!("keys trust {} {file}", text("with"))).says(0, "");
+        }
+        folder.feed(&append, b"more").ok();
         assert!(
             folder.run(&format!("{decrypt} {file}")).ok() == [&plaintext[..], b"more"].concat()
         );

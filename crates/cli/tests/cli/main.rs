@@ -5,6 +5,7 @@ mod extract;
 mod hints;
 mod kit;
 mod study;
+mod trust;
 // These need a Unix shell, its signals or its terminals.
 #[cfg(unix)]
 mod changes;
@@ -160,7 +161,7 @@ fn feed(mut child: Child, input: &[u8]) -> Ran {
 #[test]
 fn every_command_has_help_with_an_example() {
     let folder = Folder::new();
-    let commands = ",keygen,encrypt,decrypt,verify,inspect,write,append,truncate,sync,restore,keys list,keys add,keys remove,\
+    let commands = ",keygen,encrypt,decrypt,verify,inspect,write,append,truncate,sync,restore,keys list,keys add,keys remove,keys trust,\
         reencrypt,repair,extract,list,bench,raw encrypt,raw decrypt,raw keystream,raw digest,raw identify,trace,lab,completions,man";
     for command in commands.split(',') {
         let help = folder.run(&format!("{command} --help")).text();

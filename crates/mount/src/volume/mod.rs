@@ -81,8 +81,11 @@ impl Volume {
                 (nodes, folder.path().into(), folder.options().clone())
             }
             Served::File(path, mut options) => {
-                // A wrong credential or version is refused now.
-                Reader::open(&path, &options)?;
+                // A wrong credential or version, or a stranger's file, is refused now.
+                match is_read_only {
+                    true => drop(Reader::open(&path, &options)?),
+                    false => bestiary::check_trust(&path, &options)?,
+                }
                 let is_bst = path.extension().is_some_and(|extension| extension == "bst");
                 let name = if is_bst { path.file_stem() } else { path.file_name() };
                 let name = name.filter(|_| is_wrapped);

@@ -20,6 +20,12 @@ fn is_among(name: &OsStr, names: &[&str]) -> bool {
     names.iter().any(|other| name == *other)
 }
 
+/// Whether `name` itself, even if it is a link, belongs to the owner of `file` or to this process's user.
+pub(crate) fn belongs_to_owner_or_user(name: &Path, file: &Path) -> io::Result<bool> {
+    let owner = name.symlink_metadata()?.uid();
+    Ok(owner == rustix::process::geteuid().as_raw() || owner == file.metadata()?.uid())
+}
+
 fn attribute_names(listed: io::Result<xattr::XAttrs>) -> io::Result<Vec<OsString>> {
     match listed {
         Err(error) if is_unsupported(&error) || error.kind() == ErrorKind::Unsupported => {

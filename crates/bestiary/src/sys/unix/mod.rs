@@ -14,7 +14,7 @@ use std::path::Path;
 use rustix::io::Errno;
 use tempfile::TempPath;
 
-pub(crate) use self::access::match_access;
+pub(crate) use self::access::{belongs_to_owner_or_user, match_access};
 use super::status::{FileKind, Status};
 
 /// A name that leads to whatever standard input is.

@@ -12,12 +12,13 @@ use windows_sys::Win32::Foundation::{
 };
 use windows_sys::Win32::Security::Authorization::{SE_FILE_OBJECT, SetSecurityInfo};
 use windows_sys::Win32::Security::{
-    ACL_REVISION, AddAccessAllowedAce, DACL_SECURITY_INFORMATION, GetFileSecurityW,
-    GetSecurityDescriptorControl, GetSecurityDescriptorDacl, GetTokenInformation, InitializeAcl,
-    InitializeSecurityDescriptor, PROTECTED_DACL_SECURITY_INFORMATION, SE_DACL_PROTECTED,
+    ACL_REVISION, AddAccessAllowedAce, DACL_SECURITY_INFORMATION, EqualSid, GetFileSecurityW,
+    GetSecurityDescriptorControl, GetSecurityDescriptorDacl, GetSecurityDescriptorOwner,
+    GetTokenInformation, InitializeAcl, InitializeSecurityDescriptor, OBJECT_SECURITY_INFORMATION,
+    OWNER_SECURITY_INFORMATION, PROTECTED_DACL_SECURITY_INFORMATION, SE_DACL_PROTECTED,
     SECURITY_ATTRIBUTES, SECURITY_DESCRIPTOR, SetSecurityDescriptorControl,
-    SetSecurityDescriptorDacl, TOKEN_QUERY, TOKEN_USER, TokenUser,
-    UNPROTECTED_DACL_SECURITY_INFORMATION,
+    SetSecurityDescriptorDacl, TOKEN_INFORMATION_CLASS, TOKEN_OWNER, TOKEN_QUERY, TOKEN_USER,
+    TokenOwner, TokenUser, UNPROTECTED_DACL_SECURITY_INFORMATION,
 };
 use windows_sys::Win32::Storage::FileSystem::{
     CREATE_NEW, CreateFileW, FILE_ALL_ACCESS, FILE_ATTRIBUTE_NORMAL, FILE_FLAG_OPEN_REPARSE_POINT,
@@ -40,8 +41,8 @@ fn fetched(ask: impl Fn(*mut c_void, u32, &mut u32) -> i32) -> io::Result<Vec<u6
     }
 }
 
-/// A `TOKEN_USER` for this process, and after it the identifier that it points to.
-fn current_user() -> io::Result<Vec<u64>> {
+/// A `TOKEN_USER` or a `TOKEN_OWNER` for this process, and after it the identifier that it points to.
+fn token_information(class: TOKEN_INFORMATION_CLASS) -> io::Result<Vec<u64>> {
     let mut token = null_mut();
     // SAFETY: `token` can be written. On success it is a new handle, which nothing else owns.
     let token = unsafe {
@@ -50,7 +51,7 @@ fn current_user() -> io::Result<Vec<u64>> {
     };
     // SAFETY: the token is open, and `fetched` gives a buffer of `size` bytes.
     fetched(|buffer, size, needed| unsafe {
-        GetTokenInformation(token.as_raw_handle(), TokenUser, buffer, size, needed)
+        GetTokenInformation(token.as_raw_handle(), class, buffer, size, needed)
     })
 }
 
@@ -62,7 +63,7 @@ pub(crate) fn create_new(path: &Path, private: bool) -> io::Result<File> {
     }
     // An ACL's header, one entry and the longest identifier take 84 bytes.
     let (user, mut acl, mut descriptor) =
-        (current_user()?, [0u32; 32], SECURITY_DESCRIPTOR::default());
+        (token_information(TokenUser)?, [0u32; 32], SECURITY_DESCRIPTOR::default());
     let (size, acl, descriptor) =
         (size_of_val(&acl) as u32, acl.as_mut_ptr().cast(), (&raw mut descriptor).cast());
     // SAFETY: `user` starts with an aligned `TOKEN_USER`, `acl` has `size` aligned bytes, and
@@ -112,13 +113,55 @@ unsafe fn create_with(path: &Path, attributes: *const SECURITY_ATTRIBUTES) -> io
     }
 }
 
-/// The security descriptor of a file, with only its access control list.
-fn access_of(path: &Path) -> io::Result<Vec<u64>> {
+/// One part of a file's security descriptor.
+fn security_of(path: &Path, part: OBJECT_SECURITY_INFORMATION) -> io::Result<Vec<u64>> {
     let name = wide(path)?;
     // SAFETY: `name` ends in a zero, and `fetched` gives a buffer of `size` bytes.
     fetched(|buffer, size, needed| unsafe {
-        GetFileSecurityW(name.as_ptr(), DACL_SECURITY_INFORMATION, buffer, size, needed)
+        GetFileSecurityW(name.as_ptr(), part, buffer, size, needed)
     })
+}
+
+fn access_of(path: &Path) -> io::Result<Vec<u64>> {
+    security_of(path, DACL_SECURITY_INFORMATION)
+}
+
+/// Whether `name` belongs to the owner of `file` or to this process's user. What an administrator
+/// creates belongs to their whole group, so that counts as the user too.
+pub(crate) fn belongs_to_owner_or_user(name: &Path, file: &Path) -> io::Result<bool> {
+    name.symlink_metadata()?;
+    let mut theirs = match security_of(name, OWNER_SECURITY_INFORMATION) {
+        // FAT has no owners.
+        Err(error) if is_unsupported(&error) => return Ok(true),
+        descriptor => descriptor?,
+    };
+    let mut file_s = security_of(file, OWNER_SECURITY_INFORMATION)?;
+    let (user, group) = (token_information(TokenUser)?, token_information(TokenOwner)?);
+    let (mut found, mut owner, mut defaulted) = (null_mut(), null_mut(), 0);
+    // SAFETY: the system itself has just written all four buffers, each aligned and of the type that it
+    // is read as. Every identifier that is not null points into one of them, and they outlive the block.
+    unsafe {
+        checked(GetSecurityDescriptorOwner(
+            theirs.as_mut_ptr().cast(),
+            &mut found,
+            &mut defaulted,
+        ))?;
+        checked(GetSecurityDescriptorOwner(
+            file_s.as_mut_ptr().cast(),
+            &mut owner,
+            &mut defaulted,
+        ))?;
+        let user = (*user.as_ptr().cast::<TOKEN_USER>()).User.Sid;
+        let group = (*group.as_ptr().cast::<TOKEN_OWNER>()).Owner;
+        let is_found = |other: *mut c_void| {
+            if found.is_null() || other.is_null() {
+                found == other
+            } else {
+                EqualSid(found, other) != 0
+            }
+        };
+        Ok([owner, user, group].into_iter().any(is_found))
+    }
 }
 
 /// Gives `file`, which came from [`create_new`], the access control list of `like`.

@@ -29,7 +29,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 use windows_sys::Win32::System::IO::OVERLAPPED;
 use windows_sys::Win32::System::SystemServices::FILE_PERSISTENT_ACLS;
 
-pub(crate) use self::access::{create_new, match_access};
+pub(crate) use self::access::{belongs_to_owner_or_user, create_new, match_access};
 pub use self::console::at_console_event;
 use super::status::{FileKind, Status};
 

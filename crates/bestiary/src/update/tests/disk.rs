@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use std::io::{self};
 use std::ops::Range;
 use std::panic::Location;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use bestiary_ciphers::phelix::PhelixRng;
 use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 
-use crate::local::directory::{Directory, Fill, Sidecar};
+use crate::local::directory::{Directory, Fill, Origin, Sidecar};
 use crate::store::{Appender, Store};
 use crate::{Result, Source};
 
@@ -320,6 +321,14 @@ impl Store for Handle {
 }
 
 impl Directory for Disk {
+    fn path(&self) -> &Path {
+        Path::new("file")
+    }
+
+    fn origin(&self, sidecar: Sidecar) -> Origin {
+        if self.holds(sidecar) { Origin::OwnerOrUser } else { Origin::Nobody }
+    }
+
     fn open(&self, sidecar: Sidecar) -> io::Result<Option<Arc<dyn Store>>> {
         let mut state = self.state();
         state.step(false)?;

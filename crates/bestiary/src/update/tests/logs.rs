@@ -1,5 +1,8 @@
 //! What a sync costs, and logs that are full, stale, foreign, damaged or lost.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
 use super::crashes::{committing, file, look, recover};
 use super::disk::Fault;
 use super::*;
@@ -118,6 +121,35 @@ fn a_bad_frame_is_a_torn_write_only_if_it_is_the_last() {
             assert_eq!(recover(&with_log(&file, &log[..len]), &options(1)).1, content);
         }
     }
+}
+
+#[test]
+fn a_log_whose_last_frame_is_bad_is_kept_wherever_its_recovery_is_cut_short() {
+    let (file, log) = three_frames();
+    let warnings = Arc::new(AtomicUsize::new(0));
+    let count = warnings.clone();
+    let options = options(1).on_warning(move |_, _| _ = count.fetch_add(1, Ordering::Relaxed));
+    let only_frame = flipped(&log[..FRAMES[1]], FRAMES[0] + 99);
+    let no_head = [&log[..FRAMES[2]], &[0; 512], &log[FRAMES[2] + 512..]].concat();
+    let flips = [0, 40, 4095].map(|within| flipped(&log, FRAMES[2] + within));
+    for log in flips.iter().chain([&only_frame, &no_head]) {
+        for step in 1.. {
+            let disk = with_log(&file, log).fork(Some((step, Fault::Kill)));
+            drop(edit(&disk, &options));
+            let is_over = disk.state().steps < step;
+            let disk = disk.fork(None);
+            recover(&disk, &options);
+            assert!(disk.log_bytes().as_ref() == Some(log) || disk.state().logs_set_aside == 1);
+            assert!(warnings.swap(0, Ordering::Relaxed) > 0);
+            if is_over {
+                break;
+            }
+        }
+    }
+    // A flipped bit in the zeros that were set aside is no frame.
+    let disk = with_log(&file, &flipped(&[&log[..], &[0; 4096]].concat(), FRAMES[3] + 9));
+    assert_eq!(recover(&disk, &options).1, b"bbb");
+    assert_eq!((warnings.load(Ordering::Relaxed), disk.state().logs_set_aside), (0, 0));
 }
 
 #[test]

@@ -15,6 +15,7 @@ use bestiary_testkit::pattern;
 
 use self::disk::Disk;
 use crate::format::layout::{DATA, SEGMENT};
+use crate::local::opening::Intent;
 use crate::update::opening::recovered;
 use crate::update::rekey::{encrypt_again, set_slots, successor, with_more_slots, without_slot};
 use crate::{Credential, Editor, Key, Options, Result};
@@ -39,7 +40,7 @@ fn decrypted(file: &[u8], options: &Options) -> Result<Vec<u8>> {
 }
 
 fn edit(disk: &Disk, options: &Options) -> Result<Editor> {
-    recovered(disk.file(), disk.directory(), options).map(Editor::on)
+    recovered(disk.file(), disk.directory(), Intent::Change, options).map(Editor::on)
 }
 
 fn add_slots(editor: Editor, new: &[Credential]) -> Result<()> {

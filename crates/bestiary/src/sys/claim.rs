@@ -19,20 +19,20 @@ fn lock_name(id: &str) -> String {
 }
 
 /// The id of the run that made a name, if one did.
-pub(super) fn run_of(name: &OsStr) -> Option<&str> {
+pub(crate) fn run_of(name: &OsStr) -> Option<&str> {
     let id = name.to_str()?.strip_prefix(PREFIX)?.strip_suffix(".tmp")?.split('-').next()?;
     (id.len() == 16 && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(id)
 }
 
 /// The sign that a run is in progress.
-pub(super) struct Claim {
+pub(crate) struct Claim {
     id: String,
     path: PathBuf,
     _locked: File,
 }
 
 impl Claim {
-    pub(super) fn take(top: &Path) -> Result<Self> {
+    pub(crate) fn take(top: &Path) -> Result<Self> {
         loop {
             let id = hex::encode(random::<8>()?);
             let path = top.join(lock_name(&id));
@@ -47,7 +47,7 @@ impl Claim {
         }
     }
 
-    pub(super) fn temporary_name(&self, number: u64) -> String {
+    pub(crate) fn temporary_name(&self, number: u64) -> String {
         format!("{PREFIX}{}-{number}.tmp", self.id)
     }
 }
@@ -59,7 +59,7 @@ impl Drop for Claim {
 }
 
 /// Removes `name` from `folder` if it is a temporary file whose run has ended.
-pub(super) fn remove_if_left_over(folder: &Path, name: &OsStr) {
+pub(crate) fn remove_if_left_over(folder: &Path, name: &OsStr) {
     let Some(id) = run_of(name) else { return };
     // That run's target may have begun above ours.
     let mut locks = folder.ancestors().map(|top| top.join(lock_name(id)));
