@@ -52,6 +52,11 @@ pub(crate) fn unsupported(what: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Unsupported, format!("{what} is not supported"))
 }
 
+/// For a separate header that would decrypt the input to garbage.
+pub(crate) fn has_another_header() -> Error {
+    Error::invalid("the input has a header of its own, and the one given is for other data")
+}
+
 pub(crate) fn over_limit(what: &str, actual: u64, limit: u64) -> Result<()> {
     if actual > limit {
         return Err(Error::new(

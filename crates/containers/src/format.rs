@@ -3,9 +3,9 @@
 use bestiary::{Error, ErrorKind, Result, Source, sniff};
 use bestiary_catalog::Named;
 
-use crate::bytes::peek;
+use crate::bytes::{has_another_header, peek};
 use crate::options::{Format, Options};
-use crate::{luks, mcrypt, psafe3};
+use crate::{luks, mcrypt, partitions, psafe3};
 
 /// The format that was named, or else the one that the bytes show. Without a magic number, that is
 /// VeraCrypt. Fails if an option does not suit the format.
@@ -21,6 +21,14 @@ pub(crate) fn of(source: &dyn Source, options: &Options) -> Result<Format> {
     match misfits.into_iter().find(|&(is_misfit, _)| is_misfit) {
         Some((_, what)) => {
             Err(Error::invalid(format!("the format is {}, which has no {what}", format.name())))
+        }
+        None if options.header.is_none() => Ok(format),
+        None if partitions::has_table(source)? => Err(Error::invalid(
+            "the input has a partition table, so the header is not for all of it",
+        )
+        .with_hint(partitions::HINT)),
+        None if format == Format::VeraCrypt && luks::has_magic(source)? => {
+            Err(has_another_header())
         }
         None => Ok(format),
     }

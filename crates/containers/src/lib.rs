@@ -28,6 +28,7 @@ mod kdf;
 mod luks;
 mod mcrypt;
 mod options;
+mod partitions;
 mod psafe3;
 mod sectors;
 mod trials;

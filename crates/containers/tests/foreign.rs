@@ -1,7 +1,7 @@
 //! Files that the real programs made, from the folder that `BESTIARY_FOREIGN_FILES` names. Without it,
 //! each test is reported as ignored. `testdata/README.md` says where they come from.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -56,13 +56,55 @@ fn veracrypt(folder: &Path) {
         let error = serial(&path, &words("a", 12)).unwrap_err();
         assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("LRW"));
     }
+    veracrypt_out_of_place(folder);
+}
+
+/// A disk with an MBR, whose one partition starts at `start` and holds `volume`.
+fn whole_disk(start: usize, volume: &[u8]) -> Vec<u8> {
+    let mut disk = vec![0; start];
+    disk[450] = 7;
+    disk[510..512].copy_from_slice(b"\x55\xaa");
+    [&disk, volume].concat()
+}
+
+/// A backup or a separate header opens its own volume, and nothing else.
+fn veracrypt_out_of_place(folder: &Path) {
+    let read = |name| fs::read(folder.join(name)).unwrap();
+    let (volume, path) = (&read("tc_5-sha512-xts-twofish"), folder.join("made"));
+    let outcome = |bytes: &[u8], options: &Options| {
+        fs::write(&path, bytes).unwrap();
+        serial(&path, options).map_err(|error| error.to_string())
+    };
+    let options = Options::new().passphrase(&[b'a'; 12]);
+    let headless = [&[0; 512], &volume[512..]].concat();
+    assert_eq!(outcome(&headless, &options), Ok(0xdead_babe));
+    let (hidden, words) = (read("tc_5-sha512-xts-serpent-twofish-aes-hidden"), [b'b'; 12]);
+    let backups_alone = [&vec![0; 131072], &hidden[131072..]].concat();
+    assert_eq!(outcome(&backups_alone, &Options::new().passphrase(&words)), Ok(0xcafe_babe));
+    let shifted = [vec![0; 512], volume.clone()].concat();
+    for disk in [whole_disk(1 << 20, volume), whole_disk(65536, volume), shifted] {
+        assert!(outcome(&disk, &options).unwrap_err().contains("does not start where"));
+    }
+
+    let with_header = options.header(volume[..131072].to_vec());
+    assert_eq!(outcome(volume, &with_header), Ok(0xdead_babe));
+    assert_eq!(outcome(&headless, &with_header), Ok(0xdead_babe));
+    assert!(
+        outcome(&whole_disk(512, volume), &with_header).unwrap_err().contains("partition table")
+    );
+    let other = read("tc_4-sha512-xts-aes-twofish");
+    assert!(outcome(&other, &with_header).unwrap_err().contains("header of its own"));
 }
 
 fn luks1(folder: &Path) {
-    let options = Options::new().keyfile(folder.join("keyfile1")).unwrap();
-    for (name, path) in named(folder, ".img", 2) {
-        assert_eq!(serial(&path, &options).unwrap(), 0xdead_babe, "{name}");
+    let (options, disks) =
+        (Options::new().keyfile(folder.join("keyfile1")).unwrap(), named(folder, ".img", 2));
+    for (name, path) in &disks {
+        assert_eq!(serial(path, &options).unwrap(), 0xdead_babe, "{name}");
     }
+    let with_header = options.header(File::open(&disks[0].1).unwrap());
+    assert_eq!(serial(&disks[0].1, &with_header).unwrap(), 0xdead_babe);
+    assert!(serial(&disks[1].1, &with_header).unwrap_err().to_string().contains("of its own"));
 }
 
 fn luks2(folder: &Path) {

@@ -42,6 +42,21 @@ fn a_luks2_disk_with_large_sectors() {
 }
 
 #[test]
+fn a_separate_header_is_not_applied_to_a_whole_disk() {
+    let folder = samples();
+    let mut mbr = folder.read("luks2-xts4096.data");
+    let mut gpt = mbr.clone();
+    mbr[446..512].fill(0);
+    mbr[450] = 0x83;
+    mbr[510..512].copy_from_slice(b"\x55\xaa");
+    gpt[512..520].copy_from_slice(b"EFI PART");
+    for disk in [mbr, gpt] {
+        folder.write("luks2-xts4096.data", disk);
+        folder.run(&format!("extract --passphrase-file pass {LUKS}")).says(2, "partition table");
+    }
+}
+
+#[test]
 fn a_passphrase_file_as_people_save_it() {
     let folder = samples();
     let utf16 =

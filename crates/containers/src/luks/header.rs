@@ -24,6 +24,19 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// Whether the two are for the same data. A volume keeps its UUID when it is encrypted again, but
+    /// not the digest of its key, so that decides wherever both headers still have one.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|header| {
+            let slots = header.slots.iter().filter_map(|(_, slot)| slot.as_ref().ok());
+            Vec::from_iter(slots.map(|slot| &slot.digest.value))
+        });
+        if ours.is_empty() || theirs.is_empty() {
+            return self.uuid == other.uuid;
+        }
+        ours.iter().any(|digest| theirs.contains(digest))
+    }
+
     pub(super) fn info(&self) -> Info {
         let mut info = Info::new(format!("LUKS{}", self.version));
         info.add("uuid", &self.uuid);

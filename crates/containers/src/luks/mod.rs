@@ -10,7 +10,7 @@ use std::sync::Arc;
 use bestiary::{Error, ErrorKind, Result, Source};
 
 use self::header::{Header, MAGIC};
-use crate::bytes::{peek, unsupported};
+use crate::bytes::{has_another_header, peek, unsupported};
 use crate::disk::{Disk, Extent};
 use crate::info::Info;
 use crate::options::{MAX_KEYFILE, Options};
@@ -51,6 +51,10 @@ fn extent(header: &Header, source: &dyn Source, options: &Options) -> Result<Ext
         return Err(Error::invalid(
             "the header is a detached one, but the input has a header of its own",
         ));
+    }
+    // The input's own header may be too damaged to say, which is what a backup is for.
+    if options.header.is_some() && read_header(source).is_ok_and(|own| !own.agrees_with(header)) {
+        return Err(has_another_header());
     }
     if size <= offset {
         return Err(Error::cut_short(size, "before its data starts").with_hint(

@@ -2,6 +2,7 @@
 
 use bestiary::{Error, Result};
 use bestiary_base::buffer::Buffer;
+use subtle::ConstantTimeEq;
 
 use super::cascade::{self, Cascade, KEYS_LEN};
 use super::derivation::Derivation;
@@ -96,6 +97,10 @@ impl Header {
 
     pub(super) fn is_hidden(&self) -> bool {
         be64(&self.bytes, HIDDEN_LEN) != 0
+    }
+
+    pub(super) fn has_keys_of(&self, other: &Self) -> bool {
+        self.bytes[KEYS..].ct_eq(&other.bytes[KEYS..]).into()
     }
 
     pub(super) fn layers(&self) -> Vec<Layer> {

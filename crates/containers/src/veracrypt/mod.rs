@@ -6,6 +6,7 @@
 mod cascade;
 mod derivation;
 mod header;
+mod places;
 
 use std::sync::Arc;
 
@@ -14,36 +15,15 @@ use bestiary_base::buffer::Buffer;
 
 use self::derivation::Derivation;
 use self::header::Header;
-use crate::bytes::peek;
+use self::places::{Candidate, Place};
+use crate::bytes::{has_another_header, peek};
 use crate::disk::Disk;
 use crate::info::Info;
-use crate::options::Options;
+use crate::options::{Options, Work};
 use crate::trials::{Trial, first_success};
 
-/// A place where a header may be.
-#[derive(Clone, Copy)]
-struct Place {
-    name: &'static str,
-    /// From the start, or if negative from the end.
-    offset: i64,
-    /// How much later it is tried, as a factor on the cost.
-    rarity: u64,
-    is_backup: bool,
-}
-
-/// Where TrueCrypt 5 and earlier kept a hidden volume's header.
-const OLD_HIDDEN: i64 = -1536;
-
-const PLACES: [Place; 5] = [
-    Place { name: "normal", offset: 0, rarity: 1, is_backup: false },
-    Place { name: "hidden", offset: 65536, rarity: 3, is_backup: false },
-    Place { name: "hidden", offset: OLD_HIDDEN, rarity: 3, is_backup: false },
-    Place { name: "normal", offset: -131072, rarity: 30, is_backup: true },
-    Place { name: "hidden", offset: -65536, rarity: 60, is_backup: true },
-];
-
-/// The places that hold random-looking bytes, with those bytes.
-fn candidates(home: &dyn Source, is_separate: bool) -> Result<Vec<(Place, Arc<Buffer>)>> {
+/// The places in `home` that may hold a header, of which there must be one.
+fn candidates(home: &dyn Source, is_separate: bool) -> Result<Vec<Candidate>> {
     let start = peek(home, 0, 512)?;
     if [b"TrueCrypt", b"VeraCrypt"]
         .iter()
@@ -51,21 +31,7 @@ fn candidates(home: &dyn Source, is_separate: bool) -> Result<Vec<(Place, Arc<Bu
     {
         return Err(header::system_encryption());
     }
-    let (size, mut found) = (home.size()?, Vec::<(Place, Arc<Buffer>)>::new());
-    for mut place in PLACES {
-        // A separate header from TrueCrypt 5 is 1 KiB, with the hidden volume's in its second half.
-        if is_separate && place.offset == OLD_HIDDEN {
-            place.offset = -512;
-        }
-        let Some(at) = (if place.offset < 0 { size } else { 0 }).checked_add_signed(place.offset)
-        else {
-            continue;
-        };
-        let bytes = peek(home, at, header::LEN)?;
-        if sniff::looks_random(&bytes) && found.iter().all(|(_, other)| ***other != *bytes) {
-            found.push((place, bytes.into()));
-        }
-    }
+    let found = places::candidates(home, is_separate)?;
     if found.is_empty() {
         let message =
             "this is not a LUKS, VeraCrypt, TrueCrypt, Password Safe 3 or mcrypt container";
@@ -86,34 +52,64 @@ pub(crate) fn check(source: &dyn Source, options: &Options) -> Result<()> {
     candidates(options.header.as_deref().unwrap_or(source), options.header.is_some()).map(drop)
 }
 
-pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, Disk)> {
-    let home = options.header.as_deref().unwrap_or(&*source);
-    let (candidates, size) = (candidates(home, options.header.is_some())?, source.size()?);
-    let (secret, derivations) = (Arc::new(derivation::secret(options)?), derivation::all(options)?);
+/// The first of `candidates` that `secret` opens, trying the cheapest and likeliest first.
+fn search(
+    candidates: &[Candidate],
+    secret: &Arc<Buffer>,
+    derivations: &[Derivation],
+    work: &Work,
+) -> Result<Option<(Header, Place, Derivation)>> {
     let mut trials = Vec::new();
-    for (place, bytes) in &candidates {
-        for derivation in derivations
-            .iter()
-            .filter(|each| each.is_truecrypt || !matches!(place.offset, OLD_HIDDEN | -512))
-        {
+    for (place, bytes) in candidates {
+        for derivation in derivations.iter().filter(|each| each.is_truecrypt || !place.is_old()) {
             let (place, bytes, secret, derivation) =
                 (*place, bytes.clone(), secret.clone(), derivation.clone());
             let (cost, is_memory_hard) =
                 (derivation.cost * place.rarity, derivation.kdf.is_memory_hard());
             let run = move || {
                 let header = Header::open(&bytes, &secret, &derivation)?;
-                header
-                    .map(|header| Ok((header.extent(size)?, header, place, derivation)))
-                    .transpose()
+                Ok(header.map(|header| (header, place, derivation)))
             };
             trials.push((cost, Trial { is_memory_hard, run: Box::new(run) }));
         }
     }
     trials.sort_by_key(|(cost, _)| *cost);
-    let trials = trials.into_iter().map(|(_, trial)| trial).collect();
-    let Some((extent, header, place, derivation)) = first_success(trials, &options.work)? else {
+    first_success(trials.into_iter().map(|(_, trial)| trial).collect(), work)
+}
+
+/// Fails if `source` has a header that the same secret opens, for other keys than those of the
+/// separate `header`. One under another passphrase cannot be told from damage.
+fn check_separate(
+    (header, place): (&Header, Place),
+    source: &dyn Source,
+    search: impl FnOnce(&[Candidate]) -> Result<Option<(Header, Place, Derivation)>>,
+) -> Result<()> {
+    let name = if header.is_hidden() { "hidden" } else { place.name };
+    let mut own = places::candidates(source, false)?;
+    // Each place that does not open costs every derivation, so only the first is tried.
+    own.retain(|(other, _)| other.name == name);
+    own.truncate(1);
+    match search(&own) {
+        Ok(Some((own, ..))) if !own.has_keys_of(header) => Err(has_another_header()),
+        Err(error) if error.kind() != ErrorKind::Damaged => Err(error),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, Disk)> {
+    let home = options.header.as_deref().unwrap_or(&*source);
+    let candidates = candidates(home, options.header.is_some())?;
+    let (secret, derivations) = (Arc::new(derivation::secret(options)?), derivation::all(options)?);
+    let search =
+        |candidates: &[Candidate]| search(candidates, &secret, &derivations, &options.work);
+    let Some((header, place, derivation)) = search(&candidates)? else {
         return Err(refusal(&candidates, &derivations, &peek(home, 0, 8)?));
     };
+    let extent = header.extent(source.size()?)?;
+    match options.header {
+        Some(_) => check_separate((&header, place), &*source, search)?,
+        None => place.check(&header, &extent, &*source)?,
+    }
     // On many cores a backup can finish first, which says nothing against the header that it copies.
     let mut originals =
         candidates.iter().filter(|(other, _)| !other.is_backup && other.name == place.name);
@@ -138,7 +134,7 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
     Ok((info, Disk { source, extent, layers: header.layers(), work: options.work.clone() }))
 }
 
-fn refusal(candidates: &[(Place, Arc<Buffer>)], derivations: &[Derivation], start: &[u8]) -> Error {
+fn refusal(candidates: &[Candidate], derivations: &[Derivation], start: &[u8]) -> Error {
     let names = |is_truecrypt: bool| {
         let chosen = derivations.iter().filter(|each| each.is_truecrypt == is_truecrypt);
         Vec::from_iter(chosen.map(|each| each.name)).join(", ")
