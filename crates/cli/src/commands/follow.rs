@@ -1,7 +1,9 @@
 //! `bestiary append --commit-every`: a pipe that may never end, committed by whole lines.
+//!
+//! The input cannot be had again. So a lock, a full disk or a rotation only delays it.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -22,8 +24,8 @@ const MOST: usize = 64 << 20;
 const POLL: Duration = Duration::from_millis(100);
 /// How long after a signal the lines that were on their way are still taken.
 const GRACE: Duration = Duration::from_secs(1);
-/// How often a commit is tried while the file keeps being moved.
-const TRIES: usize = 5;
+/// So many failures in a row take half a second, and may be no more than rotations.
+const QUICK_TRIES: u32 = 10;
 
 /// The file, which is locked only for each commit.
 pub struct Log<'a> {
@@ -65,28 +67,46 @@ impl Log<'_> {
         }
     }
 
-    fn append(&mut self, bytes: &[u8]) -> bestiary::Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
+    /// Commits the first `len` bytes that are held, and lets go of them. Returns the reason if they are
+    /// still held, and another try may succeed.
+    fn append(&mut self, held: &mut Held, len: usize) -> bestiary::Result<Option<Error>> {
+        if len == 0 {
+            return Ok(None);
         }
-        // A rotation can come at any moment. A commit that it gets in the way of has changed nothing.
-        for _ in 1..TRIES {
-            let before = self.create_if_missing().and_then(|()| Ok(Status::at(self.path)?));
-            let outcome = before.as_ref().map_err(Error::repeat).and_then(|_| self.commit(bytes));
-            let is_same =
-                |now: Status| now.len > 0 && before.is_ok_and(|was| was.is_same_file(&now));
-            if outcome.is_ok() || self.is_pinned || Status::at(self.path).is_ok_and(is_same) {
-                return outcome;
-            }
+        let before = self.create_if_missing().and_then(|()| Ok(Status::at(self.path)?));
+        let Err(error) =
+            before.as_ref().map_err(Error::repeat).and_then(|_| self.commit(held, len))
+        else {
+            return Ok(None);
+        };
+        // A rotation can come at any moment, and so make the file look like anything.
+        let is_same = |was: Status| {
+            Status::at(self.path).is_ok_and(|now| now.len > 0 && was.is_same_file(&now))
+        };
+        let was_rotated = !self.is_pinned && before.is_ok_and(|was| !is_same(was));
+        if was_rotated || matches!(error.kind(), ErrorKind::Locked | ErrorKind::Io) {
+            Ok(Some(error))
+        } else {
+            Err(error)
         }
-        self.create_if_missing().and_then(|()| self.commit(bytes))
     }
 
-    fn commit(&mut self, bytes: &[u8]) -> bestiary::Result<()> {
+    fn commit(&mut self, held: &mut Held, mut len: usize) -> bestiary::Result<()> {
         let mut editor = Editor::open(self.path, &self.options)?;
-        editor.seek(SeekFrom::End(0))?;
-        editor.write_all(bytes)?;
-        let version = editor.commit()?;
+        if let Some((at, doubtful)) = held.in_doubt {
+            let mut found = Buffer::zeros(doubtful);
+            if editor.read_at(at, &mut found)? == doubtful && *found == held.bytes[..doubtful] {
+                held.forget(doubtful);
+                len = len.saturating_sub(doubtful);
+            }
+            held.in_doubt = None;
+        }
+        let at = editor.len();
+        editor.write_at(at, &held.bytes[..len])?;
+        let version = editor.commit().inspect_err(|_| {
+            held.in_doubt = editor.rollback().is_err().then_some((at, len));
+        })?;
+        held.forget(len);
         if self.is_pinned {
             self.options = self.options.clone().expect_version(version);
         }
@@ -104,42 +124,83 @@ impl Log<'_> {
     }
 
     fn pump(&mut self, pieces: &Pieces, every: Duration) -> bestiary::Result<()> {
-        let (mut held, mut signalled) = (Held::default(), None::<Instant>);
+        let (mut held, mut trouble) = (Held::default(), Trouble::default());
+        let mut signalled = None::<Instant>;
         let end = loop {
-            let wait = held.since.map_or(POLL, |since| every.saturating_sub(since.elapsed()));
-            match pieces.recv_timeout(if signalled.is_some() { POLL } else { wait.min(POLL) }) {
-                Ok(Ok(piece)) => held.push(&piece),
-                Ok(Err(error)) => break Err(error),
-                Err(RecvTimeoutError::Timeout) if signalled.is_none() => {}
-                Err(_) => break Ok(()),
+            let due = held.due_in(every).max(trouble.next_try_in());
+            let wait = if signalled.is_some() { POLL } else { due.min(POLL) };
+            if held.is_full() {
+                // The program that feeds the pipe waits too, which loses nothing.
+                std::thread::sleep(wait);
+            } else {
+                match pieces.recv_timeout(wait) {
+                    Ok(Ok(piece)) => held.push(&piece),
+                    Ok(Err(error)) => break Err(error),
+                    Err(RecvTimeoutError::Timeout) if signalled.is_none() => {}
+                    Err(_) => break Ok(()),
+                }
             }
             if signals::check().is_err()
                 && signalled.get_or_insert_with(Instant::now).elapsed() > GRACE
             {
                 break Ok(());
             }
-            let is_full = held.bytes.len() >= MOST;
-            let is_due = signalled.is_none() && held.since.is_some_and(|at| at.elapsed() >= every);
-            if is_full || is_due || held.whole >= ENOUGH {
+            let every = if signalled.is_some() { Duration::MAX } else { every };
+            if held.due_in(every).is_zero() && trouble.next_try_in().is_zero() {
                 let len = if held.whole == 0 { held.bytes.len() } else { held.whole };
-                match self.append(&held.bytes[..len]) {
-                    Ok(()) => held = Held::rest(&held.bytes[len..]),
-                    // The input cannot be had again, so a long reader only delays it.
-                    Err(error) if error.kind() == ErrorKind::Locked && !is_full => {
-                        held.since = Some(Instant::now());
-                    }
-                    Err(error) => return Err(error),
+                match self.append(&mut held, len).map_err(|error| held.lost(error))? {
+                    Some(error) => trouble.note(&error, self.path),
+                    None => trouble = Trouble::default(),
                 }
             }
         };
         // A signal may have ended the program that feeds the pipe too, in the middle of a line.
         let is_complete = end.is_ok() && signals::check().is_ok();
-        let len = if is_complete { held.bytes.len() } else { held.whole };
-        self.append(&held.bytes[..len])?;
-        if let left @ 1.. = held.bytes.len() - len {
-            ui::tell("warning", &format!("an unfinished line of {left} bytes was left out"));
+        let unfinished = if is_complete { 0 } else { held.bytes.len() - held.whole };
+        self.append_last(&mut held, unfinished).map_err(|error| held.lost(error))?;
+        if unfinished > 0 {
+            ui::tell("warning", &format!("an unfinished line of {unfinished} bytes was left out"));
         }
         Ok(end?)
+    }
+
+    /// Commits all but the last `unfinished` bytes, and tries for as long as it would wait for a lock.
+    fn append_last(&mut self, held: &mut Held, unfinished: usize) -> bestiary::Result<()> {
+        let (patience, start) = (self.options.clone().take_lock_timeout(), Instant::now());
+        let mut trouble = Trouble::default();
+        while let Some(error) = self.append(held, held.bytes.len() - unfinished)? {
+            let is_rotation = error.kind() != ErrorKind::Locked && trouble.tries < QUICK_TRIES;
+            if start.elapsed() >= patience && !is_rotation {
+                return Err(error);
+            }
+            trouble.note(&error, self.path);
+            std::thread::sleep(trouble.next_try_in());
+        }
+        Ok(())
+    }
+}
+
+/// The commits that have failed since the last that did not.
+#[derive(Default)]
+struct Trouble {
+    tries: u32,
+    next_try: Option<Instant>,
+}
+
+impl Trouble {
+    /// The pause doubles, from a millisecond to half a second.
+    fn note(&mut self, error: &Error, path: &Path) {
+        self.next_try = Some(Instant::now() + Duration::from_millis(1 << self.tries.min(9)));
+        self.tries = self.tries.saturating_add(1);
+        if self.tries == QUICK_TRIES && error.kind() != ErrorKind::Locked {
+            let message =
+                format!("{}: {error}; the lines are held, and tried again", ui::name(path));
+            ui::tell("warning", &message);
+        }
+    }
+
+    fn next_try_in(&self) -> Duration {
+        self.next_try.map_or(Duration::ZERO, |at| at.saturating_duration_since(Instant::now()))
     }
 }
 
@@ -151,12 +212,34 @@ struct Held {
     whole: usize,
     /// When the first of those was complete.
     since: Option<Instant>,
+    /// The place and the length of a commit that failed, and that recovery may yet have finished.
+    in_doubt: Option<(u64, usize)>,
 }
 
 impl Held {
-    /// The start of a line.
-    fn rest(bytes: &[u8]) -> Self {
-        Self { bytes: bytes.into(), ..Self::default() }
+    fn is_full(&self) -> bool {
+        self.bytes.len() >= MOST
+    }
+
+    /// How long until the next commit, if no line is to wait longer than `every`.
+    fn due_in(&self, every: Duration) -> Duration {
+        if self.is_full() || self.whole >= ENOUGH {
+            return Duration::ZERO;
+        }
+        self.since.map_or(Duration::MAX, |since| every.saturating_sub(since.elapsed()))
+    }
+
+    /// Lets go of the first `len` bytes.
+    fn forget(&mut self, len: usize) {
+        let whole = self.whole.saturating_sub(len);
+        let since = self.since.filter(|_| whole > 0);
+        *self = Self { bytes: self.bytes[len..].into(), whole, since, in_doubt: None };
+    }
+
+    /// Says how much is lost with the command's failure, and passes that on.
+    fn lost(&self, error: Error) -> Error {
+        ui::tell("warning", &format!("{} bytes were read, and not appended", self.bytes.len()));
+        error
     }
 
     fn push(&mut self, piece: &[u8]) {

@@ -1,5 +1,7 @@
 //! `append --commit-every`.
 
+use std::io::{BufRead, BufReader};
+
 use super::*;
 
 fn send(child: &mut Child, bytes: &[u8]) {
@@ -86,4 +88,31 @@ fn a_rotation_at_any_moment_loses_no_line() {
     let parts = parts.filter(|name| !folder.read(name).is_empty());
     let found = parts.flat_map(|name| folder.run(&format!("decrypt -k k {name}")).ok());
     assert_eq!(String::from_utf8(found.collect()).unwrap(), lines + "end");
+}
+
+#[test]
+fn lines_are_held_while_the_file_cannot_be_written() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("logs")).unwrap();
+    let mut child = folder.spawn("append -k k --commit-every 0 logs/c");
+    send(&mut child, b"one\n");
+    wait_until(|| folder.run("decrypt -k k logs/c").stdout == b"one\n");
+    // No journal can be made while a folder has its name.
+    fs::create_dir(folder.path("logs/c.bestiary-journal")).unwrap();
+    send(&mut child, b"two\n");
+    let mut warning = String::new();
+    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut warning).unwrap();
+    assert!(warning.contains("the lines are held"), "{warning}");
+    send(&mut child, b"three\n");
+    fs::remove_dir(folder.path("logs/c.bestiary-journal")).unwrap();
+    Ran::of(child).ok();
+    assert_eq!(folder.run("decrypt -k k logs/c").ok(), b"one\ntwo\nthree\n");
+}
+
+#[test]
+fn at_the_end_of_its_input_it_gives_up_in_time_and_says_what_is_lost() {
+    let folder = Folder::with(b"old\n");
+    fs::create_dir(folder.path("c.bestiary-journal")).unwrap();
+    let ran = folder.feed("append -k k --commit-every inf --lock-timeout 0 c", b"new\n");
+    ran.says(1, "4 bytes were read, and not appended");
 }
