@@ -24,7 +24,8 @@ CRATES = [
     ["python", "bench"],
 ]
 FILE_MODULES = [
-    ["catalog", "sys", "work"],
+    ["catalog", "work"],
+    ["sys"],
     ["source", "credential"],
     ["store"],
     ["format"],

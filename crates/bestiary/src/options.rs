@@ -157,6 +157,11 @@ impl Options {
         std::mem::take(&mut self.lock_timeout)
     }
 
+    /// The most threads to work on.
+    pub fn thread_limit(&self) -> usize {
+        self.work.threads
+    }
+
     pub(crate) fn new_cost(&self) -> Cost {
         self.cost.unwrap_or(Cost { memory_kib: 64 << 10, passes: 3, lanes: 4 })
     }

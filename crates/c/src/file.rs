@@ -1,11 +1,10 @@
 //! The encrypted file.
 
 use std::ffi::{c_char, c_int};
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use bestiary::sys::{AtomicFile, Status};
+use bestiary::sys::{AtomicFile, Status, open_input};
 use bestiary::{Editor, Error, ErrorKind, Folder, LocalFile, Options, Reader, Result, VersionId};
 
 use crate::errors::guarded;
@@ -111,7 +110,7 @@ pub unsafe extern "C" fn bestiary_encrypt_file(
     version: *mut c_char,
 ) -> c_int {
     let work = |source: &Path, output: &mut AtomicFile, options: &Options| {
-        bestiary::encrypt(File::open(source)?, output, options)
+        bestiary::encrypt(open_input(source)?, output, options)
     };
     // SAFETY: by the crate's contract.
     unsafe { convert([source, target], (false, overwrite), options, version, work) }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Seek, Write};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use bestiary::sys::{self, AtomicFile, FileKind, Status};
@@ -24,6 +25,8 @@ pub struct Input {
     path: Option<PathBuf>,
     file: File,
     status: Status,
+    /// How much has been read.
+    done: u64,
 }
 
 impl Input {
@@ -49,6 +52,7 @@ impl Input {
             path: named(path).or(sys::STANDARD_INPUT_PATH.map(Path::new)).map(PathBuf::from),
             file,
             status,
+            done: 0,
         })
     }
 
@@ -96,7 +100,13 @@ impl Input {
 
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.file.read(buffer);
+        // Each user has only so much room in pipes, so one that only drips is left as it is.
+        const BULK: u64 = 1 << 20;
+        let (read, before) = (self.file.read(buffer), self.done);
+        self.done += read.as_ref().map_or(0, |&len| len as u64);
+        if before < BULK && self.done >= BULK {
+            sys::widen_pipe(&self.file);
+        }
         if matches!(read, Ok(0)) && self.status.kind != FileKind::File {
             signals::at_end_of_pipe();
         }
@@ -190,6 +200,14 @@ pub struct Output {
 }
 
 impl Output {
+    /// Keeps to `--threads`, if that was given.
+    pub fn with_threads(self, threads: Option<NonZeroUsize>) -> Self {
+        Self {
+            file: threads.into_iter().map(usize::from).fold(self.file, AtomicFile::with_threads),
+            ..self
+        }
+    }
+
     pub fn is_terminal(&self) -> bool {
         self.file.file().is_terminal()
     }
@@ -208,6 +226,6 @@ impl Write for Output {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        self.file.flush().map_err(while_trying(format!("cannot write {}", self.name)))
     }
 }

@@ -175,7 +175,8 @@ impl Encryptor {
     #[staticmethod]
     fn to_path(py: Python<'_>, path: PathBuf, overwrite: bool, options: &Options) -> Outcome<Self> {
         let output = about(&path, py.detach(|| AtomicFile::create(&path, false, overwrite)))?;
-        Self::start(py, output.file().try_clone()?, Some((output, path)), options)
+        let output = output.with_threads(options.0.thread_limit());
+        Self::start(py, output.writer(), Some((output, path)), options)
     }
 
     #[staticmethod]

@@ -1,12 +1,11 @@
 //! Whole messages and whole files.
 
-use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use bestiary::Reader;
 use bestiary::parts::SharedFile;
-use bestiary::sys::{AtomicFile, FileKind, Status, noting_url};
+use bestiary::sys::{AtomicFile, FileKind, Output, Status, noting_url, open_input};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -68,7 +67,9 @@ impl Job {
         py: Python<'_>,
         options: &Options,
         progress: Option<Bound<'_, PyAny>>,
-        work: impl FnOnce(&Path, File, &bestiary::Options) -> bestiary::Result<T> + Send + 'static,
+        work: impl FnOnce(&Path, &mut Output, &bestiary::Options) -> bestiary::Result<T>
+        + Send
+        + 'static,
     ) -> Outcome<T> {
         let Self { source, target, private, overwrite } = self;
         let status = about(&source, Status::at(&source).map_err(noting_url(&source)))?;
@@ -78,7 +79,8 @@ impl Job {
             return Err(PyValueError::new_err("the target is the source too").into());
         }
         let output = about(&target, py.detach(|| AtomicFile::create(&target, private, overwrite)))?;
-        let ((watch, options), handle) = (Watch::on(&options.0), output.file().try_clone()?);
+        let output = output.with_threads(options.0.thread_limit());
+        let ((watch, options), mut writer) = (Watch::on(&options.0), output.writer());
         let known = (status.kind == FileKind::File && !private).then_some(status.len);
         let report = |(done, total): (u64, Option<u64>)| {
             progress.iter().try_for_each(|call| call.call1((done, total.or(known))).map(drop))
@@ -86,7 +88,10 @@ impl Job {
         let result = watch.run_owned(
             py,
             || report(watch.progress()),
-            move || Ok(work(&source, handle, &options)?),
+            move || {
+                let result = work(&source, &mut writer, &options)?;
+                Ok(writer.flush().map(|()| result)?)
+            },
         )?;
         report((watch.progress().0, Some(watch.progress().0)))?;
         py.check_signals()?;
@@ -108,7 +113,7 @@ pub fn encrypt_file(
         options,
         progress,
         |source, output, options| {
-            Ok(bestiary::encrypt(File::open(source)?, output, options)?.to_string())
+            Ok(bestiary::encrypt(open_input(source)?, output, options)?.to_string())
         },
     )
 }
@@ -128,7 +133,7 @@ pub fn decrypt_file(
         progress,
         |source, output, options| {
             if !source.is_file() {
-                return Ok(bestiary::decrypt(File::open(source)?, output, options)?.to_string());
+                return Ok(bestiary::decrypt(open_input(source)?, output, options)?.to_string());
             }
             let reader = Reader::open(source, options)?;
             reader.copy_to(.., output).map(|_| reader.version().to_string())

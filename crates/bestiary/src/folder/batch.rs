@@ -1,11 +1,11 @@
-//! New files, written under temporary names and made durable many at a time.
+//! New files, written under temporary names or none, and made durable many at a time.
 //!
 //! A file takes its name only after its bytes have been synced, so after a power cut the name leads to
 //! the old file or to the whole new one.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,8 +15,8 @@ use bestiary_base::Sticky;
 use super::entry::{Entry, companions};
 use super::summary::{Change, Summary};
 use crate::sys::claim::Claim;
-use crate::sys::{self, Status, directory_of, tree};
-use crate::{Error, Result, locked};
+use crate::sys::{self, Output, Status, directory_of, tree};
+use crate::{Error, Options, Result, locked};
 
 /// So few files or folders are synced one by one, since syncing a whole file system also waits for
 /// every other program's writes.
@@ -29,15 +29,40 @@ const MOST_BYTES: u64 = 256 << 20;
 /// A name that is removed on drop, unless it has been renamed.
 struct Temporary(Option<PathBuf>);
 
+impl Temporary {
+    fn rename(mut self, target: &Path) -> io::Result<()> {
+        self.0.iter().try_for_each(|path| tree::replace_name(path, target))?;
+        self.0 = None;
+        Ok(())
+    }
+}
+
 impl Drop for Temporary {
     fn drop(&mut self) {
         self.0.iter().for_each(|path| drop(tree::remove_name(path)));
     }
 }
 
+/// What a new file holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Content {
+    Encrypted,
+    /// A crash must not leave it lying about. It has no name where that is possible, and is otherwise
+    /// private until it has its real one.
+    Plain,
+}
+
+/// Where a draft waits.
+enum Place {
+    /// With the mode that it is to get once it has been renamed, if it is private until then.
+    Named(Temporary, Option<u32>),
+    /// With a free name, which it needs for a moment if it is to replace another file.
+    Nameless(Output, PathBuf),
+}
+
 /// A finished file or link that is waiting for its name.
 pub(super) struct Draft {
-    temporary: Temporary,
+    place: Place,
     target: PathBuf,
     len: u64,
     is_synced: bool,
@@ -50,11 +75,25 @@ impl Draft {
         Self { replaces_encrypted, ..self }
     }
 
-    fn rename(mut self) -> io::Result<()> {
-        if let Some(temporary) = &self.temporary.0 {
-            tree::replace_name(temporary, &self.target)?;
+    fn rename(self) -> io::Result<()> {
+        match self.place {
+            Place::Named(temporary, mode) => {
+                temporary.rename(&self.target)?;
+                mode.map_or(Ok(()), |mode| tree::set_mode(&self.target, mode))?;
+            }
+            Place::Nameless(output, spare) => {
+                // Btrfs does not record a sync of a file that has no name, unless it is one of the volume.
+                let file = output.file();
+                let sync = || if self.is_synced { sys::sync_all(file) } else { Ok(()) };
+                match sys::link(file, &self.target) {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                        let temporary = sys::link(file, &spare).map(|()| Temporary(Some(spare)))?;
+                        sync().and_then(|()| temporary.rename(&self.target))?;
+                    }
+                    linked => linked.and_then(|()| sync())?,
+                }
+            }
         }
-        self.temporary.0 = None;
         if self.replaces_encrypted && companions(&self.target).next().is_some() {
             // The old file needs them for as long as a power cut could bring it back.
             sys::sync_directory(directory_of(&self.target))?;
@@ -68,6 +107,8 @@ impl Draft {
 struct Waiting {
     drafts: Vec<(PathBuf, Change, Draft)>,
     bytes: u64,
+    /// Each of these holds a descriptor.
+    nameless: usize,
 }
 
 #[derive(Default)]
@@ -82,8 +123,11 @@ pub(super) struct Batch {
     top: PathBuf,
     // Before `claim`, so that it is dropped first.
     waiting: Mutex<Waiting>,
+    /// Held during a flush. With one at a time, at most two batches hold descriptors.
+    flushing: Mutex<()>,
     claim: Mutex<Option<Claim>>,
     made: AtomicU64,
+    most_nameless: usize,
     places: Mutex<Places>,
     /// A failed write is reported once, and may be that of a file in the next batch. So after one
     /// failure, no later sync of a volume is trusted.
@@ -96,8 +140,10 @@ impl Batch {
         Self {
             top: top.into(),
             waiting: Mutex::default(),
+            flushing: Mutex::default(),
             claim: Mutex::default(),
             made: AtomicU64::default(),
+            most_nameless: sys::most_nameless_files(),
             places: Mutex::default(),
             failed_sync: Mutex::default(),
         }
@@ -127,24 +173,42 @@ impl Batch {
         Ok((target.with_file_name(name), self.touch(target) && number >= FEW as u64))
     }
 
-    /// Writes a file that is to become `target`. It is private until it is whole, and then takes the
+    /// Writes a file that is to become `target`. It is private until it is whole, and ends with the
     /// mode and time of `like`.
     pub(super) fn file(
         &self,
         target: &Path,
         like: &Entry,
-        fill: impl FnOnce(&mut File) -> Result<()>,
+        content: Content,
+        options: &Options,
+        fill: impl FnOnce(&mut Output) -> Result<()>,
     ) -> Result<Draft> {
         let (path, can_wait) = self.place_for(target)?;
-        let mut file = sys::create_new(&path, true)?;
-        let temporary = Temporary(Some(path.clone()));
-        fill(&mut file)?;
-        like.stamp(&path)?;
-        if !can_wait {
-            sys::sync_all(&file)?;
+        let is_plain = content == Content::Plain;
+        let (file, temporary) =
+            match is_plain.then(|| sys::create_nameless(directory_of(target), true)) {
+                Some(Some(file)) => (file, None),
+                _ => (sys::create_new(&path, true)?, Some(Temporary(Some(path.clone())))),
+            };
+        let mut output = Output::new_file(file);
+        output.limit_threads(options.work.threads);
+        fill(&mut output)?;
+        output.flush()?;
+        match temporary {
+            None => sys::set_nameless_mode(output.file(), like.mode)?,
+            Some(_) if is_plain => {}
+            Some(_) => tree::set_mode(&path, like.mode)?,
         }
+        output.file().set_modified(like.modified)?;
+        if !can_wait {
+            sys::sync_all(output.file())?;
+        }
+        let place = match temporary {
+            Some(temporary) => Place::Named(temporary, is_plain.then_some(like.mode)),
+            None => Place::Nameless(output, path),
+        };
         let (target, len) = (target.into(), like.len);
-        Ok(Draft { temporary, target, len, is_synced: !can_wait, replaces_encrypted: false })
+        Ok(Draft { place, target, len, is_synced: !can_wait, replaces_encrypted: false })
     }
 
     /// The same for a copy of the symbolic link `original`.
@@ -157,16 +221,19 @@ impl Batch {
             // A link cannot be opened, so its folder is the nearest thing that can be synced.
             sys::sync_directory(directory_of(&path))?;
         }
-        let target = target.into();
-        Ok(Draft { temporary, target, len: 0, is_synced: !can_wait, replaces_encrypted: false })
+        let (place, target) = (Place::Named(temporary, None), target.into());
+        Ok(Draft { place, target, len: 0, is_synced: !can_wait, replaces_encrypted: false })
     }
 
     /// Has `draft` take its name by the next [`flush`](Self::flush). Only then is `change` noted.
     pub(super) fn add(&self, name: &Path, change: Change, draft: Draft, summary: &Mutex<Summary>) {
         let mut waiting = locked(&self.waiting);
         waiting.bytes += draft.len;
+        waiting.nameless += usize::from(matches!(draft.place, Place::Nameless(..)));
         waiting.drafts.push((name.into(), change, draft));
-        let is_full = waiting.drafts.len() >= MOST_FILES || waiting.bytes >= MOST_BYTES;
+        let is_full = waiting.drafts.len() >= MOST_FILES
+            || waiting.bytes >= MOST_BYTES
+            || waiting.nameless >= self.most_nameless;
         drop(waiting);
         if is_full {
             self.flush(summary);
@@ -175,6 +242,7 @@ impl Batch {
 
     /// Syncs the waiting files, and gives them their names.
     pub(super) fn flush(&self, summary: &Mutex<Summary>) {
+        let _alone = locked(&self.flushing);
         let Waiting { drafts, .. } = std::mem::take(&mut *locked(&self.waiting));
         let are_synced = drafts.iter().all(|(.., draft)| draft.is_synced);
         let synced = if are_synced { Ok(()) } else { self.sync_volumes() };

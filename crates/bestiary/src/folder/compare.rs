@@ -10,7 +10,7 @@ use bestiary_base::buffer::Buffer;
 use super::entry::{Entry, Kind};
 use super::summary::Change;
 use crate::format::layout::DATA;
-use crate::sys::{self, tree};
+use crate::sys::{self, Output, tree};
 use crate::work::Work;
 use crate::{Editor, Error, ErrorKind, Options, Reader, Result};
 
@@ -53,7 +53,7 @@ impl Plain {
         if is_same { Ok(()) } else { Err(changed()) }
     }
 
-    pub(super) fn encrypt(&self, output: &mut File, options: &Options) -> Result<()> {
+    pub(super) fn encrypt(&self, output: &mut Output, options: &Options) -> Result<()> {
         (&self.file).rewind()?;
         // Without a limit, a file that keeps growing would be read for ever.
         crate::encrypt((&self.file).take(self.entry.len), output, options)?;

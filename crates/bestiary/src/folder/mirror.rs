@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::batch::{Batch, Draft};
-use super::entry::{Entry, Kind, list};
+use super::entry::{Entry, Kind};
 use super::meter::Meter;
 use super::plan::{Job, Plan, Task};
 use super::summary::{Change, Summary};
-use crate::sys::claim::remove_if_left_over;
-use crate::sys::directory_of;
+use crate::sys::{claim, directory_of};
 use crate::{Options, Result, locked};
 
 /// One file or link to bring up to date.
@@ -120,8 +119,7 @@ pub(super) fn run(
 fn plan_of_file(task: &Task<'_>) -> Result<Plan> {
     let (source, target) = (&task.ends.source, &task.ends.target);
     if !task.dry_run {
-        let folder = directory_of(target);
-        list(folder).iter().flatten().for_each(|name| remove_if_left_over(folder, name));
+        claim::sweep(directory_of(target));
     }
     let job = Job { name: PathBuf::new(), entry: Entry::at(source)?, old: Entry::if_any(target)? };
     Ok(Plan { jobs: vec![job], folders: Vec::new(), summary: Summary::default() })

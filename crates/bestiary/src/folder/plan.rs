@@ -195,7 +195,7 @@ impl Walk<'_> {
         self.plan.folders.push(Entered { name: name.into(), like, target_loan, _source_loan });
 
         if !dry_run {
-            present.iter().for_each(|inner| remove_if_left_over(&target, inner));
+            present.iter().for_each(|inner| remove_if_left_over(&target.join(inner)));
         }
         if direction == (Direction::Sync { delete: true }) {
             extra.into_iter().for_each(|inner| _ = self.remove(&name.join(inner)));

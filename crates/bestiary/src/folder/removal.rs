@@ -85,7 +85,7 @@ impl Removal<'_> {
         }
         let path = self.top.join(name);
         for inner in list(&path)? {
-            remove_if_left_over(&path, &inner);
+            remove_if_left_over(&path.join(&inner));
             if names::is_companion(&inner) {
                 tree::remove_name(&path.join(inner))?;
             }

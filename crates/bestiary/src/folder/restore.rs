@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::batch::Content;
 use super::compare::Plain;
 use super::ends::{Ends, Protected, encrypted_folder_around};
 use super::entry::open_reader;
@@ -97,7 +98,8 @@ fn restore_file(pair: &Pair<'_>) -> Result<Done> {
     }
     pair.task.protected.check(&pair.target)?;
     let fill = |file: &mut _| reader.copy_to(.., file).map(drop);
-    Ok(Done::Later(pair.change(), pair.batch.file(&pair.target, &pair.entry, fill)?))
+    let draft = pair.batch.file(&pair.target, &pair.entry, Content::Plain, pair.options, fill)?;
+    Ok(Done::Later(pair.change(), draft))
 }
 
 /// Whether the target can stay. Its content decides, since the reason for a restore may be damage

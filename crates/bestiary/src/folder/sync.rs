@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
+use super::batch::Content;
 use super::compare::Plain;
 use super::ends::{Ends, Protected, encrypted_folder_around, is_within};
 use super::entry::{Entry, Loan, READ, READ_AND_WRITE, borrow_file, has_companion, open_reader};
@@ -196,7 +197,8 @@ fn write_anew(pair: &Pair<'_>, change: Change) -> Result<Done> {
         return Ok(Done::Now(change));
     }
     let fill = |file: &mut _| plain.encrypt(file, pair.options);
-    let draft = pair.batch.file(&pair.target, &plain.entry, fill)?;
+    let draft =
+        pair.batch.file(&pair.target, &plain.entry, Content::Encrypted, pair.options, fill)?;
     Ok(Done::Later(change, draft.replacing_encrypted(pair.old.is_some())))
 }
 

@@ -135,6 +135,7 @@ pub(crate) struct RealDirectory {
     opened: Status,
     /// The process that holds the lock.
     owner: u32,
+    threads: usize,
     /// The last journal and log found or created. Once the file has been moved, their names may be
     /// another's.
     known: [Mutex<Option<Status>>; 2],
@@ -191,6 +192,7 @@ impl RealDirectory {
                         path,
                         opened: Status::of(&file)?,
                         owner: std::process::id(),
+                        threads: options.work.threads,
                         known: Default::default(),
                         syncs_are_deferred: Arc::default(),
                     };
@@ -340,7 +342,7 @@ impl Directory for RealDirectory {
     }
 
     fn replace(&self, old: Arc<dyn Store>, fill: Fill<'_>) -> Result<()> {
-        let mut new = AtomicFile::create(&self.path, false, true)?;
+        let mut new = AtomicFile::create(&self.path, false, true)?.with_threads(self.threads);
         fill(&mut new)?;
         // Where the old file must be closed first, its lock goes with it. Holding the journal's name
         // then keeps any other writer from committing a change that the rename would lose.

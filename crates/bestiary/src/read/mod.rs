@@ -233,7 +233,7 @@ impl<S: Source> Reader<S> {
         mut output: impl Write + Send,
     ) -> Result<u64> {
         let range = self.clip(range);
-        self.scan(range.clone(), PASS, &mut output, &self.work)?;
+        self.scan(range.clone(), PASS.max(self.suite().batch() as u64), &mut output, &self.work)?;
         output.flush()?;
         Ok(range.end - range.start)
     }

@@ -1,4 +1,7 @@
 //! Output files that appear only when they are complete.
+//!
+//! Where the system allows, such a file has no name until then, so a process that is killed leaves
+//! nothing. Elsewhere it has a temporary one, which the next run in that folder removes.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -7,7 +10,9 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use tempfile::TempPath;
 
-use super::{FileKind, Status, directory_of, noting_url, os, sync_all, sync_directory};
+use super::{
+    FileKind, Output, Status, claim, directory_of, linux, noting_url, os, sync_all, sync_directory,
+};
 use crate::locked;
 
 /// The unfinished files, once [`track_atomic_files`] has been called. Only the command does that. If Python
@@ -19,7 +24,9 @@ pub fn track_atomic_files() {
     TEMPORARIES.get_or_init(Mutex::default);
 }
 
-fn tracked() -> Option<MutexGuard<'static, Vec<PathBuf>>> {
+type Tracked = Option<MutexGuard<'static, Vec<PathBuf>>>;
+
+fn tracked() -> Tracked {
     TEMPORARIES.get().map(locked)
 }
 
@@ -44,8 +51,9 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("too many levels of symbolic links"))
 }
 
-/// A temporary file beside its target, deleted if dropped.
-struct Temporary {
+/// A new file on its way to its target. Any temporary name is deleted if this is dropped.
+struct Unfinished {
+    /// Nothing, while the file has no name at all.
     temporary: Option<TempPath>,
     target: PathBuf,
     overwrite: bool,
@@ -53,32 +61,80 @@ struct Temporary {
     owner: u32,
 }
 
-impl Temporary {
-    /// Stops tracking the temporary file and hands it to `end`, all under the lock.
-    fn settle(&mut self, end: impl FnOnce(TempPath) -> io::Result<()>) -> io::Result<()> {
+impl Unfinished {
+    fn create(target: PathBuf, private: bool, overwrite: bool) -> io::Result<(Self, File)> {
+        let mut new = Self { temporary: None, target, overwrite, owner: std::process::id() };
+        let folder = directory_of(&new.target);
+        if let Some(file) = linux::create_nameless(folder, private) {
+            claim::remove_if_left_over(&claim::usual_name(&new.target));
+            return Ok((new, file));
+        }
+        claim::sweep(folder);
         let mut paths = tracked();
-        self.temporary.take().map_or(Ok(()), |temporary| {
-            paths.iter_mut().for_each(|paths| paths.retain(|path| *path != *temporary));
-            end(temporary)
-        })
+        let (path, file) = claim::create_locked(folder, private)?;
+        paths.iter_mut().for_each(|paths| paths.push(path.clone()));
+        new.temporary = Some(TempPath::try_from_path(path)?);
+        Ok((new, file))
+    }
+
+    /// Gives `file`, which is whole and synced, the target's name. Returns whether that took a link,
+    /// after which the file must be synced again.
+    fn take_name(&mut self, file: &File) -> io::Result<bool> {
+        let mut paths = tracked();
+        let temporary = match self.untrack(&mut paths) {
+            Some(temporary) => temporary,
+            None => match linux::link(file, &self.target) {
+                // A link replaces nothing, so the file needs a temporary name after all.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists && self.overwrite => {
+                    link_beside(file, &self.target)?
+                }
+                linked => return linked.map(|()| true),
+            },
+        };
+        match self.overwrite {
+            true => os::rename_over(temporary, &self.target),
+            false => os::rename_unless_taken(temporary, &self.target),
+        }?;
+        // Under its real name, the lock would keep readers out.
+        drop(os::unlock(file));
+        Ok(false)
+    }
+
+    fn untrack(&mut self, paths: &mut Tracked) -> Option<TempPath> {
+        let temporary = self.temporary.take()?;
+        paths.iter_mut().for_each(|paths| paths.retain(|path| *path != *temporary));
+        Some(temporary)
     }
 }
 
-impl Drop for Temporary {
+impl Drop for Unfinished {
     fn drop(&mut self) {
         if self.owner == std::process::id() {
-            drop(self.settle(TempPath::close));
+            let mut paths = tracked();
+            drop(self.untrack(&mut paths));
         } else {
             std::mem::forget(self.temporary.take());
         }
     }
 }
 
+/// Gives a nameless file a temporary name, as a run's lock, and makes that last.
+fn link_beside(file: &File, target: &Path) -> io::Result<TempPath> {
+    drop(os::try_lock(file, true));
+    let mut name = claim::usual_name(target);
+    if linux::link(file, &name).is_err() {
+        name = claim::random_name(directory_of(target))?;
+        linux::link(file, &name)?;
+    }
+    let temporary = TempPath::try_from_path(name)?;
+    sync_all(file).map(|()| temporary)
+}
+
 /// A file being written. It takes its name at [`finish`](Self::finish), and leaves no trace if dropped
 /// before. A device or a FIFO is written directly instead.
 pub struct AtomicFile {
-    file: File,
-    unfinished: Option<Temporary>,
+    output: Output,
+    unfinished: Option<Unfinished>,
 }
 
 impl AtomicFile {
@@ -106,24 +162,29 @@ impl AtomicFile {
         }
 
         let target = resolve(path).map_err(noting_url(path))?;
-        let create = |path: &Path| os::create_new(path, private || existing.is_some());
-        let mut paths = tracked();
-        let (file, temporary) = tempfile::Builder::new()
-            .prefix(".bestiary-")
-            .suffix(".tmp")
-            .make_in(directory_of(&target), create)?
-            .into_parts();
+        let (unfinished, file) =
+            Unfinished::create(target, private || existing.is_some(), overwrite)?;
         if existing.is_some() {
-            os::inherit(&file, &target, private)?;
+            os::inherit(&file, &unfinished.target, private)?;
         }
-        paths.iter_mut().for_each(|paths| paths.push(temporary.to_path_buf()));
-        let (temporary, owner) = (Some(temporary), std::process::id());
-        Ok(Self { file, unfinished: Some(Temporary { temporary, target, overwrite, owner }) })
+        Ok(Self { output: Output::new_file(file), unfinished: Some(unfinished) })
     }
 
     /// Writes straight to something that is already open.
     pub fn direct(file: File) -> Self {
-        Self { file, unfinished: None }
+        Self { output: Output::stream(file), unfinished: None }
+    }
+
+    /// Keeps to the threads that a job may use.
+    pub fn with_threads(mut self, threads: usize) -> Self {
+        self.output.limit_threads(threads);
+        self
+    }
+
+    /// A writer that can be given away while this stays, and that is used instead of it. It must be
+    /// flushed before [`finish`](Self::finish).
+    pub fn writer(&self) -> Output {
+        self.output.twin()
     }
 
     /// Whether nothing can be seen of the output before it is finished.
@@ -136,34 +197,26 @@ impl AtomicFile {
         if let (Some(a), Some(b)) = (&self.unfinished, &other.unfinished) {
             return os::is_same_name(&a.target, &b.target);
         }
-        let both = Status::of(&self.file).ok().zip(Status::of(&other.file).ok());
+        let both = Status::of(self.file()).ok().zip(Status::of(other.file()).ok());
         both.is_some_and(|(a, b)| a.is_same_file(&b) && a.kind != FileKind::Device)
     }
 
     /// What is being written to.
     pub fn file(&self) -> &File {
-        &self.file
+        self.output.file()
     }
 
     /// Syncs the file and gives it its name.
-    pub fn finish(self) -> io::Result<()> {
-        let Some(mut unfinished) = self.unfinished else {
-            return if Status::of(&self.file)?.kind == FileKind::Disk {
-                sync_all(&self.file)
-            } else {
-                Ok(())
-            };
+    pub fn finish(mut self) -> io::Result<()> {
+        self.output.flush()?;
+        let file = self.output.file();
+        let Some(unfinished) = &mut self.unfinished else {
+            return if Status::of(file)?.kind == FileKind::Disk { sync_all(file) } else { Ok(()) };
         };
-        sync_all(&self.file)?;
-        let (target, overwrite) = (unfinished.target.clone(), unfinished.overwrite);
-        unfinished.settle(|path| {
-            if overwrite {
-                os::rename_over(path, &target)
-            } else {
-                os::rename_unless_taken(path, &target)
-            }
-        })?;
-        sync_directory(directory_of(&target)).map_err(|error| {
+        sync_all(file)?;
+        // Btrfs does not record a sync of a file that has no name.
+        let synced = if unfinished.take_name(file)? { sync_all(file) } else { Ok(()) };
+        synced.and_then(|()| sync_directory(directory_of(&unfinished.target))).map_err(|error| {
             let message =
                 format!("the new file is in place, but a power cut may undo that: {error}");
             io::Error::new(error.kind(), message)
@@ -173,10 +226,10 @@ impl AtomicFile {
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        self.output.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        self.output.flush()
     }
 }

@@ -4,10 +4,13 @@
 
 mod atomic;
 pub(crate) mod claim;
+#[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
+mod linux;
 pub(crate) mod names;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
+mod output;
 mod status;
 
 use std::fs::File;
@@ -15,6 +18,8 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 pub use self::atomic::{AtomicFile, abandon_atomic_files, track_atomic_files};
+pub use self::linux::widen_pipe;
+pub(crate) use self::linux::{create_nameless, link, most_nameless_files, set_nameless_mode};
 #[cfg(windows)]
 pub use self::os::at_console_event;
 pub(crate) use self::os::tree;
@@ -28,6 +33,7 @@ pub(crate) use self::os::{
     is_held_for_replacement, match_access, open_to_read_and_sync, read_exact_at, try_lock, unlock,
     write_all_at,
 };
+pub use self::output::Output;
 pub use self::status::{FileKind, Status};
 
 pub(crate) fn directory_of(path: &Path) -> &Path {
@@ -80,6 +86,11 @@ pub fn sync_directory(directory: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(()),
         result => result,
     }
+}
+
+/// Opens a file or a pipe that is to be read to its end.
+pub fn open_input(path: &Path) -> io::Result<File> {
+    File::open(path).inspect(widen_pipe)
 }
 
 /// Says so if a file was not found because its name is a URL.

@@ -46,7 +46,8 @@ impl Args {
     pub fn run(self) -> Outcome {
         let protected = self.credentials.files();
         let mut input = Input::open(self.input.as_deref())?.apart_from(&protected)?;
-        let mut output = self.output.create(Content::Secret, Some(&input), &protected)?;
+        let output = self.output.create(Content::Secret, Some(&input), &protected)?;
+        let mut output = output.with_threads(self.threads.threads);
         if input.seekable().is_none() {
             if self.salvage {
                 return Err(Failure::usage("--salvage needs a file, not a pipe"));

@@ -33,7 +33,8 @@ impl Args {
     pub fn run(self) -> Outcome {
         let protected = self.credentials.files();
         let input = Input::open(self.input.as_deref())?.apart_from(&protected)?;
-        let mut output = self.output.create(Content::Ciphertext, Some(&input), &protected)?;
+        let output = self.output.create(Content::Ciphertext, Some(&input), &protected)?;
+        let mut output = output.with_threads(self.threads.threads);
         let options =
             self.threads.apply(self.suite.apply(self.credentials.options(Purpose::Encrypt)?));
         let progress = Progress::new(input.len(), input.is_terminal());

@@ -59,7 +59,8 @@ impl Args {
             options = options.header(open(path)?.1);
         }
         let protected = Vec::from_iter(self.secrets.files().chain(self.header.as_deref()));
-        let mut output = self.output.create(Content::Secret, Some(&input), &protected)?;
+        let output = self.output.create(Content::Secret, Some(&input), &protected)?;
+        let mut output = output.with_threads(self.threads.threads);
         options = self.secrets.apply(options)?;
 
         // Whatever can be refused without the passphrase is refused before that is asked for.

@@ -81,13 +81,47 @@ fn a_signal_leaves_nothing() {
     for which in [Signal::INT, Signal::TERM] {
         let folder = Folder::with(b"kept");
         let mut child = folder.spawn("encrypt -k k --force -o p");
-        child.stdin.as_ref().unwrap().write_all(&pattern(9 * DATA)).unwrap();
-        wait_until(|| folder.names().contains(".tmp"));
+        // More than the pipe holds, so the output has been begun when this returns.
+        child.stdin.as_ref().unwrap().write_all(&pattern(40 * DATA)).unwrap();
         signal(&child, which);
         // This closes the pipe too, as when Ctrl-C ends the program that feeds it.
         assert_eq!(child.wait().unwrap().signal(), Some(which.as_raw()));
         assert_eq!((&*folder.names(), &*folder.read("p")), ("c k p", &b"kept"[..]));
     }
+}
+
+#[test]
+fn a_killed_command_leaves_no_plaintext_that_outlasts_the_next() {
+    let folder = Folder::with(&pattern(80 * DATA));
+    let mut child = folder.spawn("decrypt -k k --force -o p");
+    child.stdin.as_ref().unwrap().write_all(&folder.read("c")[..70 * DATA]).unwrap();
+    // A run that is alive keeps its file.
+    let during = folder.names();
+    folder.run("decrypt -k k --force -o p c").ok();
+    assert_eq!(folder.names(), during);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let names = folder.names();
+    let left = Vec::from_iter(names.split(' ').filter(|name| name.starts_with('.')));
+    assert!(left.is_empty() || !cfg!(target_os = "linux"), "{names}");
+    assert!(left.iter().all(|name| folder.mode(name) == 0o600));
+    folder.run("decrypt -k k -o other c").ok();
+    assert_eq!(folder.names(), "c k other p");
+}
+
+#[test]
+fn a_long_output_is_whole_on_any_number_of_threads() {
+    let plaintext = pattern(270 * DATA + 5);
+    let folder = Folder::with(&plaintext);
+    for threads in [1, 3] {
+        folder.run(&format!("decrypt -k k --threads {threads} --force -o back c")).ok();
+        assert!(folder.read("back") == plaintext);
+    }
+    // The limit falls within a block that another thread writes.
+    folder
+        .shell("ulimit -f 20001; bestiary decrypt -k k --threads 3 -o cut c")
+        .says(1, "cannot write");
+    assert_eq!(folder.names(), "back c k p");
 }
 
 #[test]

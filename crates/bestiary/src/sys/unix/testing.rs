@@ -33,7 +33,10 @@ fn an_output_is_synced_before_it_has_its_name_and_its_folder_after() {
         Ok(())
     });
     output.write_all(b"x").and_then(|()| output.finish()).unwrap();
-    assert_eq!(*seen.borrow(), [(false, false), (true, true)]);
+    // A file that was linked is synced once more, under its name.
+    let is_linked = crate::sys::create_nameless(folder.path(), true).is_some();
+    let again = Vec::from_iter(is_linked.then_some((false, true)));
+    assert_eq!(*seen.borrow(), [&[(false, false)], &again[..], &[(true, true)]].concat());
 }
 
 #[test]

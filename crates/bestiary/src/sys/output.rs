@@ -1,0 +1,182 @@
+//! Writing a long output from front to back, at the speed of the disk or the pipe.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use bestiary_base::Sticky;
+use bestiary_base::buffer::Buffer;
+
+use super::{linux, os};
+use crate::work::pipeline::Background;
+
+/// A new file goes to the disk in blocks of this size, each at a multiple of it.
+const BLOCK: usize = 4 << 20;
+/// Direct I/O needs memory, offsets and lengths that are multiples of the disk's sector.
+const ALIGNMENT: usize = 4096;
+
+/// The writing end of an output. **What is written may not have reached the system before `flush`.**
+///
+/// A new file will be synced, so it keeps the disk busy from its first full block on. Where it can, it
+/// writes past the page cache, since filling that takes longer than the cipher does.
+pub struct Output {
+    file: Arc<File>,
+    /// Nothing for a stream, which is written as the bytes come.
+    written: Option<u64>,
+    may_use_threads: bool,
+    direct: Option<Direct>,
+    /// After a failure the file may have a hole, so nothing may follow.
+    failure: Sticky,
+}
+
+impl Output {
+    /// For a new, empty file.
+    pub(crate) fn new_file(file: File) -> Self {
+        Self::of(file, Some(0))
+    }
+
+    /// For anything that is open already.
+    pub(super) fn stream(file: File) -> Self {
+        linux::widen_pipe(&file);
+        Self::of(file, None)
+    }
+
+    fn of(file: File, written: Option<u64>) -> Self {
+        let (file, failure) = (Arc::new(file), Sticky::default());
+        Self { file, written, may_use_threads: true, direct: None, failure }
+    }
+
+    /// With a limit of 1, it starts no thread, and so writes through the page cache.
+    pub fn limit_threads(&mut self, threads: usize) {
+        self.may_use_threads = threads > 1;
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// A second writer for the same output, to be used instead of this one.
+    pub(super) fn twin(&self) -> Self {
+        Self { file: self.file.clone(), direct: None, failure: Sticky::default(), ..*self }
+    }
+
+    fn write_at(&mut self, bytes: &[u8], at: u64) -> io::Result<usize> {
+        let within = (at % BLOCK as u64) as usize;
+        let bytes = &bytes[..bytes.len().min(BLOCK - within)];
+        if within == 0 && at > 0 && self.direct.is_none() {
+            linux::start_writing_back(&self.file, at - BLOCK as u64, BLOCK as u64);
+            if self.may_use_threads && linux::set_direct(&self.file, true).is_ok() {
+                self.direct = Some(Direct::new());
+            }
+        }
+        match &mut self.direct {
+            Some(direct) => {
+                direct.filling.bytes()[within..][..bytes.len()].copy_from_slice(bytes);
+                if within + bytes.len() == BLOCK {
+                    direct.submit(&self.file, at - within as u64)?;
+                }
+            }
+            None => os::write_all_at(&self.file, bytes, at)?,
+        }
+        self.written = Some(at + bytes.len() as u64);
+        Ok(bytes.len())
+    }
+
+    /// Waits for the blocks on their way, and writes the last, short one through the page cache.
+    fn drain(&mut self) -> io::Result<()> {
+        let Some((mut direct, end)) = self.direct.take().zip(self.written) else { return Ok(()) };
+        while direct.collect()?.is_some() {}
+        linux::set_direct(&self.file, false)?;
+        let rest = end % BLOCK as u64;
+        os::write_all_at(&self.file, &direct.filling.bytes()[..rest as usize], end - rest)
+    }
+
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
+        let result = self.failure.check().and_then(|()| Ok(work(self)?));
+        Ok(self.failure.note(result)?)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.written {
+            Some(at) => self.attempt(|output| output.write_at(bytes, at)),
+            None => (&*self.file).write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt(Self::drain)
+    }
+}
+
+/// Memory for one block.
+struct Block(Buffer);
+
+impl Block {
+    fn new() -> Self {
+        Self(Buffer::zeros(BLOCK + ALIGNMENT))
+    }
+
+    fn bytes(&mut self) -> &mut [u8] {
+        let start = self.0.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        &mut self.0[start..][..BLOCK]
+    }
+}
+
+/// A direct write waits for the disk, so other threads make them while the next block is filled.
+struct Direct {
+    filling: Block,
+    writing: Background<io::Result<Block>>,
+}
+
+impl Direct {
+    fn new() -> Self {
+        Self { filling: Block::new(), writing: Background::new(2) }
+    }
+
+    fn submit(&mut self, file: &Arc<File>, at: u64) -> io::Result<()> {
+        let spare = if self.writing.is_full() { self.collect()? } else { None };
+        let mut block = std::mem::replace(&mut self.filling, spare.unwrap_or_else(Block::new));
+        let file = file.clone();
+        Ok(self.writing.start(false, move || {
+            match os::write_all_at(&file, block.bytes(), at) {
+                // Some file systems take the flag, and then refuse the write.
+                Err(error) if os::is_unsupported(&error) => {
+                    linux::set_direct(&file, false)?;
+                    os::write_all_at(&file, block.bytes(), at)
+                }
+                written => written,
+            }
+            .map(|()| block)
+        })?)
+    }
+
+    fn collect(&mut self) -> io::Result<Option<Block>> {
+        self.writing.collect().transpose()
+    }
+}
+
+#[test]
+fn every_byte_arrives_however_it_is_split_and_flushed() {
+    let bytes = bestiary_testkit::pattern(6 * BLOCK + 77);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out");
+    for (threads, piece, len) in [
+        (2, 65573, bytes.len()),
+        (2, BLOCK + 1, 2 * BLOCK),
+        (2, BLOCK, BLOCK),
+        (1, 3 * BLOCK, bytes.len()),
+    ] {
+        let mut output = Output::new_file(File::create(&path).unwrap());
+        output.limit_threads(threads);
+        for (i, piece) in bytes[..len].chunks(piece).enumerate() {
+            output.write_all(piece).unwrap();
+            if i == 100 {
+                output.flush().unwrap();
+            }
+        }
+        output.flush().unwrap();
+        assert!(std::fs::read(&path).unwrap() == bytes[..len], "{threads} {piece}");
+    }
+}
