@@ -4,6 +4,7 @@ pip install '.[fsspec]' oxifish pandas pyarrow && python python/bench/run.py [--
 """
 
 import functools
+import gzip
 import importlib.metadata
 import json
 import os
@@ -11,6 +12,7 @@ import platform
 import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +24,7 @@ import fsspec
 import numpy
 import oxifish
 import pandas
-from bestiary import twofish
+from bestiary import raw, twofish
 from fsspec.implementations.memory import MemoryFileSystem
 
 KEY, IV = os.urandom(32), os.urandom(16)
@@ -83,6 +85,58 @@ def against_rust() -> Iterator[Row]:
         yield f"{name} on 1 MiB ÷ Rust", f"{python / rust:.2f}"
 
 
+def raw_calls() -> Iterator[Row]:
+    """`raw` also sets up the key at each call."""
+    data, gcm = os.urandom(MIB), bestiary.TwofishGCM(KEY)
+    sealed = gcm.encrypt(IV[:12], data)
+    pairs: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
+        "encrypt` in CTR": (
+            lambda: raw.encrypt("twofish-ctr", KEY, data, nonce=IV),
+            functools.partial(twofish.new(KEY, twofish.MODE_CTR).encrypt, data),
+        ),
+        "decrypt` in CBC": (
+            lambda: raw.decrypt("twofish-cbc", KEY, data, nonce=IV, padding="none"),
+            functools.partial(twofish.new(KEY, twofish.MODE_CBC, IV).decrypt, data),
+        ),
+        "decrypt` in GCM": (
+            lambda: raw.decrypt("twofish-gcm", KEY, sealed, nonce=IV[:12]),
+            lambda: gcm.decrypt(IV[:12], sealed),
+        ),
+    }
+    for name, pair in pairs.items():
+        ours, cipher = race(200, *pair)
+        yield f"`raw.{name}, on 1 MiB ÷ the cipher object", f"{cipher / ours:.2f}"
+
+
+def lines() -> Iterator[Row]:
+    text = [f"{n:08d} GET /item/{n * 7919 % 100_003} 200\n" for n in range(1_000_000)]
+    openers: dict[str, Callable[..., Any]] = {
+        "ours": functools.partial(bestiary.open, key=KEY),
+        "gzip": functools.partial(gzip.open, compresslevel=1),
+    }
+
+    def work(opener: Callable[..., Any], path: Path, mode: str, all_lines: list[Any]) -> None:
+        if mode[0] != "r":
+            path.unlink(missing_ok=True)
+        with opener(path, mode) as file:
+            if mode[0] != "r":
+                for line in all_lines:
+                    file.write(line)
+            elif sum(1 for _ in file) != len(all_lines):
+                sys.exit("lines are missing")
+
+    with tempfile.TemporaryDirectory() as folder:
+        for mode in "wt", "at", "rt", "wb", "ab", "rb":
+            given = text if "t" in mode else [line.encode() for line in text]
+            works = [
+                functools.partial(work, opener, Path(folder, name), mode, given)
+                for name, opener in openers.items()
+            ]
+            ours, theirs = race(5, *works)
+            what = f"A million lines in mode `{mode}` ({ours:.2f} s) ÷ `gzip.open` at level 1"
+            yield what, f"{theirs / ours:.2f}"
+
+
 def two_threads() -> Row:
     data, cipher = os.urandom(MIB), bestiary.TwofishGCM(KEY)
 
@@ -129,7 +183,7 @@ def main() -> None:
     peers = ", ".join(
         f"{n} {importlib.metadata.version(n)}" for n in ("oxifish", "pandas", "pyarrow")
     )
-    rows = [against_oxifish(), *against_rust(), two_threads(), one_column()]
+    rows = [against_oxifish(), *against_rust(), *raw_calls(), *lines(), two_threads(), one_column()]
     report = f"Python {platform.python_version()}, {peers}.\n\n"
     report += "| Ratio of speeds, and bytes | Measured |\n|---|--:|\n"
     report += "".join(f"| {what} | {figure} |\n" for what, figure in rows)

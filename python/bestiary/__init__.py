@@ -18,6 +18,7 @@ import importlib
 from types import ModuleType
 
 from . import _native, lab, parts, raw, twofish
+from ._base import EncryptedFile
 from ._ciphers import (
     Algorithm,
     Lengths,
@@ -42,7 +43,6 @@ from ._ciphers import (
 from ._credentials import Credentials
 from ._errors import AuthenticationError, BestiaryError, UntrustedError, WrongKeyError
 from ._extract import ContainerInfo, ContainerOptions, extract, extract_info
-from ._files import EncryptedFile, EncryptedTextFile
 from ._folders import FolderError, Summary, restore, sync
 from ._health import Info, Repair, Report, Slot, repair, salvage, verify
 from ._health import inspect as inspect
@@ -50,6 +50,7 @@ from ._keys import add_slots, generate_key, keygen, opened_slots, reencrypt, rem
 from ._open import open as open
 from ._pi import PiCipher, PiState
 from ._random import PhelixRng, TwofishRng
+from ._text import EncryptedTextFile
 from ._whole import decrypt, decrypt_file, encrypt, encrypt_file
 from .lab import trace
 

@@ -1,6 +1,7 @@
 """Changing a remote file, through a local copy of its ciphertext."""
 
 import contextlib
+import errno
 import os
 import shutil
 import tempfile
@@ -44,9 +45,25 @@ class _Original:
         self._fs.get_file(self.path, copy)
         self._check_unchanged()
 
-    def replace(self, copy: str) -> None:
+    def replace(self, copy: str, version: str) -> None:
+        """Uploads `copy`, which has this version id, unless someone else has changed the file."""
+        tag = self.seen.get("ETag") if self.seen and hasattr(self._fs, "call_s3") else None
+        try:
+            self._upload(copy, {"IfMatch": tag} if tag else {})
+        except OSError as error:
+            # S3 says only that a precondition failed.
+            self._check_unchanged()
+            if not tag or error.errno != errno.ENOSYS:
+                raise
+            # This store does not know the condition.
+            self._upload(copy, {})
+        found = self._identity()
+        # If another writer has come since, the next commit must not take their version for ours.
+        self.seen = found if found and found.get("version") == version else {"version": version}
+
+    def _upload(self, copy: str, condition: dict[str, Any]) -> None:
         overwrite = self.seen is not None or self._is_replaced_blindly
-        output = upload(self._fs, self.path, overwrite, **self._given)
+        output = upload(self._fs, self.path, overwrite, **self._given, **condition)
         try:
             with open(copy, "rb") as file:
                 shutil.copyfileobj(file, output, _PIECE)
@@ -54,7 +71,6 @@ class _Original:
             output.commit()
         finally:
             output.discard()
-        self.seen = self._identity()
 
 
 class _EditingCopy(Editing):
@@ -67,10 +83,11 @@ class _EditingCopy(Editing):
 
     def commit(self) -> None:
         with self._lock:
+            self._settle()
             self._check_whole()
             if self._unsaved:
                 version = self._file.commit()
-                self._original.replace(self._copy)
+                self._original.replace(self._copy, version)
                 self._version, self._unsaved = version, False
 
     # Nothing is durable until it has been uploaded.

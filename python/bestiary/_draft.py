@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import tempfile
 
 from . import _native
 from ._files import Editing
@@ -21,7 +20,7 @@ class Drafting(Editing):
         path: str,
         mode: str,
         settings: _native.Options,
-        draft: str,
+        draft: _native.Temporary,
         target: _native.AtomicFile,
         editor: _native.Editor,
     ) -> None:
@@ -53,7 +52,7 @@ class Drafting(Editing):
         if self._target is None:
             return
         try:
-            with open(self._draft, "rb") as draft:
+            with open(self._draft.path, "rb") as draft:
                 shutil.copyfileobj(draft, self._target, 8 << 20)
             self._target.commit()
         finally:
@@ -64,7 +63,8 @@ class Drafting(Editing):
         if (target := self._target) is not None:
             self._target = None
             target.discard()
-            os.unlink(self._draft)
+            os.unlink(self._draft.path)
+            self._draft.close()
 
 
 def open_draft(path: str, mode: str, settings: _native.Options) -> Drafting:
@@ -73,11 +73,12 @@ def open_draft(path: str, mode: str, settings: _native.Options) -> Drafting:
     with contextlib.ExitStack() as undo:
         target = _native.AtomicFile(path, False, mode == "w+b")
         undo.callback(target.discard)
-        folder = os.path.dirname(os.path.realpath(path))
-        handle, draft = tempfile.mkstemp(".tmp", ".bestiary-", folder)
-        undo.callback(os.unlink, draft)
-        with open(handle, "wb") as file:
+        draft = _native.Temporary(os.path.dirname(os.path.realpath(path)))
+        undo.callback(draft.close)
+        with open(draft.path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            undo.callback(os.unlink, draft.path)
             file.write(_native.encrypt(b"", settings))
-        opened = Drafting(path, mode, settings, draft, target, _native.Editor(draft, settings))
+        editor = _native.Editor(draft.path, settings)
+        opened = Drafting(path, mode, settings, draft, target, editor)
         undo.pop_all()
     return opened

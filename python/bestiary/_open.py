@@ -8,17 +8,11 @@ import time
 from typing import IO, Any, Literal, overload
 
 from . import _native
+from ._base import EncryptedFile
 from ._credentials import Credentials, options
 from ._draft import open_draft
-from ._files import (
-    Editing,
-    EncryptedFile,
-    EncryptedTextFile,
-    Reading,
-    Streaming,
-    Writing,
-    reader_in_memory,
-)
+from ._files import Editing, Reading, Streaming, Writing, reader_in_memory
+from ._text import EncryptedTextFile
 from ._types import StrPath, Unpack
 
 MODES = ("rb", "wb", "xb", "ab", "r+b", "w+b", "x+b", "a+b")
@@ -54,13 +48,12 @@ def _append(path: str, mode: str, settings: _native.Options) -> EncryptedFile:
     while True:
         if not os.path.exists(path):
             with contextlib.suppress(FileExistsError):
-                if (file := _append_to_new(path, mode, settings)) is not None:
-                    return file
+                _create_empty(path, settings)
         try:
             _wait_while_empty(path)
             return Editing(_native.Editor(path, settings), mode, path)
         except FileNotFoundError:
-            # Whoever made the file has discarded it, unless this is a link that leads nowhere.
+            # The file has just been rotated, unless this is a link that leads nowhere.
             if os.path.islink(path):
                 raise
 
@@ -73,33 +66,17 @@ def _wait_while_empty(path: str) -> None:
         time.sleep(0.01)
 
 
-def _append_to_new(path: str, mode: str, settings: _native.Options) -> EncryptedFile | None:
-    """Makes an empty file to append to, which goes again if nothing is ever committed."""
+def _create_empty(path: str, settings: _native.Options) -> None:
     data = _native.encrypt(b"", settings)
     # This fails if the credentials cannot open what they made: recipients alone, say. Once the file
     # had its name, it could not be removed for that, since someone else might have appended to it.
-    empty = reader_in_memory(data, settings).version
+    reader_in_memory(data, settings)
     output = _native.AtomicFile(path, False, False)
     try:
         output.write(data)
         output.commit()
     finally:
         output.discard()
-    where = os.path.abspath(path)
-
-    def remove() -> None:
-        # Another file may have taken the name.
-        with contextlib.suppress(FileNotFoundError):
-            if os.path.samestat(os.stat(where), made):
-                os.unlink(where)
-
-    try:
-        made = os.stat(path)
-        editor = _native.Editor(path, settings)
-    except FileNotFoundError:
-        return None
-    # Another writer may have got in first.
-    return Editing(editor, mode, path, remove if editor.version == empty else None)
 
 
 def open_object(file: Any, mode: str, settings: _native.Options) -> EncryptedFile:
@@ -188,7 +165,7 @@ def open(
 
     `mode` is `rb`, `wb`, `xb` or `ab`, perhaps with `+`; without the `b` it is text, in UTF-8
     unless `encoding` says otherwise. What is written becomes visible all at once, when the file is
-    closed. An exception inside `with` commits nothing.
+    closed, and in mode `a` at each `flush`. An exception inside `with` commits nothing more.
 
     `file` is a path, or for reading and writing anew a binary file object, which is left open.
     A path is locked while it is open: shared to read it, and exclusively to change it.

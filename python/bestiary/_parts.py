@@ -15,6 +15,7 @@ from typing import Any, Protocol
 
 from fsspec import AbstractFileSystem
 
+from . import _native
 from ._remote import is_local, naming_a_conflict, refuse_existing, upload
 
 # S3's limit.
@@ -111,11 +112,18 @@ class Folder:
     def __init__(self, fs: AbstractFileSystem, path: str, overwrite: bool, private: bool) -> None:
         self._fs, self._overwrite, self._private = fs, overwrite, private
         self._path = os.path.realpath(path) if is_local(fs) else path
-        self._folder = f"{fs._parent(self._path)}/.bestiary-{uuid.uuid4().hex}.parts"
-        if is_local(fs):
+        # The parts may be plaintext, so those of a client that was killed go at the next job.
+        self._temporary = _native.Temporary(os.path.dirname(self._path)) if is_local(fs) else None
+        if self._temporary:
+            self._folder = self._temporary.path
             os.mkdir(self._folder, 0o700)
         else:
+            self._folder = f"{fs._parent(self._path)}/.bestiary-{uuid.uuid4().hex}.parts"
             fs.makedirs(self._folder, exist_ok=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The folder is the client's alone to keep or remove."""
+        return vars(self) | {"_temporary": None}
 
     def put(self, index: int, data: bytes) -> str:
         name = f"{self._folder}/{index}-{uuid.uuid4().hex}"
@@ -141,10 +149,12 @@ class Folder:
 
     def clean(self) -> None:
         folder = self._folder
-        if is_local(self._fs):
+        if self._temporary:
             # Moved first, so that a worker that is still running cannot add to it.
-            folder = f"{self._folder}.gone"
+            folder = f"{folder.removesuffix('.tmp')}-gone.tmp"
             os.rename(self._folder, folder)
         with contextlib.suppress(FileNotFoundError):
             self._fs.invalidate_cache(folder)
             self._fs.rm(folder, recursive=True)
+        if self._temporary:
+            self._temporary.close()

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _native
-from ._files import EncryptedFile, Writing
+from ._base import EncryptedFile
+from ._files import Writing
 from ._remote import Upload
 from ._types import Buffer
 
@@ -38,6 +39,8 @@ class Compressing(EncryptedFile):
     def __init__(self, file: EncryptedFile, compressor: Callable[..., Any]) -> None:
         super().__init__(file.mode, file.name)
         self._file, self._unsaved = file, True
+        # Half of a compressed stream is of no use, and would spoil whatever was appended after it.
+        self._syncs_at_flush = file._syncs_at_flush = False
         self._outer: Any = None
         try:
             self._outer = compressor(file, mode=file.mode[0].replace("x", "w"))
@@ -49,8 +52,9 @@ class Compressing(EncryptedFile):
         self._check_open()
         return True
 
-    def write(self, data: Buffer, /) -> int:
-        return self._write(self._outer.write, data)
+    def _put(self, data: Buffer) -> int:
+        written: int = self._outer.write(data)
+        return written
 
     def _save(self) -> None:
         self._outer.close()

@@ -1,13 +1,15 @@
 """One large object, encrypted, decrypted or verified across a `dask.distributed` cluster.
 
-**The workers and the scheduler receive the file key**, so the cluster must use TLS and be as
-trusted as the client. They get the storage options too, but never a key file, passphrase or
-identity. Each needs this package, and a way to both URLs.
+**The workers and the scheduler receive the file key**, so the cluster must be as trusted as the
+client, and use TLS unless it is all on this machine. They get the storage options too, but never a
+key file, passphrase or identity. Each needs this package, and a way to both URLs.
 """
 
 import contextlib
 import dataclasses
+import ipaddress
 import os
+import urllib.parse
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -99,6 +101,34 @@ class _Job:
 
     def open(self) -> _native.Reader:
         return self.file.open((self.source.size, self.source.read), self.settings())
+
+
+def _is_private(address: str) -> bool:
+    """Whether nobody on the network can read what is sent to one of Dask's addresses."""
+    url = urllib.parse.urlsplit(address if "://" in address else f"tcp://{address}")
+    # `gateway` is Dask Gateway's name for TLS through its proxy.
+    if url.scheme in ("tls", "wss", "gateway", "inproc") or url.hostname == "localhost":
+        return True
+    try:
+        return ipaddress.ip_address(url.hostname or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _checked(client: distributed.Client | None, allow_insecure: bool) -> distributed.Client:
+    """The client to use, unless the file key would cross a network in the clear."""
+    client = client or distributed.get_client()
+    if allow_insecure:
+        return client
+    # A scheduler that the client reaches on loopback may have workers elsewhere.
+    connection: Any = client.scheduler
+    for address in (connection.address, client.scheduler_info()["address"], *client.nthreads()):
+        if not _is_private(address):
+            raise ValueError(
+                f"the file key would go unencrypted to {address!r}: use a cluster under TLS or on "
+                "loopback, or if its network is safe, pass allow_insecure=True"
+            )
+    return client
 
 
 def _part_size(size: int, wanted: int) -> int:
@@ -205,6 +235,7 @@ def encrypt(
     target_options: dict[str, Any] | None = None,
     overwrite: bool = False,
     part_size: int = 4 * SEGMENT,
+    allow_insecure: bool = False,
     **credentials: Unpack[Credentials],
 ) -> str:
     """Encrypts one object into an ordinary bestiary file, and returns its version id.
@@ -213,8 +244,10 @@ def encrypt(
     target has `target_options`. `part_size` is rounded up to whole segments of 16 MiB, and a task
     needs about four times that in memory. The target appears only when the job has succeeded, and
     replaces another only with `overwrite`. If the source changes meanwhile, the job fails.
+
+    A cluster that is neither on loopback nor under TLS is refused without `allow_insecure`.
     """
-    client, source = client or distributed.get_client(), _Source(source_url, storage_options)
+    client, source = _checked(client, allow_insecure), _Source(source_url, storage_options)
     place = _Place(target_url, storage_options if target_options is None else target_options)
     file = _native.SharedFile.create(options(credentials, new=True, target=place.local_path))
     job = _Job(source, file, source.size, _part_size(source.size, part_size))
@@ -248,10 +281,11 @@ def decrypt(
     target_options: dict[str, Any] | None = None,
     overwrite: bool = False,
     part_size: int = 4 * SEGMENT,
+    allow_insecure: bool = False,
     **credentials: Unpack[Credentials],
 ) -> str:
     """The inverse of `encrypt`, with the same arguments. Returns the version id that was read."""
-    client = client or distributed.get_client()
+    client = _checked(client, allow_insecure)
     place = _Place(target_url, storage_options if target_options is None else target_options)
     job = _opened(
         source_url, storage_options, part_size, options(credentials, target=place.local_path)
@@ -272,13 +306,14 @@ def verify(
     client: distributed.Client | None = None,
     storage_options: dict[str, Any] | None = None,
     part_size: int = 4 * SEGMENT,
+    allow_insecure: bool = False,
     **credentials: Unpack[Credentials],
 ) -> str:
     """Checks every byte, and returns the version id.
 
     If there is damage, the `AuthenticationError` names its ranges of plaintext.
     """
-    client = client or distributed.get_client()
+    client = _checked(client, allow_insecure)
     job = _opened(url, storage_options, part_size, options(credentials))
     found = _run(client, _gaps, range(job.parts), job)
     _native.check_gaps([gap for gaps in found for gap in gaps])

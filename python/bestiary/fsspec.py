@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from typing import Any, cast
@@ -15,11 +16,12 @@ from fsspec.implementations.chained import ChainedFileSystem
 from fsspec.spec import _Cached
 from fsspec.utils import read_block
 
-from . import _native
+from . import _alien, _native
+from ._base import EncryptedFile
 from ._copy import open_copy
 from ._credentials import Credentials, is_same_file, options, settled
-from ._errors import AuthenticationError
-from ._files import EncryptedFile, Writing
+from ._errors import AuthenticationError, BestiaryError
+from ._files import Writing
 from ._open import as_text, binary_mode, open_path
 from ._remote import (
     Ranges,
@@ -43,6 +45,9 @@ _passphrase = functools.lru_cache(maxsize=16)(_native.Passphrase)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_passphrase.cache_clear)
 
+
+# What a local file may need beside it, after a crash or while it is being changed.
+_SIDE_FILES = (".bestiary-journal", ".bestiary-log")
 
 # Options that callers may give to any file system. Ours is synchronous, and keeps no listings.
 _STANDARD_OPTIONS = (
@@ -136,7 +141,8 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
         """As elsewhere in fsspec. It also takes credentials, in place of the file system's."""
         binary = binary_mode(mode)
         if binary == "rb":
-            return super().open(path, mode, block_size, cache_options, compression, **kwargs)
+            with _alien.call():
+                return super().open(path, mode, block_size, cache_options, compression, **kwargs)
         # fsspec's own wrappers would finish the file after an exception, or never finish it.
         text = {key: kwargs.pop(key) for key in ("encoding", "errors", "newline") if key in kwargs}
         compression = fsspec.core.get_compression(self._strip_protocol(path), compression)
@@ -230,8 +236,9 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
     def info(self, path: str, **kwargs: Any) -> dict[str, Any]:
         """Our files have the plaintext's `size`, a `stored_size` and a `version_id`, unverified."""
         path = self._strip_protocol(path)
-        forget(self.fs, path)
-        return self._describe(self.fs.info(path, **kwargs), kwargs.get("version_id"))
+        with _alien.call():
+            forget(self.fs, path)
+            return self._describe(self.fs.info(path, **kwargs), kwargs.get("version_id"))
 
     def ls(self, path: str, detail: bool = True, **kwargs: Any) -> list[Any]:
         entries = self.fs.ls(self._strip_protocol(path), detail=detail, **kwargs)
@@ -310,13 +317,57 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
             file.seek(wanted.start)
             return file.read(len(wanted))
 
+    def cp_file(self, path1: str, path2: str, **kwargs: Any) -> None:
+        """Copies the ciphertext. Changes in a local file's log go with it."""
+        source, target = self._strip_protocol(path1), self._strip_protocol(path2)
+        # The copy of a folder lists logs too, which are gone once their files have been copied.
+        if source.endswith(_SIDE_FILES) and not self.fs.exists(source):
+            return
+        left = self._side_files(source)
+        self.fs.cp_file(source, target, **kwargs)
+        for ending, side_file in left.items():
+            shutil.copyfile(side_file, self._local_file(target, source) + ending)
 
-def _delegate(name: str, paths: int) -> None:
-    """Leaves to the file system underneath a method whose first `paths` arguments are paths."""
+    def mv(self, path1: Any, path2: Any, *args: Any, **kwargs: Any) -> None:
+        """Moves the ciphertext. Changes in a local file's log go with it."""
+        source, target = self._strip_protocol(path1), self._strip_protocol(path2)
+        is_one_file = isinstance(source, str) and not os.path.islink(unwrapped(self.fs, source)[1])
+        left = self._side_files(source) if is_one_file else {}
+        self.fs.mv(source, target, *args, **kwargs)
+        for ending, side_file in left.items():
+            shutil.move(side_file, self._local_file(target, source) + ending)
+
+    def _local_file(self, target: str, source: str) -> str:
+        """Where `source` has gone, given that `target` may be a folder."""
+        path = unwrapped(self.fs, target)[1]
+        is_folder = os.path.isdir(path)
+        return os.path.realpath(os.path.join(path, os.path.basename(source)) if is_folder else path)
+
+    def _side_files(self, path: str) -> dict[str, str]:
+        """Has a local file take in its log and journal. Returns any that remain, by their endings.
+
+        They remain if the file cannot be written, or not with our credentials. While a writer has
+        them in use, this fails as reading does.
+        """
+        fs, path = unwrapped(self.fs, path)
+
+        def found() -> dict[str, str]:
+            names = {ending: os.path.realpath(path) + ending for ending in _SIDE_FILES}
+            return {ending: name for ending, name in names.items() if os.path.isfile(name)}
+
+        if not is_local(fs) or not os.path.isfile(path) or not found():
+            return {}
+        with contextlib.suppress(BestiaryError, ValueError):
+            _native.Reader.of_path(path, self._options({})).close()
+        return found()
+
+
+def _delegate(name: str) -> None:
+    """Leaves to the file system underneath a method whose first argument is a path."""
 
     def method(self: BestiaryFileSystem, *args: Any, **kwargs: Any) -> Any:
-        stripped = [self._strip_protocol(path) for path in args[:paths]]
-        return getattr(self.fs, name)(*stripped, *args[paths:], **kwargs)
+        stripped = [self._strip_protocol(path) for path in args[:1]]
+        return getattr(self.fs, name)(*stripped, *args[1:], **kwargs)
 
     method.__name__ = name
     setattr(BestiaryFileSystem, name, method)
@@ -334,6 +385,4 @@ for _name in (
     "created",
     "modified",
 ):
-    _delegate(_name, 1)
-for _name in ("cp_file", "mv"):
-    _delegate(_name, 2)
+    _delegate(_name)

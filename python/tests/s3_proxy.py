@@ -21,6 +21,8 @@ class Proxy(http.server.ThreadingHTTPServer):
         # The objects whose uploads began by naming a checksum algorithm.
         self.checksummed = set()
         self.before_completion = lambda: None
+        # Called before an object is replaced on a condition. It may return an error's code.
+        self.before_conditional = lambda: None
 
     def fault_in_completion(self, path, upload, body):
         held = self.uploads.get(upload, {})
@@ -76,6 +78,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if self.command == "GET" and upload:
             listing = proxy.listing(upload, int(query.get("part-number-marker", 0)))
             return self.answer(200, {}, listing.encode())
+        is_conditional = self.command in ("PUT", "POST") and "If-Match" in self.headers
+        if is_conditional and (fault := proxy.before_conditional()):
+            return self.refuse(501, fault)
         if url.query == "uploads" and "x-amz-checksum-algorithm" in self.headers:
             proxy.checksummed.add(url.path)
         if self.command == "POST" and upload:

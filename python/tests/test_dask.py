@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import bestiary
@@ -233,3 +235,44 @@ def test_parts_stay_within_s3s_limits(size):
     assert part % SEGMENT == 0
     assert 5 << 20 <= part < 5 << 30
     assert -(-size // part) <= 10_000
+
+
+@pytest.mark.parametrize(
+    ("worker", "is_refused"),
+    [
+        ("tcp://192.0.2.1:1", True),
+        ("ws://worker.example:1", True),
+        ("tls://192.0.2.1:1", False),
+        ("tcp://[::1]:1", False),
+    ],
+)
+def test_the_key_crosses_no_network_in_the_clear(client, monkeypatch, worker, is_refused):
+    # The address is only listed. Nothing connects to it.
+    monkeypatch.setattr(client, "nthreads", lambda: {worker: 1})
+    source, target = os.path.abspath("source"), os.path.abspath("target")
+    Path(source).write_bytes(bestiary.encrypt(b"x", key=KEY))
+    for call, *urls in [
+        ("encrypt", source, target),
+        ("decrypt", source, target),
+        ("verify", source),
+    ]:
+        if is_refused:
+            with pytest.raises(ValueError, match="allow_insecure"):
+                getattr(bestiary.dask, call)(*urls, key=KEY)
+            assert os.listdir() == ["source"]
+    assert bestiary.dask.verify(source, key=KEY, allow_insecure=is_refused)
+
+
+def test_the_parts_of_a_killed_client_go_at_the_next_job():
+    program = """
+import os, fsspec
+from bestiary import _parts
+target = _parts.start(fsspec.filesystem("file"), os.path.abspath("x"), False, True)
+target.put(0, b"plaintext")
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert len(os.listdir()) == 2
+    Path("source").write_bytes(b"x")
+    bestiary.dask.encrypt(os.path.abspath("source"), os.path.abspath("target"), key=KEY)
+    assert sorted(os.listdir()) == ["source", "target"]

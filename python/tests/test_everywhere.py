@@ -27,7 +27,7 @@ def test_a_file_is_written_changed_replaced_and_read():
 
 
 def test_what_is_discarded_leaves_nothing():
-    for mode in "wb", "ab":
+    for mode in "wb", "w+b":
         file = bestiary.open("x", mode, key=KEY)
         file.write(b"half")
         file.discard()

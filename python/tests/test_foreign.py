@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 import shutil
 from pathlib import Path
 
@@ -98,3 +99,43 @@ def test_padding_is_pycryptodome_s(style):
     for data in (b"\x80" * length for length in range(34)):
         assert twofish.pad(data, 16, style) == Padding.pad(data, 16, style)
         assert twofish.unpad(Padding.pad(data, 16, style), 16, style=style) == data
+
+
+@pytest.mark.parametrize("length", [0, 1, 16, 33, 48, (128 << 10) + 33, (3 << 20) + 5])
+def test_raw_gives_the_same_bytes_as_text_or_not(length):
+    """Text goes through the command's streams, and bytes are ciphered where they lie."""
+    data = random.Random(length).randbytes(length)
+    cases = [(each.name, {}) for each in bestiary.algorithms()]
+    cases += [
+        (f"twofish-{mode}", {"padding": padding})
+        for mode in ("ecb", "cbc")
+        for padding in ("pkcs7", "zero", "zero-strip", "iso7816")
+    ]
+    cases += [("twofish-cbc", {"short_block": each}) for each in ("cs3", "residual", "cfb8")]
+    cases += [("twofish-xts", {"sector_size": 512}), ("twofish-gcm", {"nonce_first": True})]
+    cases += [("twofish-cbc", {"nonce_first": True, "padding": "x923"})]
+    sizes = {each.name: each for each in bestiary.algorithms()}
+
+    def outcome(call, *arguments, **given):
+        try:
+            return call(*arguments, **given)
+        except (ValueError, bestiary.AuthenticationError) as error:
+            return type(error)
+
+    for name, given in cases:
+        if sizes[name].key_bytes is None or (length > 1 << 20 and name[-1] == "8"):
+            continue
+        key = bytes(range(sizes[name].key_bytes.usual))
+        if sizes[name].nonce_bytes:
+            given["nonce"] = bytes(range(sizes[name].nonce_bytes.usual))
+        sealed = outcome(raw.encrypt, name, key, data, **given)
+        text = outcome(raw.encrypt, name, key, data, encoding="hex", **given)
+        if not isinstance(sealed, bytes):
+            assert sealed == text, (name, given)
+            continue
+        assert sealed == bytes.fromhex(text.decode()), (name, given)
+        if given.get("nonce_first"):
+            del given["nonce"]
+        for cut in sealed, sealed[:-1]:
+            expected = outcome(raw.decrypt, name, key, cut.hex(), encoding="hex", **given)
+            assert outcome(raw.decrypt, name, key, cut, **given) == expected, (name, given)

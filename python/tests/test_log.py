@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 import bestiary
+import fsspec
 import pytest
-from helpers import KEY
+from helpers import KEY, flipped
 
 
 def content(name="f"):
@@ -89,3 +90,47 @@ def test_other_modes_refuse_both(old, mode):
         for method in (file.sync, file.rollback):
             with pytest.raises(io.UnsupportedOperation):
                 method()
+
+
+def crash_after(*lines):
+    program = f"""
+import os, bestiary
+file = bestiary.open("f", "a", key={KEY!r})
+for line in {lines!r}:
+    print(line, file=file, flush=True)
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_damaged_last_sync_gives_a_warning():
+    crash_after("one", "two")
+    log = Path("f.bestiary-log")
+    log.write_bytes(flipped(log.read_bytes(), 3 * 4096 + 100))
+    with pytest.warns(UserWarning, match="last change in its log"):
+        assert content() == b"one\n"
+
+
+@pytest.mark.parametrize("key", [KEY, bytes(range(1, 33))])
+@pytest.mark.parametrize(
+    ("method", "target", "result"),
+    [("cp", "g", "g"), ("mv", "g", "g"), ("cp", "d/", "d/f"), ("mv", "d", "d/f")],
+)
+def test_fsspec_takes_the_log_along(method, target, result, key):
+    crash_after("one", "two")
+    os.mkdir("d")
+    getattr(fsspec.filesystem("bestiary", key=key), method)("f", target)
+    assert content(result) == b"one\ntwo\n"
+    if method == "cp":
+        assert content() == b"one\ntwo\n"
+    assert not list(Path().rglob("*.bestiary-*"))
+
+
+def test_fsspec_copies_a_folder_with_a_log_in_it(monkeypatch):
+    os.mkdir("d")
+    os.mkdir("e")
+    with monkeypatch.context() as patch:
+        patch.chdir("d")
+        crash_after("one")
+    fsspec.filesystem("bestiary", key=KEY).cp("d/*", "e/")
+    assert (os.listdir("e"), content("e/f")) == (["f"], b"one\n")

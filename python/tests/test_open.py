@@ -99,7 +99,7 @@ def test_utf_16_has_one_byte_order_mark():
 
 def test_appending_to_a_missing_file():
     bestiary.open("x", "ab", key=KEY).discard()
-    assert os.listdir() == []
+    assert (os.listdir(), content()) == (["x"], b"")
     with bestiary.open("x", "ab", key=KEY) as file:
         file.write(b"kept")
         file.commit()
@@ -177,7 +177,9 @@ def test_only_a_clean_close_commits(mode):
     def fail():
         with bestiary.open("x", mode, key=KEY) as file:
             file.write(data)
-            file.flush()
+            # In mode `a` a flush is a sync, but nothing else may be.
+            file.seek(file.tell()) if mode[0] == "a" else file.flush()
+            file.write(data[:9])
             raise ZeroDivisionError
 
     def forget():

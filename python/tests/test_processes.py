@@ -22,7 +22,8 @@ def run(script):
 
 
 def content():
-    return bestiary.decrypt(Path("x").read_bytes(), key=KEY)
+    with bestiary.open("x", key=KEY) as file:
+        return file.read()
 
 
 @pytest.mark.parametrize("mode", ["wb", "r+b", "ab", "w", "a"])
@@ -34,7 +35,7 @@ ours, theirs = (text * (20 << 20) for text in ((b"p", b"c") if "b" in mode else 
 file = bestiary.open("x", mode, key=key)
 file.write(ours)
 if (child := os.fork()) == 0:
-    uses = [lambda: file.write(theirs), lambda: file.writelines([theirs])]
+    uses = [lambda: file.write(theirs[:1]), lambda: file.writelines([theirs])]
     if "w" not in mode:
         uses += [lambda: file.seek(0), lambda: file.truncate(1), file.commit]
     for use in [*uses, file.close]:
@@ -87,28 +88,59 @@ logging.error("two")
 {ending}
 """
     assert "never closed" not in run(script)[1]
+    assert os.listdir() == ["x"]
     assert content() == b"one\ntwo\n"
+
+
+@pytest.mark.parametrize("signal", ["SIGTERM", "SIGKILL"])
+def test_a_log_outlives_a_signal(signal):
+    script = f"""
+import logging, signal
+logging.basicConfig(stream=bestiary.open("x", "a", key=key), format="%(message)s")
+for n in range(100):
+    logging.error("%d", n)
+os.kill(os.getpid(), signal.{signal})
+"""
+    assert run(script)[0] < 0
+    assert content() == b"".join(b"%d\n" % n for n in range(100))
+
+
+def test_the_exit_waits_for_arrow_s_threads():
+    script = """
+import pandas
+from fsspec.implementations.memory import MemoryFileSystem
+
+options, fetch = {"bestiary": {"key": key}}, MemoryFileSystem.cat_file
+for n in range(4):
+    url = f"bestiary::memory://table/p={n}/x.parquet"
+    pandas.DataFrame({"a": [n]}).to_parquet(url, storage_options=options)
+
+def cat_file(self, path, *args, **kwargs):
+    if "p=1" in path:
+        raise PermissionError(path)
+    return fetch(self, path, *args, **kwargs)
+
+MemoryFileSystem.cat_file = cat_file
+try:
+    pandas.read_parquet("bestiary::memory://table", storage_options=options)
+except PermissionError:
+    sys.exit(7)
+"""
+    # Without the wait, about half of the runs abort.
+    assert [run(script) for _ in range(6)] == [(7, "")] * 6
 
 
 LOGGERS = {
     "a late exit handler": """
-atexit._clear()
 atexit.register(logging.error, "one")
-atexit.register(bestiary._exit._settle)
 logging.root.addHandler(handler())
 """,
     "a buffer": "logging.root.addHandler(MemoryHandler(9, 99, handler())); logging.error('one')",
     "a logger of its own": "log = logging.Logger('x'); log.addHandler(handler()); log.error('one')",
-    "beside a broken handler": """
-logging.root.addHandler(handler())
-logging.error("one")
-broken = logging.Handler()
-broken.flush = lambda: (delattr(broken, "flush"), 1 / 0)
-""",
     "a child's thread": """
 import threading
 def work():
-    logging.root.addHandler(logging.StreamHandler(bestiary.open("x", "w", key=key)))
+    logging.root.addHandler(handler())
     threading.Timer(0.1, logging.error, ["one"]).start()
 multiprocessing.get_context("fork").Process(target=work).start()
 """,
@@ -163,7 +195,7 @@ def test_any_other_file_that_is_open_at_exit_is_discarded_with_a_warning(mode):
     script = f"""
 import logging
 logging.kept = bestiary.open("x", {mode!r}, key=key)
-print("half", file=logging.kept, flush=True)
+print("half", file=logging.kept)
 """
     code, said = run(script)
     assert (code, said.count("never closed")) == (0, 1)

@@ -116,3 +116,24 @@ def test_dask_spares_an_object_that_appears_meanwhile(s3, monkeypatch):
             f"s3://{path}.plain", f"s3://{path}", key=KEY, storage_options=fs.fs.storage_options
         )
     assert fs.cat_file(path) == b"first"
+
+
+@pytest.mark.parametrize("length", [1, 11 << 20])
+def test_a_commit_loses_to_a_writer_who_comes_at_the_last_moment(s3_options, proxy, length):
+    s3, prefix = fsspec.filesystem("s3", **s3_options), f"s3://bucket/last-moment-{length}"
+    path, theirs = f"{prefix}/x", bestiary.encrypt(b"theirs", key=KEY)
+    s3.pipe_file(path, bestiary.encrypt(b"old", key=KEY))
+    proxy.before_conditional = lambda: s3.pipe_file(path, theirs) and None
+    options = {**proxy.options, "default_block_size": 5 << 20}
+    fs, _ = fsspec.core.url_to_fs(f"bestiary::{path}", bestiary={"key": KEY}, s3=options)
+    file = fs.open(path, "ab")
+    file.write(bytes(length))
+    with pytest.raises(OSError, match="was replaced"):
+        file.close()
+    assert s3.cat_file(path) == theirs
+
+    # A store that does not know the condition is still written to.
+    proxy.before_conditional = lambda: "NotImplemented"
+    with fs.open(path, "ab") as file:
+        file.write(b"!")
+    assert (fs.cat_file(path), proxy.refusals[-1]) == (b"theirs!", "NotImplemented")

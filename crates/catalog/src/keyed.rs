@@ -15,6 +15,12 @@ pub enum Keyed {
     Digest(Box<dyn Digest>),
 }
 
+/// One that encrypts.
+pub(crate) enum Cipher {
+    Plain(Box<dyn Starter>),
+    Aead(Box<dyn Aead>),
+}
+
 /// A keyed cipher without a tag.
 pub trait Starter: Send + Sync {
     /// Starts a message.

@@ -4,6 +4,8 @@
 
 mod encoding;
 pub mod identify;
+#[doc(hidden)]
+pub mod in_memory;
 pub mod keyed;
 mod keystreams;
 mod lengths;

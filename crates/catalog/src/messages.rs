@@ -9,7 +9,7 @@ use crate::keyed::{Aead, HELD_BACK, Message, Transform};
 
 /// Copies `input` to `output`, and passes it to `each` in pieces of `step` bytes while they are in
 /// cache. Returns the rest, copied too, which is at least two blocks if the input is.
-fn in_pieces<'a, E>(
+pub(crate) fn in_pieces<'a, E>(
     mut input: &[u8],
     mut output: &'a mut [u8],
     step: usize,

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use zeroize::Zeroizing;
 
 use crate::encoding;
-use crate::keyed::{Aead, HELD_BACK, Keyed, Message, Transform};
+use crate::keyed::{Aead, Cipher, HELD_BACK, Keyed, Message, Transform};
 use crate::{Algorithm, Padding, Parameters};
 use bestiary_base::buffer::{Buffer, read_fully};
 use bestiary_base::{Error, ErrorKind, Result};
@@ -18,7 +18,7 @@ pub const IN_MEMORY_LIMIT: usize = 1 << 30;
 const PIECE: usize = 1 << 20;
 
 /// How much to cipher at a time, for a cipher that takes multiples of `unit`.
-fn piece_len(p: &Parameters<'_>, unit: usize) -> usize {
+pub(crate) fn piece_len(p: &Parameters<'_>, unit: usize) -> usize {
     (PIECE.next_multiple_of(unit) * p.threads.clamp(1, 16)).min(32 << 20) / unit * unit
 }
 
@@ -87,8 +87,12 @@ pub(crate) fn message<'a>(p: &Parameters<'a>) -> Message<'a> {
 }
 
 /// What goes before the ciphertext.
-fn front<'a>(p: &Parameters<'a>) -> &'a [u8] {
+pub(crate) fn front<'a>(p: &Parameters<'a>) -> &'a [u8] {
     p.nonce.filter(|_| p.nonce_first).unwrap_or_default()
+}
+
+pub(crate) fn ends_in_nonce() -> Error {
+    Error::damaged("the ciphertext ends inside its nonce")
 }
 
 fn random(bytes: &mut [u8]) -> Result<()> {
@@ -169,6 +173,52 @@ impl Algorithm {
         self.nonce.filter(|_| p.nonce_first).map(|lengths| vec![0; lengths.usual])
     }
 
+    /// A random nonce, if one is to stand before the ciphertext and none was given.
+    pub(crate) fn drawn_nonce(&self, p: &Parameters<'_>) -> Result<Option<Vec<u8>>> {
+        match (self.front_nonce(p), p.nonce) {
+            (Some(room), Some(given)) if room.len() != given.len() => Err(Error::invalid(format!(
+                "a nonce before the ciphertext must have {} bytes, so that it can be found again",
+                room.len()
+            ))),
+            (Some(mut room), None) => random(&mut room).map(|()| Some(room)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Room for the nonce, if that is to be read from before the ciphertext.
+    pub(crate) fn nonce_to_read(&self, p: &Parameters<'_>) -> Result<Option<Vec<u8>>> {
+        let Some(room) = self.front_nonce(p) else { return Ok(None) };
+        if p.nonce.is_some() {
+            return Err(Error::invalid("the nonce is before the ciphertext, so give no other"));
+        }
+        // Bad parameters are refused before any input is read.
+        self.check(p).map(|()| Some(room))
+    }
+
+    pub(crate) fn keyed_to_encrypt(&self, p: &Parameters<'_>) -> Result<Cipher> {
+        match self.keyed(p)? {
+            _ if p.with_smn => Err(Error::invalid("to encrypt with an SMN, give the SMN itself")),
+            Keyed::Digest(_) => Err(self.cannot("is a digest, and does not encrypt")),
+            Keyed::Aead(aead) => Ok(Cipher::Aead(aead)),
+            Keyed::Plain(plain) => Ok(Cipher::Plain(plain)),
+        }
+    }
+
+    pub(crate) fn keyed_to_decrypt(&self, p: &Parameters<'_>) -> Result<Cipher> {
+        match self.keyed(p)? {
+            _ if p.smn.is_some() => {
+                Err(Error::invalid("the SMN comes out of decryption, and is not given to it"))
+            }
+            Keyed::Digest(_) => Err(self.cannot("is a digest, and does not decrypt")),
+            // Starting a message checks the nonce, so a bad one is refused before any input is read.
+            Keyed::Aead(aead) => {
+                drop(aead.sealer(message(p), None)?);
+                Ok(Cipher::Aead(aead))
+            }
+            Keyed::Plain(plain) => Ok(Cipher::Plain(plain)),
+        }
+    }
+
     /// Encrypts `input` in constant memory, SIV and CCM excepted. The output is any encrypted SMN, the
     /// ciphertext and any tag; SIV puts its tag first.
     pub fn encrypt(
@@ -177,20 +227,8 @@ impl Algorithm {
         mut input: impl Read,
         mut output: impl Write,
     ) -> Result<()> {
-        let (mut p, mut drawn) = (*p, self.front_nonce(p));
-        match (&mut drawn, p.nonce) {
-            (Some(room), Some(given)) if room.len() != given.len() => {
-                return Err(Error::invalid(format!(
-                    "a nonce before the ciphertext must have {} bytes, so that it can be found again",
-                    room.len()
-                )));
-            }
-            (Some(room), None) => {
-                random(room)?;
-                p.nonce = Some(room);
-            }
-            _ => {}
-        }
+        let drawn = self.drawn_nonce(p)?;
+        let p = Parameters { nonce: drawn.as_deref().or(p.nonce), ..*p };
         encoding::write(p.encoding, &mut output, |output| {
             self.encrypt_bytes(&p, &mut input, output)
         })?;
@@ -203,11 +241,9 @@ impl Algorithm {
         mut input: &mut dyn Read,
         mut output: &mut dyn Write,
     ) -> Result<()> {
-        match self.keyed(p)? {
-            _ if p.with_smn => Err(Error::invalid("to encrypt with an SMN, give the SMN itself")),
-            Keyed::Digest(_) => Err(self.cannot("is a digest, and does not encrypt")),
-            Keyed::Aead(aead) => seal(&*aead, p, &mut input, &mut output),
-            Keyed::Plain(keyed) => {
+        match self.keyed_to_encrypt(p)? {
+            Cipher::Aead(aead) => seal(&*aead, p, &mut input, &mut output),
+            Cipher::Plain(keyed) => {
                 let mut cipher = keyed.start(p.nonce, false)?;
                 output.write_all(front(p))?;
                 let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
@@ -229,16 +265,11 @@ impl Algorithm {
         mut output: impl Write,
     ) -> Result<Option<Zeroizing<Vec<u8>>>> {
         let mut input = encoding::read(p.encoding, &mut input);
-        let Some(mut nonce) = self.front_nonce(p) else {
+        let Some(mut nonce) = self.nonce_to_read(p)? else {
             return self.decrypt_bytes(p, &mut input, &mut output);
         };
-        if p.nonce.is_some() {
-            return Err(Error::invalid("the nonce is before the ciphertext, so give no other"));
-        }
-        // Bad parameters are refused before any input is read.
-        self.check(p)?;
         if read_fully(&mut input, &mut nonce)? < nonce.len() {
-            return Err(Error::damaged("the ciphertext ends inside its nonce"));
+            return Err(ends_in_nonce());
         }
         self.decrypt_bytes(&Parameters { nonce: Some(&nonce), ..*p }, &mut input, &mut output)
     }
@@ -250,24 +281,15 @@ impl Algorithm {
         mut output: &mut dyn Write,
     ) -> Result<Option<Zeroizing<Vec<u8>>>> {
         let mut smn = None;
-        match self.keyed(p)? {
-            _ if p.smn.is_some() => {
-                return Err(Error::invalid(
-                    "the SMN comes out of decryption, and is not given to it",
-                ));
-            }
-            Keyed::Digest(_) => return Err(self.cannot("is a digest, and does not decrypt")),
-            Keyed::Aead(aead) => {
-                // Starting a message checks the nonce, so a bad one is refused before any input is
-                // read.
-                aead.sealer(message(p), None)?;
+        match self.keyed_to_decrypt(p)? {
+            Cipher::Aead(aead) => {
                 let mut all = whole(&mut input, aead.tag_len() + aead.smn_len())?;
                 let parts = aead.split(&all, p.with_smn)?;
                 let body = &mut all[parts.body.clone()];
                 smn = parts.open(&*aead, message(p), body)?;
                 output.write_all(body)?;
             }
-            Keyed::Plain(keyed) => {
+            Cipher::Plain(keyed) => {
                 let mut cipher = keyed.start(p.nonce, true)?;
                 let mut last = stream(&mut *cipher, p, &mut input, &mut output)?;
                 output.write_all(decrypt_last(&mut *cipher, p, &mut last)?)?;

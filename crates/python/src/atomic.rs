@@ -1,9 +1,10 @@
-//! A local file that appears only when it is complete.
+//! A local file that appears only when it is complete, and temporary ones that outlast no crash.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
-use bestiary::sys;
+use bestiary::sys::{self, claim};
 use pyo3::prelude::*;
 
 use crate::calls::{Bytes, Outcome, about};
@@ -31,5 +32,31 @@ impl AtomicFile {
 
     fn discard(&self, py: Python<'_>) {
         py.detach(|| self.0.close());
+    }
+}
+
+/// A free name for a temporary file or folder. Whatever has that name once this is closed, or the process
+/// has died, is removed by the next to make one there.
+#[pyclass(frozen, module = "bestiary._native")]
+pub struct Temporary {
+    claim: Open<claim::Claim>,
+    #[pyo3(get)]
+    path: OsString,
+}
+
+#[pymethods]
+impl Temporary {
+    #[new]
+    fn new(py: Python<'_>, folder: PathBuf) -> Outcome<Self> {
+        let take = || {
+            claim::sweep(&folder);
+            claim::Claim::take(&folder)
+        };
+        let claim = about(&folder, py.detach(take))?;
+        Ok(Self { path: folder.join(claim.temporary_name(0)).into(), claim: Open::writer(claim) })
+    }
+
+    fn close(&self) {
+        self.claim.close();
     }
 }

@@ -30,7 +30,7 @@ mod _native {
 
     #[pymodule_export]
     use super::{
-        atomic::AtomicFile,
+        atomic::{AtomicFile, Temporary},
         bare::{
             PyState, ScreamRound, SimplifiedTwofish, phelix_block, phelix_h, pi_permute, pi_star,
             twofish_h, twofish_q0, twofish_q1,

@@ -5,12 +5,16 @@ use std::io::{self, Read};
 use bestiary::catalog;
 use bestiary_base::buffer::Buffer;
 use bestiary_catalog::identify::{self, Given, Iv, Reading};
+use bestiary_catalog::in_memory::{self, Fill};
 use bestiary_catalog::{Encoding, Named};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::calls::{Bytes, Outcome, Signals, abandonable, warn};
+use crate::calls::{Bytes, Outcome, Raised, Signals, abandonable, sized, warn};
 use crate::parameters::Keywords;
+
+/// A shorter message is done before another thread would have begun.
+const WORTH_THREADS: usize = 1 << 20;
 
 /// Bytes that look for Ctrl-C as they are read.
 struct Interruptible<'a>(&'a [u8], Signals);
@@ -33,14 +37,31 @@ pub fn raw<'py>(
     keywords: Option<&Bound<'_, PyDict>>,
 ) -> Outcome<Bound<'py, PyBytes>> {
     let (algorithm, keywords) = (catalog::find(name)?, Keywords::read(Some(key), keywords)?);
-    let (p, input, mut output) =
-        (keywords.parameters(), Interruptible(&data, Signals::new()), Buffer::default());
+    let mut p = keywords.parameters();
+    if p.threads == 0 && data.len() >= WORTH_THREADS {
+        p.threads = bestiary::Options::new().thread_limit();
+    }
     if decrypt
         && p.encoding.is_none()
         && let Some(name) = Encoding::guess(&data).map(Named::name)
     {
         warn(py, &format!("the ciphertext looks like text; try encoding={name:?}"));
     }
+    if p.encoding.is_none() {
+        let into_bytes = |len, fill: Fill<'_>| {
+            let mut signals = Signals::new();
+            let mut proceed = move || Ok(signals.check().map_err(io::Error::other)?);
+            let fill = |output: &mut [u8]| {
+                Ok(sized(py, len, || fill(output, &mut proceed)).map_err(Raised::from)?)
+            };
+            Ok(PyBytes::new_with(py, len, fill).map_err(io::Error::other)?)
+        };
+        return Ok(match decrypt {
+            true => in_memory::decrypt(algorithm, &p, &data, into_bytes),
+            false => in_memory::encrypt(algorithm, &p, &data, into_bytes),
+        }?);
+    }
+    let (input, mut output) = (Interruptible(&data, Signals::new()), Buffer::default());
     py.detach(|| match decrypt {
         true => algorithm.decrypt(&p, input, &mut output).map(drop),
         false => algorithm.encrypt(&p, input, &mut output),

@@ -60,17 +60,19 @@ pub(super) fn create_locked(folder: &Path, private: bool) -> io::Result<(PathBuf
 }
 
 /// The sign that a run with many temporary files is in progress.
-pub(crate) struct Claim {
+pub struct Claim {
     path: PathBuf,
     _locked: File,
 }
 
 impl Claim {
-    pub(crate) fn take(top: &Path) -> io::Result<Self> {
+    /// Starts a run whose temporary files are in `top`, or anywhere under it.
+    pub fn take(top: &Path) -> io::Result<Self> {
         create_locked(top, true).map(|(path, file)| Self { path, _locked: file })
     }
 
-    pub(crate) fn temporary_name(&self, number: u64) -> String {
+    /// A name for one of its files or folders.
+    pub fn temporary_name(&self, number: u64) -> String {
         format!("{}-{number}.tmp", self.path.file_stem().unwrap_or_default().display())
     }
 }
@@ -81,12 +83,10 @@ impl Drop for Claim {
     }
 }
 
-/// Removes `path` if it is a temporary file whose run has ended.
+/// Removes `path` if it is a temporary file or folder whose run has ended.
 pub(crate) fn remove_if_left_over(path: &Path) {
     let Some(id) = path.file_name().and_then(run_of) else { return };
-    if path.symlink_metadata().is_err() {
-        return;
-    }
+    let Ok(found) = path.symlink_metadata() else { return };
     // That run's target may have begun above ours.
     let mut locks = directory_of(path).ancestors().map(|top| top.join(lock_name(id)));
     let _held = match locks.find(|path| path.symlink_metadata().is_ok()) {
@@ -96,11 +96,11 @@ pub(crate) fn remove_if_left_over(path: &Path) {
         },
         None => None,
     };
-    drop(tree::remove_name(path));
+    drop(if found.is_dir() { fs::remove_dir_all(path) } else { tree::remove_name(path) });
 }
 
 /// Removes from `folder` whatever runs that have ended left there.
-pub(crate) fn sweep(folder: &Path) {
+pub fn sweep(folder: &Path) {
     // Otherwise, filling a folder with files would take time that grows with the square of their number.
     thread_local!(static LAST_LARGE: RefCell<PathBuf> = RefCell::default());
     if LAST_LARGE.with_borrow(|last| last == folder) {

@@ -3,7 +3,7 @@
 //! The front ends use what is `pub` here. It may change in any version.
 
 mod atomic;
-pub(crate) mod claim;
+pub mod claim;
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod linux;
 pub(crate) mod names;
