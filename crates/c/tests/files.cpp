@@ -66,6 +66,34 @@ static void files() {
     bestiary_options_free(other);
 }
 
+static void copy(const std::string &from, const char *to) {
+    std::ofstream(to, std::ios::binary) << std::ifstream(from, std::ios::binary).rdbuf();
+}
+
+static void trust_and_warnings(const std::string &kit) {
+    bestiary_options *options = bestiary_options_new();
+    bestiary_file *file;
+    copy(kit + "/v1-x25519.bst", "unmarked");
+    IS(BESTIARY_OK, bestiary_options_set(options, "identity", (kit + "/x25519-identity").c_str()));
+    IS(BESTIARY_ERROR_UNTRUSTED, bestiary_file_open(&file, "unmarked", true, options));
+    IS(true, says("keys trust"));
+    IS(BESTIARY_OK, bestiary_trust_file("unmarked", options, nullptr));
+    IS(BESTIARY_OK, bestiary_file_open(&file, "unmarked", true, options));
+    bestiary_file_close(file);
+
+    std::string heard;
+    auto hear = [](void *heard, const char *message) { *static_cast<std::string *>(heard) += message; };
+    copy(kit + "/v1-log-torn.bst", "torn");
+    copy(kit + "/v1-log-torn.bst.bestiary-log", "torn.bestiary-log");
+    IS(BESTIARY_OK, bestiary_options_set(options, "key-file", (kit + "/key").c_str()));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_options_on_warning(options, nullptr, nullptr));
+    IS(BESTIARY_OK, bestiary_options_on_warning(options, hear, &heard));
+    IS(BESTIARY_OK, bestiary_file_open(&file, "torn", false, options));
+    IS(0u, heard.find("the last change in its log"));
+    bestiary_file_close(file);
+    bestiary_options_free(options);
+}
+
 static void errors() {
     bestiary_cipher *cipher;
     uint8_t data[64] = {0};
@@ -133,11 +161,12 @@ static void keeps_input(const char *name, const char *options, size_t nonce_len,
     bestiary_cipher_free(cipher);
 }
 
-int main() {
+int main(int, char **arguments) {
     keeps_input("twofish-xts", "sector-size=520", 16, 528, false);
     keeps_input("twofish-cbc", "padding=pkcs7", 16, 17, true);
     keeps_input("twofish-ccm", nullptr, 13, 65536, false);
     refusals();
     files();
+    trust_and_warnings(arguments[1]);
     errors();
 }

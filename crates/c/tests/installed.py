@@ -46,7 +46,7 @@ def main(folder, profile):
     assert run("./example") == "attack at dawn\n"
 
     run("c++", "-std=c++17", "-pedantic", *strict, HERE / "files.cpp", "-o", "files", *static)
-    run(*VALGRIND, "./files")
+    run(*VALGRIND, "./files", ROOT / "testdata/kit")
 
     run("cc", *strict, "-O1", HERE / "answers.c", "-o", "answers", *shared, "-ldl")
     files = [ROOT / f"testdata/vectors/{name}.jsonl" for name in FAMILIES]

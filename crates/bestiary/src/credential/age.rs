@@ -164,7 +164,7 @@ impl Identity {
             .expand(b"bestiary v1 writer's mark\0", &mut *key)
             .expect("HKDF can give 32 bytes");
         let mac = Hmac::<Sha256>::new_from_slice(&*key).expect("HMAC takes a key of any length");
-        mac.chain_update(file_id).chain_update(&**file_key).finalize().into_bytes().into()
+        mac.chain_update(file_id).chain_update(&file_key[..]).finalize().into_bytes().into()
     }
 
     /// The key inside a small age file, if that was made for this identity.

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use bestiary_base::Sticky;
 
@@ -57,7 +57,7 @@ enum Place {
     /// With the mode that it is to get once it has been renamed, if it is private until then.
     Named(Temporary, Option<u32>),
     /// With a free name, which it needs for a moment if it is to replace another file.
-    Nameless(Output, PathBuf),
+    Nameless(Arc<File>, PathBuf),
 }
 
 /// A finished file or link that is waiting for its name.
@@ -81,9 +81,9 @@ impl Draft {
                 temporary.rename(&self.target)?;
                 mode.map_or(Ok(()), |mode| tree::set_mode(&self.target, mode))?;
             }
-            Place::Nameless(output, spare) => {
+            Place::Nameless(file, spare) => {
                 // Btrfs does not record a sync of a file that has no name, unless it is one of the volume.
-                let file = output.file();
+                let file = &*file;
                 let sync = || if self.is_synced { sys::sync_all(file) } else { Ok(()) };
                 match sys::link(file, &self.target) {
                     Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
@@ -205,7 +205,7 @@ impl Batch {
         }
         let place = match temporary {
             Some(temporary) => Place::Named(temporary, is_plain.then_some(like.mode)),
-            None => Place::Nameless(output, path),
+            None => Place::Nameless(output.into_file(), path),
         };
         let (target, len) = (target.into(), like.len);
         Ok(Draft { place, target, len, is_synced: !can_wait, replaces_encrypted: false })

@@ -55,6 +55,10 @@ impl Output {
         &self.file
     }
 
+    pub(crate) fn into_file(self) -> Arc<File> {
+        self.file
+    }
+
     /// A second writer for the same output, to be used instead of this one.
     pub(super) fn twin(&self) -> Self {
         Self { file: self.file.clone(), direct: None, failure: Sticky::default(), ..*self }

@@ -53,6 +53,7 @@ impl<const DECRYPT: bool> Kernel for OneSet<'_, '_, '_, DECRYPT> {
         // A lane without a message repeats the first lane's work, and writes the same bytes again.
         let texts = texts.map(|text| Cell::from_mut(text).as_slice_of_cells());
         let texts = texts.map(|text| &if text.is_empty() { texts[0] } else { text }[..self.groups]);
+        #[expect(clippy::needless_range_loop, reason = "g is a place within every text")]
         for g in 0..self.groups {
             // Piece p of a vector serves lanes 4p to 4p + 3, and takes half a group from each in turn.
             let mut halves = [[V::splat::<8>(cpu, 0); 4]; 2];
