@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::Path;
 
 pub(crate) fn create_nameless(_folder: &Path, _private: bool) -> Option<File> {
@@ -23,6 +24,8 @@ pub(crate) fn most_nameless_files() -> usize {
 pub(crate) fn set_direct(_file: &File, _is_direct: bool) -> io::Result<()> {
     Err(ErrorKind::Unsupported.into())
 }
+
+pub(crate) fn reserve(_file: &File, _range: Range<u64>) {}
 
 pub(crate) fn start_writing_back(_file: &File, _offset: u64, _len: u64) {}
 

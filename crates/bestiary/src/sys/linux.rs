@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io;
 use std::num::NonZero;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Advice, AtFlags, CWD, Mode, OFlags};
+use rustix::fs::{Advice, AtFlags, CWD, FallocateFlags, Mode, OFlags};
 use rustix::process::{Resource, getrlimit};
 
 use super::os::{status_at, status_of};
@@ -35,9 +36,10 @@ pub(crate) fn set_nameless_mode(file: &File, mode: u32) -> io::Result<()> {
     Ok(rustix::fs::fchmod(file, Mode::from_raw_mode(mode))?)
 }
 
-/// How many nameless files may be held at once, which leaves the program most of its descriptors.
+/// How many nameless files may be held at once, which leaves the program most of its descriptors. More than
+/// 256 cost more, in the growth of the kernel's table, than they save in syncs.
 pub(crate) fn most_nameless_files() -> usize {
-    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| (limit / 4) as usize)
+    getrlimit(Resource::Nofile).current.map_or(256, |limit| (limit / 4).min(256) as usize)
 }
 
 /// Has writes go past the page cache, or through it again.
@@ -45,6 +47,25 @@ pub(crate) fn set_direct(file: &File, is_direct: bool) -> io::Result<()> {
     let mut flags = rustix::fs::fcntl_getfl(file)?;
     flags.set(OFlags::DIRECT, is_direct);
     Ok(rustix::fs::fcntl_setfl(file, flags)?)
+}
+
+/// Extends a file over `range`, if that can be done at once. Direct writes that extend a file must take
+/// turns, and those within it need not. A failure is left for the writes to meet.
+pub(crate) fn reserve(file: &File, range: Range<u64>) {
+    // Ext4 and XFS. Others may write zeros for this, or stop compressing the file.
+    const QUICK: [u32; 2] = [0xef53, 0x5846_5342];
+    // Passing the limit on a file's size raises a signal, which may end the process.
+    let is_allowed = getrlimit(Resource::Fsize).current.is_none_or(|most| range.end <= most);
+    if is_allowed
+        && rustix::fs::fstatfs(file).is_ok_and(|found| QUICK.contains(&(found.f_type as u32)))
+    {
+        _ = rustix::fs::fallocate(
+            file,
+            FallocateFlags::empty(),
+            range.start,
+            range.end - range.start,
+        );
+    }
 }
 
 /// Has the system begin to write these bytes to the disk. That is what this advice does to dirty pages.

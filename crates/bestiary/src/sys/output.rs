@@ -10,14 +10,21 @@ use bestiary_base::buffer::Buffer;
 use super::{linux, os};
 use crate::work::pipeline::Background;
 
-/// A new file goes to the disk in blocks of this size, each at a multiple of it.
-const BLOCK: usize = 4 << 20;
+/// A new file goes to the disk in blocks of this size, each at a multiple of it. Larger ones would
+/// fall out of the processor's cache.
+const BLOCK: usize = 1 << 20;
+/// So much goes through the page cache first, since a short file is likely to be read again soon.
+const CACHED: u64 = 4 << 20;
+/// The most blocks that are on their way to the disk, less one.
+const WRITERS: usize = 6;
+/// The most room that is reserved ahead of the writes.
+const AHEAD: u64 = 64 << 20;
 /// Direct I/O needs memory, offsets and lengths that are multiples of the disk's sector.
 const ALIGNMENT: usize = 4096;
 
 /// The writing end of an output. **What is written may not have reached the system before `flush`.**
 ///
-/// A new file will be synced, so it keeps the disk busy from its first full block on. Where it can, it
+/// A new file will be synced, so it keeps the disk busy from early on. Where it can, it
 /// writes past the page cache, since filling that takes longer than the cipher does.
 pub struct Output {
     file: Arc<File>,
@@ -67,8 +74,8 @@ impl Output {
     fn write_at(&mut self, bytes: &[u8], at: u64) -> io::Result<usize> {
         let within = (at % BLOCK as u64) as usize;
         let bytes = &bytes[..bytes.len().min(BLOCK - within)];
-        if within == 0 && at > 0 && self.direct.is_none() {
-            linux::start_writing_back(&self.file, at - BLOCK as u64, BLOCK as u64);
+        if within == 0 && at >= CACHED && self.direct.is_none() {
+            linux::start_writing_back(&self.file, at - CACHED, CACHED);
             if self.may_use_threads && linux::set_direct(&self.file, true).is_ok() {
                 self.direct = Some(Direct::new());
             }
@@ -91,6 +98,9 @@ impl Output {
         let Some((mut direct, end)) = self.direct.take().zip(self.written) else { return Ok(()) };
         while direct.collect()?.is_some() {}
         linux::set_direct(&self.file, false)?;
+        if direct.reserved > end {
+            self.file.set_len(end)?;
+        }
         let rest = end % BLOCK as u64;
         os::write_all_at(&self.file, &direct.filling.bytes()[..rest as usize], end - rest)
     }
@@ -132,14 +142,20 @@ impl Block {
 struct Direct {
     filling: Block,
     writing: Background<io::Result<Block>>,
+    /// The size that the file may have been given ahead of its bytes.
+    reserved: u64,
 }
 
 impl Direct {
     fn new() -> Self {
-        Self { filling: Block::new(), writing: Background::new(2) }
+        Self { filling: Block::new(), writing: Background::new(WRITERS), reserved: 0 }
     }
 
     fn submit(&mut self, file: &Arc<File>, at: u64) -> io::Result<()> {
+        if at >= self.reserved {
+            self.reserved = at + at.min(AHEAD);
+            linux::reserve(file, at..self.reserved);
+        }
         let spare = if self.writing.is_full() { self.collect()? } else { None };
         let mut block = std::mem::replace(&mut self.filling, spare.unwrap_or_else(Block::new));
         let file = file.clone();
@@ -163,13 +179,13 @@ impl Direct {
 
 #[test]
 fn every_byte_arrives_however_it_is_split_and_flushed() {
-    let bytes = bestiary_testkit::pattern(6 * BLOCK + 77);
+    let bytes = bestiary_testkit::pattern(24 * BLOCK + 77);
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out");
     for (threads, piece, len) in [
         (2, 65573, bytes.len()),
-        (2, BLOCK + 1, 2 * BLOCK),
-        (2, BLOCK, BLOCK),
+        (2, BLOCK + 1, 8 * BLOCK),
+        (2, BLOCK, CACHED as usize),
         (1, 3 * BLOCK, bytes.len()),
     ] {
         let mut output = Output::new_file(File::create(&path).unwrap());
