@@ -178,10 +178,20 @@ CASES: dict[str, Callable[[str], float]] = {
 }
 
 
+def peer_version() -> str:
+    """conda-forge's build does not know its own version, but its package does."""
+    prefix = Path(shutil.which("gocryptfs") or sys.exit("gocryptfs is not on PATH")).parents[1]
+    for package in prefix.glob("conda-meta/gocryptfs-*.json"):
+        return package.name.split("-")[1]
+    return run("gocryptfs", "-version").split()[1].strip("v;")
+
+
 def measure() -> Iterator[str]:
     model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     disk = run("findmnt", "--noheadings", "--output", "FSTYPE", "--target", ".").strip()
-    peer = run("gocryptfs", "-version").split(";")[0].split(" without")[0]
+    peer = f"gocryptfs {peer_version()}"
+    if [int(part) for part in re.findall(r"\d+", peer)[:2]] < [2, 6]:
+        sys.exit(f"{peer} is on PATH, and 2.6 is needed")
     yield f"{model}, {os.cpu_count()} cores, {disk}. Peer: {peer}.\n"
     run(COMMAND, "keygen", "-o", "key")
     for folder in ("bestiary", "gocryptfs", "mnt"):

@@ -85,8 +85,8 @@ def reencrypt(
 
     The new file has a slot for each `new_` credential and no others, or if there is none, for each
     of the other credentials. Fewer slots than before are refused without `drop_slots`. The suite
-    stays the same unless `cipher` names one. A `UserWarning` names any credential that
-    is locked out unasked, and any hard links that keep the old file.
+    stays the same, unless `cipher` names one or the file is not trusted. A `UserWarning` names any
+    credential that is locked out unasked, and any hard links that keep the old file.
     """
     settings, new = _split(credentials)
     return _native.reencrypt(path, settings, new or settings, drop_slots, progress)

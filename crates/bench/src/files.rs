@@ -20,7 +20,18 @@ fn shell(folder: &Path, binary: &Path, script: &str) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
+/// An older age is much slower, and would flatter us.
+fn check_age(version: &str) {
+    let numbers = version.trim_start_matches('v').split('.').map_while(|part| part.parse().ok());
+    assert!(
+        Vec::<u32>::from_iter(numbers) >= vec![1, 4],
+        "age {version} is on PATH, and 1.4 is needed"
+    );
+}
+
 pub fn run() -> Section {
+    let age = first_line("age", "--version");
+    check_age(&age);
     let (binary, folder) = (bestiary_bench::build_command(), tempfile::tempdir().unwrap());
     let sh = |script: &str| shell(folder.path(), &binary, script);
     let (mut plain, piece) =
@@ -50,6 +61,7 @@ pub fn run() -> Section {
         let (key, nonce) = ("5a".repeat(key_len), "00".repeat(nonce_len));
         format!("$B raw encrypt --alg {algorithm} --key {key} --nonce {nonce} -o /dev/null plain")
     };
+    let piped = |input: &str, command: &str| format!("cat {input} | {command} | cat > /dev/null");
     let commands = [
         ("bestiary encrypt", encrypt("")),
         ("bestiary encrypt --threads 1", encrypt("--threads 1")),
@@ -58,7 +70,14 @@ pub fn run() -> Section {
             "bestiary decrypt --threads 1",
             "$B decrypt -k key --threads 1 -o /dev/null sealed".into(),
         ),
-        ("bestiary encrypt, from a pipe", "cat plain | $B encrypt -k key -o /dev/null".into()),
+        (
+            "bestiary encrypt --threads 1, AVX2",
+            format!("BESTIARY_BACKEND=avx2 {}", encrypt("--threads 1")),
+        ),
+        ("bestiary encrypt -o FILE", "$B encrypt -k key -o out plain".into()),
+        ("bestiary decrypt -o FILE", "$B decrypt -k key -o out sealed".into()),
+        ("bestiary encrypt, between pipes", piped("plain", "$B encrypt -k key")),
+        ("bestiary decrypt, between pipes", piped("sealed", "$B decrypt -k key")),
         ("bestiary encrypt -c pi", encrypt("-c pi")),
         ("bestiary encrypt -c phelix", encrypt("-c phelix")),
         ("bestiary encrypt -c scream", encrypt("-c scream")),
@@ -74,6 +93,10 @@ pub fn run() -> Section {
         ("bestiary extract, LUKS in CBC", extract("cbc")),
         ("age", "age -R recipient -o /dev/null plain".into()),
         ("age -d", "age -d -i id -o /dev/null plain.age".into()),
+        ("age -o FILE", "age -R recipient -o out plain".into()),
+        ("age -d -o FILE", "age -d -i id -o out plain.age".into()),
+        ("age, between pipes", piped("plain", "age -R recipient")),
+        ("age -d, between pipes", piped("plain.age", "age -d -i id")),
         (
             "gpg -c --cipher-algo TWOFISH -z0",
             format!("{gpg} -c --cipher-algo TWOFISH -z0 -o /dev/null plain"),
@@ -82,7 +105,11 @@ pub fn run() -> Section {
     ];
     let mut best = vec![f64::INFINITY; commands.len()];
     for _ in 0..12 {
-        commands.iter().zip(&mut best).for_each(|((_, script), best)| *best = best.min(sh(script)));
+        for ((_, script), best) in commands.iter().zip(&mut best) {
+            *best = best.min(sh(script));
+            // Nobody is charged for freeing the last output, or for writing it back.
+            sh("rm -f out && sync --file-system .");
+        }
     }
     let time = |name: &str| best[commands.iter().position(|command| command.0 == name).unwrap()];
     let faster = |ours: &str, theirs: &str| {
@@ -99,6 +126,11 @@ pub fn run() -> Section {
     let summary = [
         faster("bestiary encrypt", "age"),
         faster("bestiary decrypt", "age -d"),
+        faster("bestiary encrypt -o FILE", "age -o FILE"),
+        faster("bestiary decrypt -o FILE", "age -d -o FILE"),
+        faster("bestiary encrypt, between pipes", "age, between pipes"),
+        faster("bestiary decrypt, between pipes", "age -d, between pipes"),
+        faster("bestiary encrypt --threads 1, AVX2", "age"),
         faster("bestiary encrypt", "gpg -c --cipher-algo TWOFISH -z0"),
         faster("bestiary decrypt", "gpg -d"),
         faster("bestiary extract, LUKS in XTS", "bestiary raw decrypt, XTS in sectors"),
@@ -106,7 +138,7 @@ pub fn run() -> Section {
         peak("extracting 1 GiB", &extract("xts")),
         peak(
             "1 GiB file, either way",
-            &format!("{} && $B decrypt -k key -o /dev/null sealed", encrypt("")),
+            "$B encrypt -k key -o out plain && $B decrypt -k key --force -o out sealed",
         ),
         peak(
             "10 GiB pipe, either way",
@@ -117,10 +149,9 @@ pub fn run() -> Section {
 
     let mut section = Section::default();
     section.paragraph(format!(
-        "{}. Peers: {}, age {}.",
+        "{}. Peers: {}, age {age}.",
         machine(),
-        first_line("gpg", "--version"),
-        first_line("age", "--version")
+        first_line("gpg", "--version")
     ));
     let row = |((name, _), time): (&(&str, String), f64)| {
         vec![format!("`{name}`"), format!("{time:.2}"), format!("{:.0}", GIB / time / 1e6)]

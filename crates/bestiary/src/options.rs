@@ -1,14 +1,16 @@
 //! What a caller brings to a file.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::credential::{Cost, Keyring};
+use crate::credential::{Cost, Keyring, Role};
 use crate::format::header::Header;
 use crate::format::record::Unlocked;
 use crate::format::slot::NewSlots;
+use crate::sys::names;
 use crate::work::{Wait, Work};
 use crate::{Credential, Error, ErrorKind, Result, Suite, VersionId};
 
@@ -118,7 +120,7 @@ impl Options {
     }
 
     /// Calls `warn`, from any thread, with a file's path and something that its user should hear of,
-    /// though the file opens: that the last sync in its log is damaged, and so has been left out.
+    /// though the file opens: that the last sync in its log is damaged and has been left out, say.
     pub fn on_warning(mut self, warn: impl Fn(&Path, &str) + Send + Sync + 'static) -> Self {
         self.warn = Some(Arc::new(warn));
         self
@@ -126,6 +128,18 @@ impl Options {
 
     pub(crate) fn warn(&self, path: &Path, message: &str) {
         self.warn.iter().for_each(|warn| warn(path, message));
+    }
+
+    pub(crate) fn for_folder_key(mut self) -> Self {
+        self.keyring.role = Role::FolderKey;
+        self
+    }
+
+    /// For changing the file at `path`, which by its name may be a folder's key.
+    pub(crate) fn for_file(&self, path: &Path) -> Cow<'_, Self> {
+        let is_folder_key = self.keyring.credentials.iter().any(Credential::is_identity)
+            && path.canonicalize().is_ok_and(|real| real.ends_with(names::KEY));
+        if is_folder_key { Cow::Owned(self.clone().for_folder_key()) } else { Cow::Borrowed(self) }
     }
 
     /// For another look at a file whose warnings have been given.

@@ -209,10 +209,12 @@ int bestiary_options_add_key(struct bestiary_options *options, const uint8_t *ke
 int bestiary_options_set(struct bestiary_options *options, const char *name, const char *value);
 
 // Has `warn` called, with `context`, when a file opens but its user should hear of something: that the
-// last sync in its log is damaged, and has been left out. It may be called on any thread that uses
-// these options, and `message` lasts only until it returns.
+// last sync in its log is damaged, and has been left out. `path` is the file's.
+//
+// It is called only from within a function that is given these options, so on several threads at once
+// if they share them. Both strings last until it returns.
 int bestiary_options_on_warning(struct bestiary_options *options,
-                                void (*warn)(void *context, const char *message),
+                                void (*warn)(void *context, const char *path, const char *message),
                                 void *context);
 
 #ifdef __cplusplus

@@ -98,22 +98,33 @@ pub unsafe extern "C" fn bestiary_options_set(
 }
 
 /// Has `warn` called, with `context`, when a file opens but its user should hear of something: that the
-/// last sync in its log is damaged, and has been left out. It may be called on any thread that uses
-/// these options, and `message` lasts only until it returns.
+/// last sync in its log is damaged, and has been left out. `path` is the file's.
+///
+/// It is called only from within a function that is given these options, so on several threads at once
+/// if they share them. Both strings last until it returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bestiary_options_on_warning(
     options: Option<&mut bestiary_options>,
-    warn: Option<unsafe extern "C" fn(context: *mut c_void, message: *const c_char)>,
+    warn: Option<
+        unsafe extern "C" fn(context: *mut c_void, path: *const c_char, message: *const c_char),
+    >,
     context: *mut c_void,
 ) -> c_int {
     // Only the caller's own function uses the pointer, so it crosses threads as a number.
     let context = context.expose_provenance();
     guarded(|| {
         let warn = required("warn", warn)?;
-        let tell = move |_: &Path, message: &str| {
-            let message = CString::new(message).unwrap_or_default();
-            // SAFETY: the caller vouches for the function and its context, and the text ends in a zero.
-            unsafe { warn(std::ptr::with_exposed_provenance_mut(context), message.as_ptr()) }
+        let tell = move |path: &Path, message: &str| {
+            let [path, message] = [path.as_os_str().as_encoded_bytes(), message.as_bytes()]
+                .map(|text| CString::new(text).unwrap_or_default());
+            // SAFETY: the caller vouches for the function and its context, and each text ends in a zero.
+            unsafe {
+                warn(
+                    std::ptr::with_exposed_provenance_mut(context),
+                    path.as_ptr(),
+                    message.as_ptr(),
+                )
+            }
         };
         required("options", options)
             .map(|options| options.change(|options| options.on_warning(tell)))

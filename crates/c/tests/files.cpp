@@ -82,7 +82,7 @@ static void trust_and_warnings(const std::string &kit) {
     bestiary_file_close(file);
 
     std::string heard;
-    auto hear = [](void *heard, const char *message) { *static_cast<std::string *>(heard) += message; };
+    auto hear = [](void *heard, const char *, const char *message) { *static_cast<std::string *>(heard) += message; };
     copy(kit + "/v1-log-torn.bst", "torn");
     copy(kit + "/v1-log-torn.bst.bestiary-log", "torn.bestiary-log");
     IS(BESTIARY_OK, bestiary_options_set(options, "key-file", (kit + "/key").c_str()));

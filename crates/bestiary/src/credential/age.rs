@@ -15,7 +15,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
-use super::{Mark, Secret, text};
+use super::{Mark, Role, Secret, text};
 use crate::{Error, Result, opaque};
 
 #[derive(Clone)]
@@ -158,10 +158,14 @@ impl Identity {
 
     /// The key comes from the secret's text, which is all of it that the `age` crate shows. That is
     /// always in upper case, however it was written in the user's file.
-    pub(super) fn mark(&self, file_id: &[u8; 16], file_key: &Secret) -> Mark {
+    pub(super) fn mark(&self, role: Role, file_id: &[u8; 16], file_key: &Secret) -> Mark {
+        let label = match role {
+            Role::File => "bestiary v1 writer's mark\0",
+            Role::FolderKey => "bestiary v1 folder's mark\0",
+        };
         let mut key = Secret::default();
         Hkdf::<Sha256>::new(Some(file_id), self.to_secret_string().as_bytes())
-            .expand(b"bestiary v1 writer's mark\0", &mut *key)
+            .expand(label.as_bytes(), &mut *key)
             .expect("HKDF can give 32 bytes");
         let mac = Hmac::<Sha256>::new_from_slice(&*key).expect("HMAC takes a key of any length");
         mac.chain_update(file_id).chain_update(&file_key[..]).finalize().into_bytes().into()

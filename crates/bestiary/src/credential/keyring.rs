@@ -2,7 +2,7 @@
 
 use bestiary_base::Cause;
 
-use super::{Cost, Credential};
+use super::{Cost, Credential, Role};
 use crate::work::Wait;
 use crate::{Error, ErrorKind, Result};
 
@@ -11,6 +11,8 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) struct Keyring {
     pub(crate) credentials: Vec<Credential>,
     pub(crate) context: Option<String>,
+    /// Which marks the identities make, and ask for.
+    pub(crate) role: Role,
     pub(crate) most_memory_kib: u32,
     pub(crate) most_passes: u32,
     pub(crate) wait: Wait,
@@ -21,6 +23,7 @@ impl Default for Keyring {
         Self {
             credentials: Vec::new(),
             context: None,
+            role: Role::File,
             most_memory_kib: 1 << 20,
             most_passes: 16,
             wait: Wait::default(),

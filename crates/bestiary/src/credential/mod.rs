@@ -24,6 +24,14 @@ pub(crate) type Secret = Zeroizing<[u8; 32]>;
 /// A writer's mark: an identity's word that a file key is not a stranger's.
 pub(crate) type Mark = [u8; 32];
 
+/// What a mark vouches for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    File,
+    /// Its plaintext too, which is a folder's key. A stranger may have chosen that of any other file.
+    FolderKey,
+}
+
 pub(crate) fn random_secret() -> Result<Secret> {
     let mut secret = Secret::default();
     getrandom::fill(&mut *secret).map_err(std::io::Error::from)?;
@@ -68,10 +76,10 @@ impl Credential {
 
     /// Its mark for a file, if it is an identity.
     #[cfg_attr(not(feature = "age"), expect(unused_variables))]
-    pub(crate) fn mark(&self, file_id: &[u8; 16], file_key: &Secret) -> Option<Mark> {
+    pub(crate) fn mark(&self, role: Role, file_id: &[u8; 16], file_key: &Secret) -> Option<Mark> {
         match self {
             #[cfg(feature = "age")]
-            Self::Identity(identity) => Some(identity.mark(file_id, file_key)),
+            Self::Identity(identity) => Some(identity.mark(role, file_id, file_key)),
             _ => None,
         }
     }

@@ -41,7 +41,7 @@ impl Folder {
     fn open_for(path: &Path, intent: Intent, options: &Options) -> Result<Self> {
         refuse_pin(options)?;
         let path = real_folder(path)?;
-        let reader = Reader::open_for(&key_file_in(&path)?, intent, &quietly(options));
+        let reader = Reader::open_for(&key_file_in(&path)?, intent, &for_key_file(options));
         let reader = reader.map_err(naming_key)?;
         let not_a_key = || Error::damaged(format!("{} does not hold a folder's key", names::KEY));
         if reader.len() > MOST {
@@ -66,7 +66,7 @@ impl Folder {
         // The key file is made in memory first, so that bad credentials leave no folder behind.
         let (key, mut text, mut sealed) = (Key::generate()?, Buffer::default(), Vec::new());
         key.write_file(&mut text)?;
-        let version = crate::encrypt(&text[..], &mut sealed, &quietly(options))?;
+        let version = crate::encrypt(&text[..], &mut sealed, &for_key_file(options))?;
 
         match fs::create_dir(path).map_err(sys::noting_url(path)) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
@@ -175,9 +175,9 @@ impl Folder {
     }
 }
 
-/// The same options with no reports of progress, which the key file is too small to deserve.
-fn quietly(options: &Options) -> Options {
-    let mut options = options.clone();
+/// The options for the key file, which is too small to deserve reports of progress.
+fn for_key_file(options: &Options) -> Options {
+    let mut options = options.clone().for_folder_key();
     options.work = options.work.quietly();
     options
 }

@@ -125,12 +125,12 @@ fn sync_file(pair: &Pair<'_>, how: &SyncOptions) -> Result<Done> {
     if is_tree && !how.checksum && !is_unsettled && looks_current(pair, &old) {
         return keep(pair, &pair.entry);
     }
+    if how.dry_run && !is_tree {
+        check_trust(&pair.target, pair.options)?;
+    }
     if how.dry_run && is_unsettled {
         // Opening the file would recover it, which is a change.
         return Ok(Done::Now(Change::Updated));
-    }
-    if how.dry_run && !is_tree {
-        check_trust(&pair.target, pair.options)?;
     }
     let outcome = if how.dry_run || !can_change_in_place(pair)? {
         compare_and_replace(pair, &old)

@@ -295,16 +295,15 @@ impl Slots {
             let at_hand = new.credentials.iter().chain(&new.keyring.credentials);
             for identity in at_hand.filter(|credential| credential.is_identity()) {
                 if credentials.iter().any(|credential| credential.is_same(identity)) {
-                    self.mark(identity, file_id, keys.file_key());
+                    self.mark(identity.mark(new.keyring.role, file_id, keys.file_key()));
                 }
             }
         }
         Ok(())
     }
 
-    /// Adds the mark of `identity`, unless it is there.
-    pub(super) fn mark(&mut self, identity: &Credential, file_id: &[u8; 16], file_key: &Secret) {
-        let mark = identity.mark(file_id, file_key);
+    /// Adds a mark, unless it is there.
+    pub(super) fn mark(&mut self, mark: Option<Mark>) {
         self.marks.extend(mark.filter(|mark| !self.has_mark(mark)));
     }
 

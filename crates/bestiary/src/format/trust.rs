@@ -24,13 +24,14 @@ impl Unlocked {
         Err(Error::new(ErrorKind::Untrusted, message))
     }
 
-    /// The file's slots, with a mark for each identity in `keyring` that opens it.
-    pub(crate) fn marked_slots(&self, keyring: &Keyring) -> Result<Slots> {
+    /// The file's slots, with a mark for each identity in `keyring` that opens it, if any does.
+    pub(crate) fn marked_slots(&self, keyring: &Keyring) -> Result<Option<Slots>> {
         let (header, file_key) = (&self.header, self.keys.file_key());
-        let mut slots = header.slots.clone();
+        let mut slots = None;
         for identity in keyring.credentials.iter().filter(|credential| credential.is_identity()) {
             if opens_to(header, identity, file_key, keyring)? {
-                slots.mark(identity, &header.file_id, file_key);
+                let mark = identity.mark(keyring.role, &header.file_id, file_key);
+                slots.get_or_insert_with(|| header.slots.clone()).mark(mark);
             }
         }
         Ok(slots)
@@ -44,8 +45,9 @@ fn is_trusted(header: &Header, file_key: &Secret, keyring: &Keyring) -> Result<b
     if identities.is_empty() {
         return Ok(true);
     }
-    let mut ours =
-        identities.iter().filter_map(|identity| identity.mark(&header.file_id, file_key));
+    let mut ours = identities
+        .iter()
+        .filter_map(|identity| identity.mark(keyring.role, &header.file_id, file_key));
     if ours.any(|mark| header.slots.has_mark(&mark)) {
         return Ok(true);
     }

@@ -131,7 +131,8 @@ pub(crate) fn examine(
                 .with_hint(
                     "the journal or log beside it is another user's, and is ignored; that user can \
                  recover the file by opening it",
-                ),
+                )
+                .repairable(),
             _ => trouble,
         }),
     }

@@ -107,14 +107,10 @@ impl<'a> Scene<'a> {
         self.header.as_ref().map_or(true, |found| found.bytes() == header.bytes())
     }
 
-    /// Whether a journal or a log is there, and is passed over for its owner. A torn header cannot show
-    /// whose it is, and in a folder such as `/tmp` anyone could have put it there.
+    /// Whether a journal or a log is there, and is passed over for its owner. A header that is not sound
+    /// cannot show whose it is, and in a folder such as `/tmp` anyone could have put it there.
     pub(super) fn ignores(&self, sidecar: Sidecar) -> bool {
-        self.is_torn() && self.directory.origin(sidecar) == Origin::Stranger
-    }
-
-    fn is_torn(&self) -> bool {
-        self.id().is_none_or(|id| id.contains(&0) && id != [0; 16])
+        self.header.is_err() && self.directory.origin(sidecar) == Origin::Stranger
     }
 
     /// Opens the journal or the log, and has `read` read its start.
@@ -124,7 +120,7 @@ impl<'a> Scene<'a> {
         read: impl FnOnce(Arc<dyn Store>) -> Result<T>,
     ) -> Result<Option<T>> {
         // One that is missing now is not looked for again, since a stranger's could appear meanwhile.
-        if self.is_torn() && self.directory.origin(sidecar) != Origin::OwnerOrUser {
+        if self.header.is_err() && self.directory.origin(sidecar) != Origin::OwnerOrUser {
             return Ok(None);
         }
         let opened = self.directory.open(sidecar).map_err(Error::from);

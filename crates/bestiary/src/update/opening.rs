@@ -9,7 +9,7 @@ use super::sectors::Sectors;
 use super::transaction::end_log;
 use crate::local::directory::Directory;
 use crate::local::examine::{Found, examine};
-use crate::local::opening::{Intent, lock, open_to_read};
+use crate::local::opening::{Intent, lock, open_to_read, read_only};
 use crate::local::recovery::settle;
 use crate::local::replay::Replay;
 use crate::store::Store;
@@ -86,8 +86,16 @@ impl Reader {
     }
 }
 
-/// Opens a file to read it, and fails with [`Untrusted`](crate::ErrorKind::Untrusted) if an
-/// [`Editor`](crate::Editor) would. It is for finding that out before taking input that cannot be had again.
+/// Opens a file without writing to it, and fails with [`Untrusted`](crate::ErrorKind::Untrusted) if an
+/// [`Editor`](crate::Editor) would.
+///
+/// It is for finding that out before taking input that cannot be had again.
 pub fn check_trust(path: impl AsRef<Path>, options: &Options) -> Result<()> {
-    Reader::open_for(path.as_ref(), Intent::ReadToChange, options).map(drop)
+    let (path, intent) = (path.as_ref(), Intent::ReadToChange);
+    // Any warning is given when the file is opened in earnest.
+    let options = &options.for_file(path).without_warnings();
+    let (store, directory) = lock(path, intent, options)?;
+    let (reader, _) = read_only(store, &directory, options)?;
+    intent.check(&reader.file, options)?;
+    reader.expecting(options).map(drop)
 }

@@ -9,7 +9,7 @@ use super::opening::open;
 use super::pending::Pending;
 use super::sectors::Sectors;
 use super::transaction::{end_log, transact};
-use crate::credential::Cost;
+use crate::credential::{Cost, Role};
 use bestiary_base::Cause;
 
 use crate::format::header::Header;
@@ -21,7 +21,6 @@ use crate::format::{random, unless_unsound};
 use crate::local::opening::Intent;
 use crate::source::fetch;
 use crate::stream::encrypt::encrypt_as;
-use crate::sys::names;
 use crate::{Credential, Error, ErrorKind, Options, Reader, Result, SlotKind, VersionId};
 
 /// Adds a slot for each of `new` to the file that `options` opens.
@@ -35,6 +34,7 @@ pub fn add_slots(
     options: &Options,
     new: &[Credential],
 ) -> Result<VersionId> {
+    let options = &*options.for_file(path.as_ref());
     let (base, slots) = prepared(path.as_ref(), Intent::Change, options, |file| {
         with_more_slots(file, options, new)
     })?;
@@ -59,13 +59,19 @@ pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> 
 /// **This is your word that nobody else made the file.** If you are not sure, use [`reencrypt`], which
 /// gives it a new key. A file that has the marks already is left alone.
 pub fn trust(path: impl AsRef<Path>, options: &Options) -> Result<VersionId> {
-    let base = open_finished(path.as_ref(), Intent::Maintain, options)?;
+    let (path, options) = (path.as_ref(), &*options.for_file(path.as_ref()));
+    let base = open_finished(path, Intent::Maintain, options)?;
     let file = &base.reader.file;
-    let slots = file.marked_slots(&options.keyring)?;
-    if slots.marks.len() == file.header.slots.marks.len() {
-        return Ok(base.version());
+    match file.marked_slots(&options.keyring)? {
+        Some(slots) if slots.marks.len() > file.header.slots.marks.len() => {
+            return set_slots(base, slots);
+        }
+        Some(_) => {}
+        None => {
+            options.warn(path, "no mark was added, since no age identity was given that opens it")
+        }
     }
-    set_slots(base, slots)
+    Ok(base.version())
 }
 
 /// Replaces the file, atomically, by one with a new file key.
@@ -88,8 +94,8 @@ pub fn reencrypt_to(
 ) -> Result<VersionId> {
     // A new file key shuts out whoever made the file. But a folder's key is the plaintext of its key
     // file, and stays the same, so a stranger's must not come out of this with a mark.
-    let path = path.as_ref();
-    let is_folder_key = path.canonicalize().is_ok_and(|real| real.ends_with(names::KEY));
+    let (path, options) = (path.as_ref(), &*options.for_file(path.as_ref()));
+    let is_folder_key = options.keyring.role == Role::FolderKey;
     let intent = if is_folder_key { Intent::Change } else { Intent::Maintain };
     let (base, file) =
         prepared(path, intent, options, |old| successor(old, options, new, drop_slots))?;

@@ -85,7 +85,7 @@ fn twofish_blocks<K: bestiary_ciphers::twofish::Keying>() {
     }
 }
 
-/// Five batches and a padded one, which go in two flights. With a secret of all ones, the counter carries.
+/// With AVX-512, five batches and a padded one, which go in two flights. With a secret of all ones, the counter carries.
 fn twofish_in_flight() {
     let cipher = Twofish::with_key(&secret(32)).unwrap();
     let (iv, mut data) = (secret(16).try_into().unwrap(), secret(5 * 1024 + 400));

@@ -35,7 +35,7 @@ pub fn check_avx512() -> bool {
         return !std::env::var("BESTIARY_EXPECT_BACKENDS")
             .is_ok_and(|names| names.contains("avx512"));
     }
-    check("avx512", |_| true)
+    check("avx512", "avx512", |_| true)
 }
 
 /// The same for GCM on AVX2. Valgrind hides `vpclmulqdq` from it, and so sees only the other GHASH.
@@ -44,12 +44,12 @@ pub fn check_vpclmulqdq() -> bool {
         println!("avx2 with vpclmulqdq: SKIPPED, as this CPU lacks it");
         return true;
     }
-    check("avx2", |claim| {
+    check("avx2", "avx2 with vpclmulqdq", |claim| {
         claim.name.starts_with("twofish-gcm") || claim.name.starts_with("a branch")
     })
 }
 
-fn check(backend: &str, is_wanted: fn(&Claim) -> bool) -> bool {
+fn check(backend: &str, label: &str, is_wanted: fn(&Claim) -> bool) -> bool {
     // The children inherit both settings. They get the same addresses, and share a core with this
     // process, which makes each stop several times cheaper.
     personality::set(personality::get().unwrap() | Persona::ADDR_NO_RANDOMIZE).unwrap();
@@ -61,11 +61,11 @@ fn check(backend: &str, is_wanted: fn(&Claim) -> bool) -> bool {
     for (i, claim) in claims::all(FEW_LENGTHS).iter().enumerate() {
         if is_wanted(claim) {
             let difference = first_difference(backend, i, &mut instructions);
-            all_as_expected &= crate::report(backend, claim, difference);
+            all_as_expected &= crate::report(label, claim, difference);
         }
     }
     let outcome = if all_as_expected { "as claimed" } else { "FAILED" };
-    println!("{backend}: {outcome}; {instructions} instructions were compared");
+    println!("{label}: {outcome}; {instructions} instructions were compared");
     all_as_expected
 }
 

@@ -25,22 +25,26 @@ pub(super) fn with_scratch<R>(blocks: usize, work: impl FnOnce(&mut [Block]) -> 
         }
     }
 
-    let (mut few, mut batch, mut quarter, mut half, mut run);
+    /// A frame for each size, or the caller's would have room for all of them at once.
+    #[inline(never)]
+    fn apart<const N: usize, R>(work: impl FnOnce(&mut [Block]) -> R) -> R {
+        work(&mut Scratch([[0; 16]; N]).0)
+    }
+
+    if blocks > BATCH && RUN > BATCH {
+        return match blocks.div_ceil(RUN / 4) {
+            1 => apart::<{ RUN / 4 }, R>(work),
+            2 => apart::<{ RUN / 2 }, R>(work),
+            _ => apart::<RUN, R>(work),
+        };
+    }
+    let (mut few, mut batch);
     work(if blocks <= 8 {
         few = Scratch([[0; 16]; 8]);
         &mut few.0
-    } else if blocks <= BATCH || RUN == BATCH {
+    } else {
         batch = Scratch([[0; 16]; BATCH]);
         &mut batch.0
-    } else if blocks <= RUN / 4 {
-        quarter = Scratch([[0; 16]; RUN / 4]);
-        &mut quarter.0
-    } else if blocks <= RUN / 2 {
-        half = Scratch([[0; 16]; RUN / 2]);
-        &mut half.0
-    } else {
-        run = Scratch([[0; 16]; RUN]);
-        &mut run.0
     })
 }
 

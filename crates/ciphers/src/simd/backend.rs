@@ -74,8 +74,8 @@ impl Backend {
         }
     }
 
-    /// How many sets of lanes π-Cipher and Phelix interleave on long inputs. Only AVX-512 has the
-    /// registers for more than [`CHAINS`](super::Vector::CHAINS).
+    /// How many sets of lanes π-Cipher and Phelix interleave on long inputs, where that is more than a
+    /// kernel's usual [`CHAINS`](super::Vector::CHAINS), and otherwise 1. Only AVX-512 has the registers.
     #[inline]
     pub(crate) fn sets(self) -> usize {
         if self.width() == 64 { super::MOST_SETS } else { 1 }

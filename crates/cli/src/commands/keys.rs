@@ -155,6 +155,9 @@ impl Command {
                 })
             }
             Self::Add { new, .. } => {
+                if path.is_file() {
+                    bestiary::check_trust(path, &options).about(&name)?;
+                }
                 let new = new.credentials()?;
                 let only_new = new.iter().cloned().fold(Options::new(), Options::credential);
                 let repeated = slots_opened(path, &options, &only_new).about(&name)?;

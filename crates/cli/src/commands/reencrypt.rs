@@ -20,7 +20,7 @@ Examples:
 
 The new file gets a slot for each credential given, and no others. One of them must open the old
 file. With any --new flag, those alone are the new slots, and the other credentials only open the old
-file. The suite stays the same unless -c is given.")]
+file. The suite stays the same, unless -c is given or the file is not trusted.")]
 pub struct Args {
     /// The encrypted file
     file: PathBuf,

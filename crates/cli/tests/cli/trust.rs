@@ -74,6 +74,7 @@ fn a_file_is_marked_when_its_identity_is_at_hand_or_when_the_user_says_so() {
     // The key's slot vouches for the file, though the identity's opens it too.
     folder.feed("append -i id -k k f", b" one").ok();
     folder.feed("append -i id f", b" lost").says(1, "keys trust");
+    folder.run("keys trust -k k f").says(0, "no mark was added");
     let slots = folder.run("keys list -i id f").text();
     folder.run("keys trust -i id f").ok();
     let marked = folder.read("f");
@@ -108,6 +109,13 @@ fn nothing_is_added_to_a_folder_with_a_stranger_s_key() {
     folder.run("restore -i id vault back").ok();
     folder.run("keys trust -i id vault").says(0, "for research");
     folder.run("sync -i id plain vault").ok();
+    folder.run("keys add -i id --new-key-file k vault").ok();
+    folder.run("reencrypt -i id --drop-slots vault/.bestiary-key").ok();
+    folder.run("sync -i id plain vault").ok();
+
+    // A file of the user's own is no folder's key, if a stranger chose what is in it.
+    folder.run("encrypt -i id --force -o vault/.bestiary-key k").ok();
+    folder.run("sync -i id plain vault").says(1, "keys trust");
 }
 
 #[test]
@@ -145,6 +153,20 @@ fn under_a_torn_header_only_the_owner_s_and_the_user_s_journals_count() {
     assert!(folder.read("v1-header-torn.bst") == before);
     give_away("v1-header-torn.bst").unwrap();
     folder.run("verify -k key v1-header-torn.bst").ok();
+}
+
+#[test]
+#[cfg(unix)]
+fn another_user_s_log_counts_under_a_sound_header_whatever_its_id_has_lost() {
+    let folder = Folder::with_samples(&["v1-log-twofish", "key"]);
+    let (name, log) = ("v1-log-twofish.bst", folder.path("v1-log-twofish.bst.bestiary-log"));
+    if std::os::unix::fs::chown(log, Some(1234), None).is_err() {
+        return eprintln!("SKIPPED: only root can give a file away");
+    }
+    let mut file = folder.read(name);
+    file[45] = 0;
+    folder.write(name, file);
+    assert!(folder.run(&format!("repair -k key {name}")).text().contains("from the log"));
 }
 
 #[test]
