@@ -1,5 +1,8 @@
 """What all encrypted `io` objects share: their buffers, and when they commit."""
 
+import atexit
+import contextlib
+import gc
 import io
 import os
 import sys
@@ -10,6 +13,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NoReturn
 
+from . import _native
 from ._types import Buffer
 
 _FORKED = "a forked process must open the file itself to change it"
@@ -39,16 +43,14 @@ class EncryptedFile(io.BufferedIOBase):
         # The window again if it is whole lines, and otherwise empty. One call then takes a line
         # from it, so threads need no lock for that, which would take longer than all the rest.
         self._lines = self._window
-        # Small writes that follow another. `_room` is how much may gather without any check, and
-        # is negative whenever the next write needs one.
-        self._pending, self._room = bytearray(), -1
+        # Small writes that follow another. The reference is weak, or dropping the file would
+        # not finalise it at once.
+        self._pending = _native.Pending(weakref.WeakMethod(self._write_now))
         self._mutex = threading.RLock()
         self._unsaved = self._in_write = self._cut_short = self._has_warned = False
         # Whether there are changes that have been synced and not committed.
         self._has_log = False
         self._syncs_at_flush = mode[0] == "a"
-        # Whether a text file may hold more for it, and so must be finalised first.
-        self._is_under_text = False
         self._owner = os.getpid()
         if mode != "rb":
             _writers.add(self)
@@ -129,7 +131,9 @@ class EncryptedFile(io.BufferedIOBase):
         """In mode `a`, this is `sync`. In any other, it commits nothing."""
         super().flush()
         if self._syncs_at_flush and self._unsaved and not self._is_inherited:
-            self.sync()
+            with self._lock:
+                if not self._in_write:
+                    self.sync()
 
     def __next__(self) -> bytes:
         if line := self._lines.readline() or self.readline():
@@ -170,41 +174,52 @@ class EncryptedFile(io.BufferedIOBase):
             return taken
 
     def write(self, data: Buffer, /) -> int:
-        with self._mutex:
-            if type(data) is bytes and len(self._pending) + len(data) <= self._room:
-                self._pending += data
-                return len(data)
+        return self._pending.write(data)
+
+    def _write_now(self, data: Buffer) -> int:
+        """For a write that cannot simply join the one before it."""
+        with self._lock:
+            if self._in_write and self.mode[0] == "a":
+                # A signal handler that logs. Its line follows the write that it has interrupted.
+                return self._pending.push(data)
             if not self.writable():
                 raise io.UnsupportedOperation("write")
-            self._check_whole()
             memoryview(data)  # a wrong type spoils nothing
             self._settle()
-            written = self._pass_on(data)
-            self._room = RECORD
+            written = self._pass_on(data, 0)
+            self._pending.set_room(RECORD)
             return written
 
     def _settle(self) -> None:
         """Empties both buffers, so that `_position` is the position."""
         self._check_open()
-        self._room = -1
-        if self._pending:
-            # If this is interrupted, those bytes are lost, and the rest must not be committed.
-            self._cut_short = True
-            pending, self._pending = self._pending, bytearray()
-            self._pass_on(pending)
-        self._drop_buffers()
+        self._pending.set_room(None)
+        if self._cut_short:
+            self._mend()
+        self._drop_window()
+        while data := self._pending.peek():
+            self._pass_on(data, len(data))
+
+    def _drop_window(self) -> None:
+        # In a cycle, the collector may have closed the window before it comes to this file.
+        read, empty = 0 if self._window.closed else self._window.tell(), io.BytesIO()
+        self._position, self._window, self._lines = self._position + read, empty, empty
 
     def _drop_buffers(self) -> None:
-        # In a cycle, the collector may have closed the window before it comes to this file.
-        self._position += len(self._pending) + (0 if self._window.closed else self._window.tell())
-        self._window = self._lines = io.BytesIO()
-        self._pending, self._room = bytearray(), -1
+        self._drop_window()
+        self._pending.set_room(None)
+        self._position += len(self._pending)
+        self._pending.forget(len(self._pending))
 
-    def _pass_on(self, data: Buffer) -> int:
+    def _pass_on(self, data: Buffer, from_pending: int) -> int:
+        self._check_whole()
+        self._aim()
         try:
             self._unsaved = self._in_write = self._cut_short = True
             written = self._put(data)
+            # Python runs a signal's handler after a call, and so not between these two lines.
             self._position += written
+            self._pending.forget(from_pending)
             self._cut_short = False
         finally:
             self._in_write = False
@@ -224,8 +239,6 @@ class EncryptedFile(io.BufferedIOBase):
     def __del__(self) -> None:
         # The collector also runs after an exception, so finishing here could pass off half a file
         # as a whole one.
-        if self._is_under_text:
-            return
         try:
             self._warn_if_unsaved()
         finally:
@@ -270,6 +283,12 @@ class EncryptedFile(io.BufferedIOBase):
         """What follows `_position`. It stops there, so that damage further on does not fail it."""
         raise io.UnsupportedOperation("read")
 
+    def _aim(self) -> None:
+        """Moves `_position` to where the next write goes."""
+
+    def _mend(self) -> None:
+        """Undoes the part of a failed write that was done, and clears `_cut_short`, if it can."""
+
     def _put(self, data: Buffer) -> int:
         """Writes all of `data` at `_position`."""
         raise NotImplementedError
@@ -281,11 +300,28 @@ class EncryptedFile(io.BufferedIOBase):
         raise NotImplementedError
 
 
-def report_unclosed() -> None:
-    """At exit, warns of what is about to be discarded, and moves what was synced out of its log."""
-    for file in list(_writers):
+def _log_streams() -> list[object]:
+    """The binary files under every `logging` handler, after flushing the handlers."""
+    if (logging := sys.modules.get("logging")) is None:
+        return []
+    handlers = [found for found in gc.get_objects() if issubclass(type(found), logging.Handler)]
+    for handler in handlers:
+        with contextlib.suppress(Exception):
+            handler.flush()
+    return [getattr(getattr(handler, "stream", None), "buffer", None) for handler in handlers]
+
+
+@atexit.register
+def _at_exit() -> None:
+    """Finalisers may never run now, or run too late to warn."""
+    files = [file for file in _writers if not file.closed and not file._is_inherited]
+    # `logging` never closes its stream. It writes whole records, so that is complete by now.
+    logs = _log_streams() if any(file.mode in ("wb", "xb") for file in files) else []
+    for file in files:
         try:
-            if file._has_log and not file._unsaved and not file._is_inherited:
+            if file.mode in ("wb", "xb") and file in logs:
+                file.close()
+            elif file._has_log and not file._unsaved:
                 file.commit()
             file._warn_if_unsaved()
         except Exception as error:

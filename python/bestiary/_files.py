@@ -111,9 +111,17 @@ class Editing(Reading):
         self._check_open()
         return True
 
-    def _put(self, data: Buffer) -> int:
+    def _aim(self) -> None:
         if self.mode[0] == "a":
             self._position = self._size
+
+    def _mend(self) -> None:
+        # A log must outlast a signal or a full disk, and `logging` knows nothing of `rollback`.
+        if self.mode[0] == "a":
+            self._file.set_size(self._position)
+            self._cut_short = False
+
+    def _put(self, data: Buffer) -> int:
         return self._file.write_at(min(self._position, ALL), data)
 
     def truncate(self, size: int | None = None, /) -> int:
@@ -141,7 +149,7 @@ class Editing(Reading):
             self._check_whole()
             # Even a sync that fails may have reached the disk.
             self._has_log = True
-            self._version = self._file.sync()
+            self._version = self._file.sync(self.mode[0] == "a")
             self._unsaved = False
 
     def rollback(self) -> None:

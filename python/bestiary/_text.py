@@ -1,19 +1,12 @@
 """Encrypted files in a text mode."""
 
-import atexit
 import contextlib
-import gc
 import io
-import os
-import sys
-import weakref
 from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
 
-from ._base import EncryptedFile, report_unclosed
-
-_writers: "weakref.WeakSet[EncryptedTextFile]" = weakref.WeakSet()
+from ._base import EncryptedFile
 
 
 class EncryptedTextFile(io.TextIOWrapper):
@@ -25,12 +18,12 @@ class EncryptedTextFile(io.TextIOWrapper):
         if not file.readable():
             vars(file)["seekable"] = lambda: True
         try:
-            super().__init__(file, **text_options)
+            # No text waits here, where an exception could drop it without the file knowing.
+            super().__init__(file, write_through=True, **text_options)
         finally:
             vars(file).pop("seekable", None)
-        if file.mode != "rb":
-            file._is_under_text = True
-            _writers.add(self)
+        # So each line is a call, which this keeps out of Python.
+        vars(file)["write"] = file._pending.write
 
     @property
     def version(self) -> str | None:
@@ -46,16 +39,12 @@ class EncryptedTextFile(io.TextIOWrapper):
         """Python's own methods call `flush`, which in mode `a` would make half a change last."""
         file = self._file
         with file._mutex:
-            before, file._syncs_at_flush = file._syncs_at_flush, False
+            before = file._syncs_at_flush
             try:
+                file._syncs_at_flush = False
                 yield
             finally:
                 file._syncs_at_flush = before
-
-    def _hand_down(self) -> None:
-        """Gives the file the text that is waiting here."""
-        with self._without_sync():
-            super().flush()
 
     def tell(self) -> int:
         with self._without_sync():
@@ -75,42 +64,31 @@ class EncryptedTextFile(io.TextIOWrapper):
 
     def detach(self) -> Any:
         with self._without_sync():
-            file = super().detach()
-        self._file._is_under_text = False
-        _writers.discard(self)
-        return file
+            return super().detach()
+
+    def close(self) -> None:
+        with self._without_sync():
+            super().close()
 
     def commit(self) -> None:
         """In mode `a`, or one with `+`, makes the changes so far part of the file, atomically."""
-        self._hand_down()
+        with self._without_sync():
+            self.flush()
         self._file.commit()
 
     def sync(self) -> None:
         """As in `EncryptedFile`."""
-        self._hand_down()
+        self.flush()
         self._file.sync()
 
     def rollback(self) -> None:
         """As in `EncryptedFile`. It moves to the end, as the old place may split a character."""
-        # Text that the file refuses is dropped, as it is about to be in any case.
-        with contextlib.suppress(Exception):
-            self._hand_down()
         self._file.rollback()
         self.seek(0, io.SEEK_END)
 
     def discard(self) -> None:
         """Closes the file without committing anything more."""
         self._file.discard()
-
-    def close(self) -> None:
-        if not self.closed:
-            try:
-                self._hand_down()
-            except BaseException:
-                # Python's own `close` would go on to commit the file, without its last text.
-                self.discard()
-                raise
-        self._file.close()
 
     def __exit__(
         self,
@@ -125,49 +103,3 @@ class EncryptedTextFile(io.TextIOWrapper):
 
     def __del__(self) -> None:
         """Leaves an unclosed file to its own finaliser. The inherited one would commit it."""
-        with contextlib.suppress(Exception):
-            self._hand_down()
-        file = self._file
-        was_under_text, file._is_under_text = file._is_under_text, False
-        # In a cycle, that finaliser may have run first, and left its work until now.
-        if was_under_text and gc.is_finalized(file):
-            file.__del__()
-
-
-def _finish_logs(files: list[EncryptedTextFile]) -> None:
-    """Closes those of `files` that are the stream of a `logging` handler, which never does.
-
-    It writes whole records, so a log is complete wherever the program ends.
-    """
-    if not files or (logging := sys.modules.get("logging")) is None:
-        return
-    handlers = [found for found in gc.get_objects() if issubclass(type(found), logging.Handler)]
-    for handler in handlers:
-        with contextlib.suppress(Exception):
-            handler.flush()
-    for handler in handlers:
-        if (stream := getattr(handler, "stream", None)) in files:
-            stream.close()
-
-
-@atexit.register
-def _at_exit() -> None:
-    """Finalisers may never run now, or run too late to warn."""
-    files = [file for file in _writers if not file._file.closed and not file._file._is_inherited]
-    try:
-        _finish_logs([file for file in files if file._file.mode in ("wb", "xb")])
-    finally:
-        for file in files:
-            with contextlib.suppress(Exception):
-                file._hand_down()
-        report_unclosed()
-
-
-def _in_child() -> None:
-    """Text would otherwise wait here, and the child would not hear that it cannot write."""
-    for file in _writers:
-        vars(file)["write"] = lambda _, binary=file._file: binary.write(b"")
-
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_in_child)

@@ -1,8 +1,10 @@
 """Small reads and writes, which go through buffers."""
 
+import contextlib
 import gc
 import io
 import random
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -95,3 +97,30 @@ def test_threads_that_share_a_file_get_whole_lines():
     ):
         shares = list(pool.map(list, [file] * 4))
     assert sorted((line for share in shares for line in share), key=int) == lines
+
+
+@pytest.mark.parametrize("mode", ["w", "a"])
+def test_an_interrupt_never_leaves_a_hole(mode):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for run in range(100):
+            file, written = bestiary.open(str(run), mode, key=KEY), 0
+            with contextlib.suppress(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.001 + run * 2e-5)
+                while True:
+                    file.write(f"{written:0999}\n")
+                    written += 1
+            try:
+                file.close()
+            except OSError:
+                # Only a log can go on after a write was cut short.
+                assert mode == "w"
+                continue
+            with bestiary.open(str(run), "r", key=KEY) as file:
+                numbers = [int(line) for line in file]
+            assert numbers in (list(range(written)), list(range(written + 1)))
+    finally:
+        signal.signal(signal.SIGALRM, before)

@@ -134,3 +134,14 @@ def test_fsspec_copies_a_folder_with_a_log_in_it(monkeypatch):
         crash_after("one")
     fsspec.filesystem("bestiary", key=KEY).cp("d/*", "e/")
     assert (os.listdir("e"), content("e/f")) == (["f"], b"one\n")
+
+
+def test_a_flush_that_fails_is_made_good_by_the_next():
+    with bestiary.open("f", "a", key=KEY) as file:
+        # No log can be made while a folder has its name.
+        os.mkdir("f.bestiary-log")
+        with pytest.raises(IsADirectoryError):
+            print("one", file=file, flush=True)
+        os.rmdir("f.bestiary-log")
+        print("two", file=file, flush=True)
+    assert content() == b"one\ntwo\n"

@@ -81,8 +81,10 @@ fn veracrypt_out_of_place(folder: &Path) {
     let (hidden, words) = (read("tc_5-sha512-xts-serpent-twofish-aes-hidden"), [b'b'; 12]);
     let backups_alone = [&vec![0; 131072], &hidden[131072..]].concat();
     assert_eq!(outcome(&backups_alone, &Options::new().passphrase(&words)), Ok(0xcafe_babe));
+    let initialised = [&whole_disk(512, &[]), &volume[512..]].concat();
+    assert_eq!(outcome(&initialised, &options), Ok(0xdead_babe));
     let shifted = [vec![0; 512], volume.clone()].concat();
-    for disk in [whole_disk(1 << 20, volume), whole_disk(65536, volume), shifted] {
+    for disk in [whole_disk(1 << 20, volume), whole_disk(65536, volume), shifted.clone()] {
         assert!(outcome(&disk, &options).unwrap_err().contains("does not start where"));
     }
 
@@ -92,6 +94,7 @@ fn veracrypt_out_of_place(folder: &Path) {
     assert!(
         outcome(&whole_disk(512, volume), &with_header).unwrap_err().contains("partition table")
     );
+    assert!(outcome(&shifted, &with_header).unwrap_err().contains("does not start where"));
     let other = read("tc_4-sha512-xts-aes-twofish");
     assert!(outcome(&other, &with_header).unwrap_err().contains("header of its own"));
 }

@@ -309,6 +309,8 @@ impl Watch {
             wait(py, &result, tick).map_err(|stop| {
                 self.cancel();
                 drop(py.detach(|| thread.join()));
+                // An open file keeps its watch, and may be used again.
+                self.cancelled.store(false, Ordering::Relaxed);
                 (stop, locked(&result).try_recv().ok().and_then(Result::ok))
             })
         })

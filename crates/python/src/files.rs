@@ -269,9 +269,16 @@ impl Editor {
         self.watch.run(py, || self.editor.with(|editor| Ok(editor.commit()?.to_string())))
     }
 
-    /// Returns the version id, which changes if the log was full.
-    fn sync(&self, py: Python<'_>) -> Outcome<String> {
-        let sync = |editor: &mut bestiary::Editor| Ok(editor.sync().map(|()| editor.version())?);
+    /// Returns the version id, which changes if the log was full. If it fails and `may_retry`, the
+    /// changes stay for the next try.
+    fn sync(&self, py: Python<'_>, may_retry: bool) -> Outcome<String> {
+        let sync = |editor: &mut bestiary::Editor| {
+            let synced = editor.sync();
+            if synced.is_err() && may_retry {
+                drop(editor.resume());
+            }
+            Ok(synced.map(|()| editor.version())?)
+        };
         self.watch.run(py, || Ok(self.editor.with(sync)?.to_string()))
     }
 

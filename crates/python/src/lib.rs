@@ -16,6 +16,7 @@ mod open;
 mod options;
 mod parameters;
 mod parts;
+mod pending;
 mod pi;
 mod raw;
 mod whole;
@@ -44,6 +45,7 @@ mod _native {
         lab::{experiments, run_experiment, trace},
         options::{Options, Passphrase},
         parts::{SharedFile, check_gaps},
+        pending::Pending,
         pi::CommonState,
         raw::{identify_ciphertext, raw},
         whole::{decrypt, decrypt_file, encrypt, encrypt_file},

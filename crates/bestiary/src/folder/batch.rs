@@ -56,8 +56,8 @@ pub(super) enum Content {
 enum Place {
     /// With the mode that it is to get once it has been renamed, if it is private until then.
     Named(Temporary, Option<u32>),
-    /// With a free name, which it needs for a moment if it is to replace another file.
-    Nameless(Arc<File>, PathBuf),
+    /// With a free name, which it needs for a moment if it is to replace another file, and its mode.
+    Nameless(Arc<File>, PathBuf, u32),
 }
 
 /// A finished file or link that is waiting for its name.
@@ -81,14 +81,17 @@ impl Draft {
                 temporary.rename(&self.target)?;
                 mode.map_or(Ok(()), |mode| tree::set_mode(&self.target, mode))?;
             }
-            Place::Nameless(file, spare) => {
+            Place::Nameless(file, spare, mode) => {
                 // Btrfs does not record a sync of a file that has no name, unless it is one of the volume.
                 let file = &*file;
                 let sync = || if self.is_synced { sys::sync_all(file) } else { Ok(()) };
+                sys::set_nameless_mode(file, mode)?;
                 match sys::link(file, &self.target) {
                     Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                        sys::set_nameless_mode(file, mode & 0o700)?;
                         let temporary = sys::link(file, &spare).map(|()| Temporary(Some(spare)))?;
                         sync().and_then(|()| temporary.rename(&self.target))?;
+                        sys::set_nameless_mode(file, mode)?;
                     }
                     linked => linked.and_then(|()| sync())?,
                 }
@@ -194,10 +197,8 @@ impl Batch {
         output.limit_threads(options.work.threads);
         fill(&mut output)?;
         output.flush()?;
-        match temporary {
-            None => sys::set_nameless_mode(output.file(), like.mode)?,
-            Some(_) if is_plain => {}
-            Some(_) => tree::set_mode(&path, like.mode)?,
+        if !is_plain {
+            tree::set_mode(&path, like.mode)?;
         }
         output.file().set_modified(like.modified)?;
         if !can_wait {
@@ -205,7 +206,7 @@ impl Batch {
         }
         let place = match temporary {
             Some(temporary) => Place::Named(temporary, is_plain.then_some(like.mode)),
-            None => Place::Nameless(output.into_file(), path),
+            None => Place::Nameless(output.into_file(), path, like.mode),
         };
         let (target, len) = (target.into(), like.len);
         Ok(Draft { place, target, len, is_synced: !can_wait, replaces_encrypted: false })

@@ -39,7 +39,9 @@ pub(crate) fn set_nameless_mode(file: &File, mode: u32) -> io::Result<()> {
 /// How many nameless files may be held at once, which leaves the program most of its descriptors. More than
 /// 256 cost more, in the growth of the kernel's table, than they save in syncs.
 pub(crate) fn most_nameless_files() -> usize {
-    getrlimit(Resource::Nofile).current.map_or(256, |limit| (limit / 4).min(256) as usize)
+    getrlimit(Resource::Nofile)
+        .current
+        .map_or(256, |limit| (limit.saturating_sub(16) / 4).min(256) as usize)
 }
 
 /// Has writes go past the page cache, or through it again.
@@ -54,17 +56,13 @@ pub(crate) fn set_direct(file: &File, is_direct: bool) -> io::Result<()> {
 pub(crate) fn reserve(file: &File, range: Range<u64>) {
     // Ext4 and XFS. Others may write zeros for this, or stop compressing the file.
     const QUICK: [u32; 2] = [0xef53, 0x5846_5342];
+    let (Ok(disk), len) = (rustix::fs::fstatfs(file), range.end - range.start) else { return };
+    // The room may never be used, so it is taken only where nobody will miss it.
+    let is_plentiful = disk.f_bavail.saturating_mul(disk.f_bsize as u64) / 32 >= len;
     // Passing the limit on a file's size raises a signal, which may end the process.
     let is_allowed = getrlimit(Resource::Fsize).current.is_none_or(|most| range.end <= most);
-    if is_allowed
-        && rustix::fs::fstatfs(file).is_ok_and(|found| QUICK.contains(&(found.f_type as u32)))
-    {
-        _ = rustix::fs::fallocate(
-            file,
-            FallocateFlags::empty(),
-            range.start,
-            range.end - range.start,
-        );
+    if QUICK.contains(&(disk.f_type as u32)) && is_plentiful && is_allowed {
+        _ = rustix::fs::fallocate(file, FallocateFlags::empty(), range.start, len);
     }
 }
 

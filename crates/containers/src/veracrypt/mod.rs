@@ -78,7 +78,7 @@ fn search(
 }
 
 /// Fails if `source` has a header that the same secret opens, for other keys than those of the
-/// separate `header`. One under another passphrase cannot be told from damage.
+/// separate `header`, or out of its place. One under another passphrase cannot be told from damage.
 fn check_separate(
     (header, place): (&Header, Place),
     source: &dyn Source,
@@ -91,6 +91,9 @@ fn check_separate(
     own.truncate(1);
     match search(&own) {
         Ok(Some((own, ..))) if !own.has_keys_of(header) => Err(has_another_header()),
+        Ok(Some((own, place, _))) if place.is_backup => {
+            place.check(&own, &own.extent(source.size()?)?, source)
+        }
         Err(error) if error.kind() != ErrorKind::Damaged => Err(error),
         _ => Ok(()),
     }

@@ -28,8 +28,13 @@ pub(super) type Candidate = (Place, Arc<Buffer>);
 const OLD_HIDDEN: i64 = -1536;
 /// The room for the two backup headers, which follow the data.
 const BACKUPS: u64 = 131072;
-/// What the programs leave free between a hidden volume and the end of the outer one.
-const AFTER_HIDDEN: [u64; 4] = [0, 512, 4096, 131072];
+
+/// What the programs may leave free between a hidden volume of `len` bytes and the end of the outer one.
+fn after_hidden(len: u64) -> &'static [u64] {
+    const ALL: [u64; 4] = [0, 512, 4096, 131072];
+    // The last is only for a volume that makes 2 MiB with it.
+    if len.saturating_add(ALL[3]) >= 2 << 20 { &ALL } else { &ALL[..3] }
+}
 
 const PLACES: [Place; 5] = [
     Place { name: "normal", offset: 0, rarity: 1, is_backup: false },
@@ -74,20 +79,22 @@ impl Place {
         let gap = source.size()?.checked_sub(end);
         let fits = match (self.is_backup, self.name) {
             (true, "normal") => gap == Some(0),
-            (true, _) => gap.is_some_and(|gap| AFTER_HIDDEN.contains(&gap)),
+            (true, _) => gap.is_some_and(|gap| after_hidden(extent.len).contains(&gap)),
             (false, "normal") => true,
             (false, _) if header.is_hidden() && !self.is_old() => true,
             // Nothing in this header says where the volume starts, so the outer one must seem to be there.
             (false, _) => sniff::looks_random(&peek(source, 0, header::LEN)?),
         };
-        let is_whole_disk = partitions::has_table(source)?;
-        if fits && !is_whole_disk {
+        // A partition table decides nothing, since one may have been written over the first header.
+        if fits {
             return Ok(());
         }
         let message = "the passphrase is right, but the volume does not start where the input does";
-        Err(Error::new(ErrorKind::Unsupported, message).with_hint(match is_whole_disk {
-            true => partitions::HINT,
-            false => "the input may be a whole disk, or have gained or lost bytes at its front",
-        }))
+        Err(Error::new(ErrorKind::Unsupported, message).with_hint(
+            match partitions::has_table(source)? {
+                true => partitions::HINT,
+                false => "the input may be a whole disk, or have gained or lost bytes at its front",
+            },
+        ))
     }
 }

@@ -1,0 +1,69 @@
+//! Where a file object's small writes gather. A method in Python would take longer than they do.
+
+use std::sync::Mutex;
+
+use bestiary_base::buffer::Buffer;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::calls::{Bytes, locked};
+
+/// Bytes on their way to a file. No method lets go of the GIL, so each is one step to other threads.
+#[pyclass(frozen, module = "bestiary._native")]
+pub struct Pending {
+    /// The bytes, and how many may gather unchecked. That is nothing if the file must see the next write.
+    state: Mutex<(Buffer, Option<usize>)>,
+    /// A weak reference to the file's method for any other write.
+    otherwise: Py<PyAny>,
+}
+
+#[pymethods]
+impl Pending {
+    #[new]
+    fn new(otherwise: Py<PyAny>) -> Self {
+        Self { state: Mutex::default(), otherwise }
+    }
+
+    /// Does the whole job of a file's `write`.
+    #[pyo3(signature = (data, /))]
+    fn write(&self, data: &Bound<'_, PyAny>) -> PyResult<usize> {
+        if let Ok(data) = data.cast::<PyBytes>() {
+            let (data, (bytes, room)) = (data.as_bytes(), &mut *locked(&self.state));
+            if room.is_some_and(|room| bytes.len() + data.len() <= room) {
+                bytes.extend(data.len()).copy_from_slice(data);
+                return Ok(data.len());
+            }
+        }
+        match self.otherwise.bind(data.py()).call0()? {
+            gone if gone.is_none() => Err(PyValueError::new_err("I/O operation on closed file")),
+            method => method.call1((data,))?.extract(),
+        }
+    }
+
+    /// Adds `data` whatever the room, and returns its length.
+    fn push(&self, data: Bytes) -> usize {
+        locked(&self.state).0.extend(data.len()).copy_from_slice(&data);
+        data.len()
+    }
+
+    fn set_room(&self, room: Option<usize>) {
+        locked(&self.state).1 = room;
+    }
+
+    fn peek<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &locked(&self.state).0)
+    }
+
+    /// Lets go of the first `len` bytes.
+    fn forget(&self, len: usize) {
+        let bytes = &mut locked(&self.state).0;
+        let len = len.min(bytes.len());
+        bytes.copy_within(len.., 0);
+        bytes.resize(bytes.len() - len);
+    }
+
+    fn __len__(&self) -> usize {
+        locked(&self.state).0.len()
+    }
+}
