@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any, NoReturn
 
@@ -43,9 +43,8 @@ class EncryptedFile(io.BufferedIOBase):
         # The window again if it is whole lines, and otherwise empty. One call then takes a line
         # from it, so threads need no lock for that, which would take longer than all the rest.
         self._lines = self._window
-        # Small writes that follow another. The reference is weak, or dropping the file would
-        # not finalise it at once.
-        self._pending = _native.Pending(weakref.WeakMethod(self._write_now))
+        # Small writes that follow another.
+        self._pending = _native.Pending()
         self._mutex = threading.RLock()
         self._unsaved = self._in_write = self._cut_short = self._has_warned = False
         # Whether there are changes that have been synced and not committed.
@@ -115,7 +114,7 @@ class EncryptedFile(io.BufferedIOBase):
             return
         with self._lock:
             try:
-                if self._unsaved or self._has_log:
+                if self._has_changes or self._has_log:
                     self._settle()
                     self._check_whole()
                     self._save()
@@ -130,7 +129,7 @@ class EncryptedFile(io.BufferedIOBase):
     def flush(self) -> None:
         """In mode `a`, this is `sync`. In any other, it commits nothing."""
         super().flush()
-        if self._syncs_at_flush and self._unsaved and not self._is_inherited:
+        if self._syncs_at_flush and self._has_changes and not self._is_inherited:
             with self._lock:
                 if not self._in_write:
                     self.sync()
@@ -174,7 +173,7 @@ class EncryptedFile(io.BufferedIOBase):
             return taken
 
     def write(self, data: Buffer, /) -> int:
-        return self._pending.write(data)
+        return self._pending.write(self._write_now, data)
 
     def _write_now(self, data: Buffer) -> int:
         """For a write that cannot simply join the one before it."""
@@ -186,7 +185,7 @@ class EncryptedFile(io.BufferedIOBase):
                 raise io.UnsupportedOperation("write")
             memoryview(data)  # a wrong type spoils nothing
             self._settle()
-            written = self._pass_on(data, 0)
+            written = self._pass_on(data)
             self._pending.set_room(RECORD)
             return written
 
@@ -197,8 +196,8 @@ class EncryptedFile(io.BufferedIOBase):
         if self._cut_short:
             self._mend()
         self._drop_window()
-        while data := self._pending.peek():
-            self._pass_on(data, len(data))
+        while self._pending:
+            self._pass_on(None)
 
     def _drop_window(self) -> None:
         # In a cycle, the collector may have closed the window before it comes to this file.
@@ -211,19 +210,39 @@ class EncryptedFile(io.BufferedIOBase):
         self._position += len(self._pending)
         self._pending.forget(len(self._pending))
 
-    def _pass_on(self, data: Buffer, from_pending: int) -> int:
+    def _pass_on(self, data: Buffer | None) -> int:
+        """Writes `data`, or without any, what is pending."""
         self._check_whole()
-        self._aim()
         try:
-            self._unsaved = self._in_write = self._cut_short = True
-            written = self._put(data)
+            # From here on, a signal's handler cannot write the pending bytes a second time.
+            self._in_write = True
+            self._aim()
+            self._unsaved = self._cut_short = True
+            written = self._put(self._pending.peek() if data is None else data)
             # Python runs a signal's handler after a call, and so not between these two lines.
             self._position += written
-            self._pending.forget(from_pending)
+            self._pending.forget(written if data is None else 0)
             self._cut_short = False
         finally:
             self._in_write = False
         return written
+
+    @property
+    def _has_changes(self) -> bool:
+        return self._unsaved or bool(self._pending)
+
+    @contextlib.contextmanager
+    def _saving(self) -> Iterator[None]:
+        """Goes around a commit or a sync, during which a signal's handler may write more."""
+        with self._lock:
+            self._settle()
+            self._check_whole()
+            try:
+                self._unsaved = False
+                yield
+            except BaseException:
+                self._unsaved = True
+                raise
 
     def __exit__(
         self,
@@ -248,7 +267,7 @@ class EncryptedFile(io.BufferedIOBase):
         """Closes a forked child's copy of a descriptor, whose lock would outlive the parent."""
 
     def _warn_if_unsaved(self) -> None:
-        if self._unsaved and not self._is_inherited and not self._has_warned:
+        if self._has_changes and not self._is_inherited and not self._has_warned:
             self._has_warned = True
             message = f"{self!r} was never closed, so what was written to it is discarded"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
@@ -321,7 +340,7 @@ def _at_exit() -> None:
         try:
             if file.mode in ("wb", "xb") and file in logs:
                 file.close()
-            elif file._has_log and not file._unsaved:
+            elif file._has_log and not file._has_changes:
                 file.commit()
             file._warn_if_unsaved()
         except Exception as error:

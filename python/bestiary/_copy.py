@@ -83,12 +83,12 @@ class _EditingCopy(Editing):
 
     def commit(self) -> None:
         with self._lock:
-            self._settle()
-            self._check_whole()
-            if self._unsaved:
-                version = self._file.commit()
-                self._original.replace(self._copy, version)
-                self._version, self._unsaved = version, False
+            has_changes = self._has_changes
+            with self._saving():
+                if has_changes:
+                    version = self._file.commit()
+                    self._original.replace(self._copy, version)
+                    self._version = version
 
     # Nothing is durable until it has been uploaded.
     sync = _save = commit

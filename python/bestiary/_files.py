@@ -135,22 +135,17 @@ class Editing(Reading):
             return size
 
     def commit(self) -> None:
-        with self._lock:
-            self._settle()
-            self._check_whole()
+        with self._saving():
+            self._has_log = False
             self._version = self._file.commit()
-            self._unsaved = self._has_log = False
 
     _save = commit
 
     def sync(self) -> None:
-        with self._lock:
-            self._settle()
-            self._check_whole()
+        with self._saving():
             # Even a sync that fails may have reached the disk.
             self._has_log = True
             self._version = self._file.sync(self.mode[0] == "a")
-            self._unsaved = False
 
     def rollback(self) -> None:
         with self._lock:

@@ -3,7 +3,7 @@
 import contextlib
 import io
 from collections.abc import Iterator
-from types import TracebackType
+from types import MethodType, TracebackType
 from typing import Any
 
 from ._base import EncryptedFile
@@ -22,8 +22,9 @@ class EncryptedTextFile(io.TextIOWrapper):
             super().__init__(file, write_through=True, **text_options)
         finally:
             vars(file).pop("seekable", None)
-        # So each line is a call, which this keeps out of Python.
-        vars(file)["write"] = file._pending.write
+        # So each line is a call, which this keeps out of Python. It makes a cycle, which lasts only
+        # as long as this wrapper does.
+        vars(file)["write"] = MethodType(file._pending.write, file._write_now)
 
     @property
     def version(self) -> str | None:
@@ -59,6 +60,7 @@ class EncryptedTextFile(io.TextIOWrapper):
             return super().truncate(size)
 
     def reconfigure(self, **text_options: Any) -> None:
+        text_options["write_through"] = True
         with self._without_sync():
             super().reconfigure(**text_options)
 
@@ -103,3 +105,4 @@ class EncryptedTextFile(io.TextIOWrapper):
 
     def __del__(self) -> None:
         """Leaves an unclosed file to its own finaliser. The inherited one would commit it."""
+        vars(self._file).pop("write", None)

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import io
+import itertools
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -124,3 +125,44 @@ def test_an_interrupt_never_leaves_a_hole(mode):
             assert numbers in (list(range(written)), list(range(written + 1)))
     finally:
         signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_a_signal_handler_that_writes_loses_and_doubles_nothing(mode):
+    accepted = []
+
+    def write(*_):
+        line = b"%d\n" % next(numbers)
+        with contextlib.suppress(RuntimeError):
+            file.write(line)
+            accepted.append(line)
+
+    numbers, before = itertools.count(), signal.signal(signal.SIGALRM, write)
+    try:
+        with bestiary.open("x", mode, key=KEY) as file:
+            signal.setitimer(signal.ITIMER_REAL, 1e-3, 1e-3)
+            for n in range(300_000):
+                write()
+                if mode == "ab" and n % 20_000 == 0:
+                    file.commit()
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    with bestiary.open("x", key=KEY) as file:
+        assert sorted(file) == sorted(accepted)
+
+
+@pytest.mark.parametrize(("mode", "data"), [("wb", b"end"), ("w", "end")])
+def test_a_finaliser_in_a_cycle_can_finish_a_file(mode, data):
+    class Owner:
+        def __del__(self):
+            self.file.write(data)
+            self.file.close()
+
+    gc.collect()
+    owner = Owner()
+    owner.file, owner.cycle = bestiary.open("x", mode, key=KEY), owner
+    del owner
+    gc.collect()
+    assert bestiary.inspect("x").size == 3

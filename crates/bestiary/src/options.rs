@@ -135,10 +135,10 @@ impl Options {
         self
     }
 
-    /// For changing the file at `path`, which by its name may be a folder's key.
+    /// For changing the slots of the file at `path`. Only the name that the user gave makes it a folder's
+    /// key, since a stranger may have put a link there.
     pub(crate) fn for_file(&self, path: &Path) -> Cow<'_, Self> {
-        let is_folder_key = self.keyring.credentials.iter().any(Credential::is_identity)
-            && path.canonicalize().is_ok_and(|real| real.ends_with(names::KEY));
+        let is_folder_key = path.ends_with(names::KEY);
         if is_folder_key { Cow::Owned(self.clone().for_folder_key()) } else { Cow::Borrowed(self) }
     }
 

@@ -94,7 +94,9 @@ fn veracrypt_out_of_place(folder: &Path) {
     assert!(
         outcome(&whole_disk(512, volume), &with_header).unwrap_err().contains("partition table")
     );
-    assert!(outcome(&shifted, &with_header).unwrap_err().contains("does not start where"));
+    for moved in [shifted, [&volume[1024..2048], &volume[..]].concat()] {
+        assert!(outcome(&moved, &with_header).unwrap_err().contains("does not start where"));
+    }
     let other = read("tc_4-sha512-xts-aes-twofish");
     assert!(outcome(&other, &with_header).unwrap_err().contains("header of its own"));
 }

@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 
 use bestiary_base::buffer::Buffer;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -14,20 +13,18 @@ use crate::calls::{Bytes, locked};
 pub struct Pending {
     /// The bytes, and how many may gather unchecked. That is nothing if the file must see the next write.
     state: Mutex<(Buffer, Option<usize>)>,
-    /// A weak reference to the file's method for any other write.
-    otherwise: Py<PyAny>,
 }
 
 #[pymethods]
 impl Pending {
     #[new]
-    fn new(otherwise: Py<PyAny>) -> Self {
-        Self { state: Mutex::default(), otherwise }
+    fn new() -> Self {
+        Self { state: Mutex::default() }
     }
 
-    /// Does the whole job of a file's `write`.
-    #[pyo3(signature = (data, /))]
-    fn write(&self, data: &Bound<'_, PyAny>) -> PyResult<usize> {
+    /// Gathers `data` if there is room, and `otherwise` calls that with it.
+    #[pyo3(signature = (otherwise, data, /))]
+    fn write(&self, otherwise: &Bound<'_, PyAny>, data: &Bound<'_, PyAny>) -> PyResult<usize> {
         if let Ok(data) = data.cast::<PyBytes>() {
             let (data, (bytes, room)) = (data.as_bytes(), &mut *locked(&self.state));
             if room.is_some_and(|room| bytes.len() + data.len() <= room) {
@@ -35,10 +32,7 @@ impl Pending {
                 return Ok(data.len());
             }
         }
-        match self.otherwise.bind(data.py()).call0()? {
-            gone if gone.is_none() => Err(PyValueError::new_err("I/O operation on closed file")),
-            method => method.call1((data,))?.extract(),
-        }
+        otherwise.call1((data,))?.extract()
     }
 
     /// Adds `data` whatever the room, and returns its length.

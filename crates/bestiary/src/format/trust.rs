@@ -10,13 +10,18 @@ use super::header::Header;
 use super::record::Unlocked;
 use super::slot::Slots;
 use super::unless_unsound;
-use crate::credential::{Keyring, Secret};
+use crate::credential::{Keyring, Role, Secret};
 use crate::{Credential, Error, ErrorKind, Result};
 
 impl Unlocked {
     /// Fails unless the holder of a credential in `keyring` has vouched for the file key.
     pub(crate) fn check_trust(&self, keyring: &Keyring) -> Result<()> {
-        if is_trusted(&self.header, self.keys.file_key(), keyring)? {
+        let (header, file_key) = (&self.header, self.keys.file_key());
+        // Its mark would go on vouching for whatever was written there.
+        if keyring.role == Role::File && is_marked(header, Role::FolderKey, file_key, keyring) {
+            return Err(Error::invalid("this is a folder's key, which only `keys` may change"));
+        }
+        if is_trusted(header, file_key, keyring)? {
             return Ok(());
         }
         let message = "nothing shows that this is yours: anyone who knows your recipient could have \
@@ -38,6 +43,11 @@ impl Unlocked {
     }
 }
 
+fn is_marked(header: &Header, role: Role, file_key: &Secret, keyring: &Keyring) -> bool {
+    let mark = |credential: &Credential| credential.mark(role, &header.file_id, file_key);
+    keyring.credentials.iter().filter_map(mark).any(|mark| header.slots.has_mark(&mark))
+}
+
 fn is_trusted(header: &Header, file_key: &Secret, keyring: &Keyring) -> Result<bool> {
     let (identities, others): (Vec<_>, Vec<_>) =
         keyring.credentials.iter().partition(|credential| credential.is_identity());
@@ -45,10 +55,7 @@ fn is_trusted(header: &Header, file_key: &Secret, keyring: &Keyring) -> Result<b
     if identities.is_empty() {
         return Ok(true);
     }
-    let mut ours = identities
-        .iter()
-        .filter_map(|identity| identity.mark(keyring.role, &header.file_id, file_key));
-    if ours.any(|mark| header.slots.has_mark(&mark)) {
+    if is_marked(header, keyring.role, file_key, keyring) {
         return Ok(true);
     }
     for credential in others {

@@ -58,8 +58,7 @@ impl Editor {
     ///
     /// A file that only an age identity opens must be [trusted](crate::trust).
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let path = path.as_ref();
-        opening::open(path, Intent::Change, &options.for_file(path)).map(Self::on)
+        opening::open(path.as_ref(), Intent::Change, options).map(Self::on)
     }
 
     pub(super) fn on(committed: Committed) -> Self {

@@ -113,6 +113,13 @@ fn nothing_is_added_to_a_folder_with_a_stranger_s_key() {
     folder.run("reencrypt -i id --drop-slots vault/.bestiary-key").ok();
     folder.run("sync -i id plain vault").ok();
 
+    // Under no name does a folder's key take new content, which its mark would then vouch for.
+    folder.write("copy", folder.read("vault/.bestiary-key"));
+    folder.run("keys trust -i id copy").says(0, "");
+    for name in ["copy", "vault/.bestiary-key"] {
+        folder.run(&format!("truncate -i id --size 0 {name}")).says(2, "a folder's key");
+    }
+
     // A file of the user's own is no folder's key, if a stranger chose what is in it.
     folder.run("encrypt -i id --force -o vault/.bestiary-key k").ok();
     folder.run("sync -i id plain vault").says(1, "keys trust");

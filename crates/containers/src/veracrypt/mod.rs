@@ -80,16 +80,21 @@ fn search(
 /// Fails if `source` has a header that the same secret opens, for other keys than those of the
 /// separate `header`, or out of its place. One under another passphrase cannot be told from damage.
 fn check_separate(
-    (header, place): (&Header, Place),
+    (header, place, derivation): (&Header, Place, &Derivation),
     source: &dyn Source,
-    search: impl FnOnce(&[Candidate]) -> Result<Option<(Header, Place, Derivation)>>,
+    all: &[Derivation],
+    search: impl Fn(&[Candidate], &[Derivation]) -> Result<Option<(Header, Place, Derivation)>>,
 ) -> Result<()> {
     let name = if header.is_hidden() { "hidden" } else { place.name };
     let mut own = places::candidates(source, false)?;
-    // Each place that does not open costs every derivation, so only the first is tried.
     own.retain(|(other, _)| other.name == name);
-    own.truncate(1);
-    match search(&own) {
+    // A place that does not open costs every derivation, so all but the first get only the likeliest.
+    let (first, others) = own.split_at(own.len().min(1));
+    let found = match search(first, all) {
+        Ok(None) => search(others, std::slice::from_ref(derivation)),
+        found => found,
+    };
+    match found {
         Ok(Some((own, ..))) if !own.has_keys_of(header) => Err(has_another_header()),
         Ok(Some((own, place, _))) if place.is_backup => {
             place.check(&own, &own.extent(source.size()?)?, source)
@@ -103,14 +108,15 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
     let home = options.header.as_deref().unwrap_or(&*source);
     let candidates = candidates(home, options.header.is_some())?;
     let (secret, derivations) = (Arc::new(derivation::secret(options)?), derivation::all(options)?);
-    let search =
-        |candidates: &[Candidate]| search(candidates, &secret, &derivations, &options.work);
-    let Some((header, place, derivation)) = search(&candidates)? else {
+    let search = |candidates: &[Candidate], among: &[Derivation]| {
+        search(candidates, &secret, among, &options.work)
+    };
+    let Some((header, place, derivation)) = search(&candidates, &derivations)? else {
         return Err(refusal(&candidates, &derivations, &peek(home, 0, 8)?));
     };
     let extent = header.extent(source.size()?)?;
     match options.header {
-        Some(_) => check_separate((&header, place), &*source, search)?,
+        Some(_) => check_separate((&header, place, &derivation), &*source, &derivations, search)?,
         None => place.check(&header, &extent, &*source)?,
     }
     // On many cores a backup can finish first, which says nothing against the header that it copies.
