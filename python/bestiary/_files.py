@@ -11,6 +11,8 @@ from ._types import Buffer
 
 # As good as no limit, since a file holds at most 16 TiB.
 ALL = 1 << 62
+# The longest read that gains by reading ahead.
+_SMALL = RECORD // 4
 
 
 def _limit(size: int | None) -> int:
@@ -27,7 +29,7 @@ class Reading(EncryptedFile):
 
     def __init__(self, file: _native.Reader | _native.Editor, mode: str, name: Any) -> None:
         super().__init__(mode, name)
-        self._file = file
+        self._file, self._reads_in_order = file, False
 
     @property
     def version(self) -> str:
@@ -55,7 +57,7 @@ class Reading(EncryptedFile):
             if position < 0:
                 # zipfile counts on an OSError here, as from a plain file.
                 raise OSError(22, "cannot seek to before the start of the file")
-            self._position = position
+            self._position, self._reads_in_order = position, False
             return position
 
     def _ahead(self, size: int) -> bytes:
@@ -68,10 +70,19 @@ class Reading(EncryptedFile):
         return self._ahead(RECORD - self._position % RECORD)
 
     def read(self, size: int | None = -1, /) -> bytes:
+        with self._mutex:
+            if size is not None and 0 < size <= _SMALL:
+                if len(data := self._window.read(size)) == size:
+                    return data
+                self._window.seek(-len(data), io.SEEK_CUR)
         with self._lock:
             self._settle()
             data = self._ahead(_limit(size))
             self._position += len(data)
+            # More small reads are likely, and the rest of this record has been verified already.
+            if self._reads_in_order and 0 < len(data) <= _SMALL and self._position % RECORD:
+                self._refill(io.BytesIO.read, 0)
+            self._reads_in_order = True
             return data
 
     def read1(self, size: int = -1, /) -> bytes:

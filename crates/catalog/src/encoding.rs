@@ -10,6 +10,9 @@ use crate::Encoding;
 
 const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
 
+/// The most text that is checked at once.
+const RUN: usize = 4096;
+
 /// Lets `fill` write bytes that reach `output` in this encoding, as one line.
 pub(crate) fn write(
     encoding: Option<Encoding>,
@@ -33,7 +36,7 @@ impl Encoder<'_> {
     fn emit(&mut self, len: usize) -> io::Result<()> {
         let bytes = self.pending.drain(..len);
         let text = match self.encoding {
-            Encoding::Hex => hex::encode(bytes.as_slice()),
+            Encoding::Hex => const_hex::encode(bytes.as_slice()),
             Encoding::Base64 => STANDARD.encode(bytes.as_slice()),
         };
         self.output.write_all(text.as_bytes())
@@ -128,23 +131,50 @@ impl<R: Read> Decoder<R> {
         true
     }
 
+    /// Takes `run` whole if it is nothing but plain digits, as most of a long text is.
+    fn take_digits(&mut self, run: &[u8]) -> bool {
+        // With no early way out, the compiler checks a vector of bytes at a time.
+        let are_digits = match self.encoding {
+            Encoding::Hex => run.iter().fold(true, |all, byte| all & byte.is_ascii_hexdigit()),
+            Encoding::Base64 => run.iter().fold(!self.is_padded, |all, &byte| {
+                all & (byte.is_ascii_alphanumeric() | (byte == b'+') | (byte == b'/'))
+            }),
+        };
+        if are_digits {
+            self.digits.extend_from_slice(run);
+            (self.position, self.previous) = (self.position + run.len() as u64, run[run.len() - 1]);
+        }
+        are_digits
+    }
+
     /// Decodes some more of the text, and returns false at its end.
     fn refill(&mut self) -> io::Result<bool> {
         let text = self.input.fill_buf()?.to_vec();
         self.input.consume(text.len());
-        for &byte in &text {
-            if !self.take(byte) {
-                let at = self.position + 1;
-                return Err(self.fault(&format!("byte {at} of it cannot stand there")));
+        // A run is a line, or a part of a long one.
+        let mut rest = &text[..];
+        while !rest.is_empty() {
+            let line =
+                memchr::memchr2(b'\r', b'\n', &rest[..rest.len().min(RUN)]).unwrap_or(rest.len());
+            let run = rest.split_off(..line.clamp(1, RUN)).expect("it is no longer than the rest");
+            if self.take_digits(run) {
+                continue;
             }
-            self.position += 1;
+            for &byte in run {
+                if !self.take(byte) {
+                    let at = self.position + 1;
+                    return Err(self.fault(&format!("byte {at} of it cannot stand there")));
+                }
+                self.position += 1;
+            }
         }
         let whole = if text.is_empty() { self.digits.len() } else { self.digits.len() / 4 * 4 };
-        let digits = Vec::from_iter(self.digits.drain(..whole));
+        let digits = &self.digits[..whole];
         let bytes = match self.encoding {
-            Encoding::Hex => hex::decode(digits).ok(),
+            Encoding::Hex => const_hex::decode(digits).ok(),
             Encoding::Base64 => STANDARD_PAD_INDIFFERENT.decode(digits).ok(),
         };
+        self.digits.drain(..whole);
         self.decoded = io::Cursor::new(bytes.ok_or_else(|| self.fault("it ends inside a byte"))?);
         Ok(!text.is_empty())
     }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use bestiary_base::buffer::Buffer;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
 use crate::calls::{Bytes, locked};
 
@@ -25,10 +25,16 @@ impl Pending {
     /// Gathers `data` if there is room, and `otherwise` calls that with it.
     #[pyo3(signature = (otherwise, data, /))]
     fn write(&self, otherwise: &Bound<'_, PyAny>, data: &Bound<'_, PyAny>) -> PyResult<usize> {
-        if let Ok(data) = data.cast::<PyBytes>() {
-            let (data, (bytes, room)) = (data.as_bytes(), &mut *locked(&self.state));
+        // Anything but `bytes` is copied to be looked at, so a long one goes straight on.
+        let is_view =
+            || data.is_instance_of::<PyByteArray>() || data.is_instance_of::<PyMemoryView>();
+        if data.is_instance_of::<PyBytes>()
+            || is_view() && data.len().is_ok_and(|len| len <= 16 << 10)
+        {
+            let data: Bytes = data.extract()?;
+            let (bytes, room) = &mut *locked(&self.state);
             if room.is_some_and(|room| bytes.len() + data.len() <= room) {
-                bytes.extend(data.len()).copy_from_slice(data);
+                bytes.extend(data.len()).copy_from_slice(&data);
                 return Ok(data.len());
             }
         }

@@ -215,6 +215,8 @@ fn change_in_place(pair: &Pair<'_>, old: &Entry) -> Result<Done> {
     // The loan lasts through the commit, so that a journal that a crash leaves is writable too.
     let (loan, _companions) = borrow_file(&pair.target, old, READ_AND_WRITE);
     let mut editor = Editor::open(&pair.target, pair.options)?;
+    // All of the file is read, and as a rule little of it is journalled.
+    editor.be_frugal();
     let change = plain.write_differences(&mut editor, &pair.options.work)?;
     editor.commit()?;
     // The file is still locked, so the time cannot come to vouch for another writer's change. Even
