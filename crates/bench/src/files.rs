@@ -6,6 +6,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use bestiary_bench::QEMU_IMG;
+
 use crate::race::message;
 use crate::report::{Section, first_line, machine, ratio};
 
@@ -49,7 +51,7 @@ pub fn run() -> Section {
     // Any bytes serve as a disk's ciphertext, so only the headers are made.
     for (mode, iv) in [("xts", "plain64"), ("cbc", "essiv,ivgen-hash-alg=sha256")] {
         sh(&format!(
-            "printf x > pass && qemu-img create -q --object secret,id=pass,file=pass -f luks \
+            "{QEMU_IMG}; printf x > pass && qemu_img create -q --object secret,id=pass,file=pass -f luks \
              -o key-secret=pass,iter-time=1,cipher-alg=twofish-256,cipher-mode={mode},ivgen-alg={iv} {mode} 1M"
         ));
     }
@@ -106,9 +108,13 @@ pub fn run() -> Section {
     let mut best = vec![f64::INFINITY; commands.len()];
     for _ in 0..12 {
         for ((_, script), best) in commands.iter().zip(&mut best) {
-            *best = best.min(sh(script));
-            // Nobody is charged for freeing the last output, or for writing it back.
-            sh("rm -f out && sync --file-system .");
+            // A virtual machine takes back memory that has lain free, and is slow to hand it out again. So
+            // a command that fills the page cache gets a second run, in what its first has just freed.
+            for _ in 0..if script.contains("-o out") { 2 } else { 1 } {
+                *best = best.min(sh(script));
+                // Nobody is charged for freeing the last output, or for writing it back.
+                sh("rm -f out && sync --file-system .");
+            }
         }
     }
     let time = |name: &str| best[commands.iter().position(|command| command.0 == name).unwrap()];

@@ -6,6 +6,17 @@ pub mod gcrypt;
 use std::path::PathBuf;
 use std::process::Command;
 
+/// Defines the shell function `qemu_img`. On a fast CPU, `qemu-img` often fails to time a LUKS header's key
+/// derivation, so after that one error it is run again.
+pub const QEMU_IMG: &str = r#"qemu_img() {
+    for try in $(seq 200); do
+        said=$(qemu-img "$@" 2>&1) && return
+        case $said in *"accurate CPU usage"*) ;; *) break ;; esac
+    done
+    echo "$said" >&2
+    return 1
+}"#;
+
 /// Builds the `bestiary` command in this crate's own profile, and returns its path. `BESTIARY_COMMAND` may
 /// name one that is built already.
 pub fn build_command() -> PathBuf {

@@ -1,5 +1,6 @@
 //! `extract`, on volumes from `qemu-img` and `cryptsetup`.
 
+use bestiary_bench::QEMU_IMG;
 use bestiary_testkit::pattern;
 
 use crate::shell::Shell;
@@ -28,7 +29,7 @@ fn luks1_from_qemu() {
         let [cipher, mode, iv, hash] = Vec::from_iter(setting.split(' '))[..] else { panic!() };
         let essiv = if iv == "essiv" { ",ivgen-hash-alg=sha256" } else { "" };
         shell.run(&format!(
-            "qemu-img convert --object secret,id=pass,file=pass -f raw -O luks \
+            "{QEMU_IMG}; qemu_img convert --object secret,id=pass,file=pass -f raw -O luks \
              -o key-secret=pass,iter-time=10,hash-alg={hash},cipher-alg={cipher} \
              -o cipher-mode={mode},ivgen-alg={iv}{essiv} original.img disk.luks"
         ));

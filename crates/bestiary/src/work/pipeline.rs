@@ -125,7 +125,10 @@ where
             output.consumed += 1;
             output.free.push(job);
             output.failure = output.failure.take().or(result.err());
-            self.freed.notify_all();
+            // A thread waits only while no job is free, and waking nobody is a system call too.
+            if output.free.len() == 1 || output.failure.is_some() {
+                self.freed.notify_all();
+            }
         }
         output.consume = Some(consume);
     }
