@@ -3,9 +3,11 @@
 //! An input is a script for [`forge`], in which zeros mean "as in a sound file", so that a fuzzer
 //! starts beside the good files and not among those refused at their first byte.
 
+#[cfg(feature = "volumes")]
 mod foreign;
 mod forge;
 mod log;
+#[cfg(feature = "volumes")]
 pub mod volumes;
 
 use std::fs;
@@ -13,6 +15,7 @@ use std::io::{Read, Write};
 
 use bestiary::{Editor, Identity, Key, Options, Passphrase, Reader, Recipient};
 
+#[cfg(feature = "volumes")]
 pub use self::foreign::{encodings, luks, mcrypt, psafe3, veracrypt};
 pub use self::log::log;
 

@@ -50,6 +50,7 @@ class EncryptedFile(io.BufferedIOBase):
         # Whether there are changes that have been synced and not committed.
         self._has_log = False
         self._syncs_at_flush = mode[0] == "a"
+        self._is_closing = False
         self._owner = os.getpid()
         if mode != "rb":
             _writers.add(self)
@@ -114,6 +115,9 @@ class EncryptedFile(io.BufferedIOBase):
             return
         with self._lock:
             try:
+                # What a signal's handler wrote from now on could come too late to be saved.
+                self._is_closing = not self._in_write
+                self._pending.set_room(None)
                 if self._has_changes or self._has_log:
                     self._settle()
                     self._check_whole()
@@ -178,6 +182,8 @@ class EncryptedFile(io.BufferedIOBase):
     def _write_now(self, data: Buffer) -> int:
         """For a write that cannot simply join the one before it."""
         with self._lock:
+            if self._is_closing and not self.closed:
+                raise RuntimeError(f"reentrant call inside {self!r}")
             if self._in_write and self.mode[0] == "a":
                 # A signal handler that logs. Its line follows the write that it has interrupted.
                 return self._pending.push(data)

@@ -12,7 +12,6 @@ from fsspec import AbstractFileSystem
 from . import _native
 from ._errors import AuthenticationError
 from ._files import Editing
-from ._open import open_path
 from ._remote import Ranges, fresh_info, identity, refuse_existing, upload
 
 _PIECE = 8 << 20
@@ -86,9 +85,17 @@ class _EditingCopy(Editing):
             has_changes = self._has_changes
             with self._saving():
                 if has_changes:
-                    version = self._file.commit()
-                    self._original.replace(self._copy, version)
-                    self._version = version
+                    self._upload()
+
+    def _upload(self) -> None:
+        try:
+            # A signal's handler must not change the copy while that is being read.
+            self._in_write = True
+            version = self._file.commit()
+            self._original.replace(self._copy, version)
+            self._version = version
+        finally:
+            self._in_write = False
 
     # Nothing is durable until it has been uploaded.
     sync = _save = commit
@@ -111,8 +118,7 @@ def open_copy(
         copy = os.path.join(folder, "copy")
         if original.seen is not None or mode == "r+b":
             original.fetch(copy)
-        else:
-            open_path(copy, "xb", settings).close()
-        opened = _EditingCopy(_native.Editor(copy, settings), mode, original, copy)
+        editor = _native.Editor(copy, settings, create=mode != "r+b")
+        opened = _EditingCopy(editor, mode, original, copy)
         undo.pop_all()
     return opened

@@ -72,8 +72,8 @@ def options(
     given = settled(given)
     if new and given.get("expect_version") is not None:
         raise ValueError("a new file has no version to expect")
-    if target is not None and any(is_same_file(path, target) for path in files_of(given)):
-        raise ValueError("the target is the key file or another credential")
+    if target is not None:
+        _native.check_target(target, None, files_of(given))
     result = _native.Options(given.get("cipher"), given.get("context"), given.get("expect_version"))
     if (seconds := given.get("lock_timeout")) is not None:
         result = result.lock_timeout(seconds)
@@ -98,7 +98,3 @@ def options(
         else:
             result = result.identities_file(item)
     return result
-
-
-def is_same_file(one: StrPath, other: StrPath) -> bool:
-    return os.path.isfile(one) and os.path.isfile(other) and os.path.samefile(one, other)

@@ -51,10 +51,8 @@ def _container(
         raise TypeError(f"unexpected keyword argument {name!r}")
     listed, header, text = given.get("keyfiles"), given.get("header"), given.get("passphrase")
     keyfiles = [listed] if isinstance(listed, str | os.PathLike) else list(listed or [])
-    inputs = [source, *keyfiles, *([header] if header else [])]
-    for path in filter(os.path.exists, inputs):
-        if target is not None and os.path.exists(target) and os.path.samefile(path, target):
-            raise ValueError("the target is the source, its header or a key file")
+    if target is not None:
+        _native.check_target(target, source, [*keyfiles, *([header] if header else [])])
     passphrase, pim = None if text is None else exact_bytes(text), given.get("pim") or 0
     container = _native.Container(
         source, passphrase, keyfiles, given.get("format"), header, count("pim", pim, 32)

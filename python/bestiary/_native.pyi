@@ -4,6 +4,8 @@ from typing import Any, TypeAlias, final
 from ._types import Buffer, Progress, StrPath
 
 __all__ = [
+    "JOURNAL_SUFFIX",
+    "LOG_SUFFIX",
     "SEGMENT_LEN",
     "VERSION",
     "AtomicFile",
@@ -26,6 +28,7 @@ __all__ = [
     "add_slots",
     "algorithms",
     "check_gaps",
+    "check_target",
     "decrypt",
     "decrypt_file",
     "encrypt",
@@ -64,6 +67,8 @@ _Either: TypeAlias = tuple[bytes, bytes | None]
 _Facts: TypeAlias = tuple[list[tuple[str, str]], int | None, bool, list[str]]
 
 VERSION: str
+JOURNAL_SUFFIX: str
+LOG_SUFFIX: str
 SEGMENT_LEN: int
 
 def main(arguments: list[str]) -> int: ...
@@ -71,7 +76,6 @@ def main(arguments: list[str]) -> int: ...
 @final
 class Passphrase:
     def __new__(cls, text: str) -> Passphrase: ...
-    def stretches(self) -> int: ...
 
 @final
 class Options:
@@ -193,7 +197,7 @@ class AtomicFile:
 
 @final
 class Editor:
-    def __new__(cls, path: StrPath, options: Options) -> Editor: ...
+    def __new__(cls, path: StrPath, options: Options, create: bool = False) -> Editor: ...
     @property
     def size(self) -> int: ...
     @property
@@ -219,6 +223,7 @@ class SharedFile:
     def root(self, len: int, salts: Buffer) -> tuple[bytes, str]: ...
     def open(self, source: _Ranges, options: Options) -> Reader: ...
 
+def check_target(target: StrPath, source: StrPath | None, credentials: list[StrPath]) -> None: ...
 def check_gaps(gaps: list[tuple[int, int]]) -> None: ...
 def algorithms() -> list[dict[str, Any]]: ...
 def padding_suffix(padding: str, len: int) -> bytes: ...

@@ -1,17 +1,15 @@
 """`bestiary.open`."""
 
-import contextlib
 import io
 import os
 import threading
-import time
 from typing import IO, Any, Literal, overload
 
 from . import _native
 from ._base import EncryptedFile
 from ._credentials import Credentials, options
 from ._draft import open_draft
-from ._files import Editing, Reading, Streaming, Writing, reader_in_memory
+from ._files import Editing, Reading, Streaming, Writing
 from ._text import EncryptedTextFile
 from ._types import StrPath, Unpack
 
@@ -36,47 +34,12 @@ def open_path(path: StrPath, mode: str, settings: _native.Options) -> EncryptedF
             return open_object(io.FileIO(path), mode, settings)
         return Reading(_native.Reader.of_path(path, settings), mode, name)
     if mode in ("ab", "a+b"):
-        return _append(name, mode, settings)
+        return Editing(_native.Editor(path, settings, create=True), mode, name)
     if mode in ("w+b", "x+b"):
         return open_draft(name, mode, settings)
     if mode == "r+b":
         return Editing(_native.Editor(path, settings), mode, name)
     return Writing(_native.Encryptor.to_path(path, mode == "wb", settings), mode, name)
-
-
-def _append(path: str, mode: str, settings: _native.Options) -> EncryptedFile:
-    while True:
-        if not os.path.exists(path):
-            with contextlib.suppress(FileExistsError):
-                _create_empty(path, settings)
-        try:
-            _wait_while_empty(path)
-            return Editing(_native.Editor(path, settings), mode, path)
-        except FileNotFoundError:
-            # The file has just been rotated, unless this is a link that leads nowhere.
-            if os.path.islink(path):
-                raise
-
-
-def _wait_while_empty(path: str) -> None:
-    """On a file system such as exFAT, a new file is empty for a moment as it takes its name."""
-    for _ in range(50):
-        if not os.path.isfile(path) or os.path.getsize(path) > 0:
-            return
-        time.sleep(0.01)
-
-
-def _create_empty(path: str, settings: _native.Options) -> None:
-    data = _native.encrypt(b"", settings)
-    # This fails if the credentials cannot open what they made: recipients alone, say. Once the file
-    # had its name, it could not be removed for that, since someone else might have appended to it.
-    reader_in_memory(data, settings)
-    output = _native.AtomicFile(path, False, False)
-    try:
-        output.write(data)
-        output.commit()
-    finally:
-        output.discard()
 
 
 def open_object(file: Any, mode: str, settings: _native.Options) -> EncryptedFile:

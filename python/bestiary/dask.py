@@ -16,8 +16,8 @@ from typing import Any
 import distributed
 import fsspec
 
-from . import _native, _parts
-from ._credentials import Credentials, is_same_file, options
+from . import _native, _targets
+from ._credentials import Credentials, options
 from ._remote import fresh_info, identity, is_local, unwrapped
 from ._types import Unpack
 
@@ -54,11 +54,12 @@ class _Source(_Place):
             raise ValueError("the source's size is not known")
         self.size: int = self._pinned["size"]
 
-    def is_at(self, place: _Place) -> bool:
+    def check_apart_from(self, place: _Place) -> None:
         if self.local_path and place.local_path:
-            return is_same_file(self.local_path, place.local_path)
+            return _native.check_target(place.local_path, self.local_path, [])
         alike = (type(place.fs), place.path) == (type(self.fs), self.path)
-        return alike and place.fs.exists(place.path) and place.identity() == self._pinned
+        if alike and place.fs.exists(place.path) and place.identity() == self._pinned:
+            raise ValueError("the target is the input too")
 
     def check(self) -> None:
         if self.identity() != self._pinned:
@@ -135,7 +136,7 @@ def _part_size(size: int, wanted: int) -> int:
     """Whole segments, which are over S3's 5 MiB minimum, and enough to stay within its count."""
     if wanted < 1:
         raise ValueError("part_size must be positive")
-    part_size = SEGMENT * max(-(-wanted // SEGMENT), -(-size // (SEGMENT * _parts.MAX_PARTS)))
+    part_size = SEGMENT * max(-(-wanted // SEGMENT), -(-size // (SEGMENT * _targets.MAX_PARTS)))
     if part_size > MAX_PART:
         raise ValueError("a part would be larger than 5 GiB")
     return part_size
@@ -152,18 +153,18 @@ def _seal(job: _Job, index: int) -> tuple[bytes, bytes]:
     return (job.file.header if index == 0 else b"") + segments, salts
 
 
-def _encrypt_part(index: int, job: _Job, target: _parts.Target) -> tuple[Any, bytes]:
+def _encrypt_part(index: int, job: _Job, target: _targets.Target) -> tuple[Any, bytes]:
     data, salts = _seal(job, index)
     return target.put(index, data), salts
 
 
-def _encrypt_last(index: int, job: _Job, target: _parts.Target, before: bytes) -> tuple[Any, str]:
+def _encrypt_last(index: int, job: _Job, target: _targets.Target, before: bytes) -> tuple[Any, str]:
     data, salts = _seal(job, index)
     root, version = job.file.root(job.size, before + salts)
     return target.put(index, data + root), version
 
 
-def _decrypt_part(index: int, job: _Job, target: _parts.Target) -> Any:
+def _decrypt_part(index: int, job: _Job, target: _targets.Target) -> Any:
     span = job.span(index)
     return target.put(index, job.open().read_at(span.start, len(span)))
 
@@ -187,10 +188,9 @@ def _run(
 @contextlib.contextmanager
 def _target(
     source: _Source, place: _Place, overwrite: bool, private: bool
-) -> Iterator[_parts.Target]:
-    if source.is_at(place):
-        raise ValueError("the target is the source too")
-    target = _parts.start(place.fs, place.path, overwrite, private)
+) -> Iterator[_targets.Target]:
+    source.check_apart_from(place)
+    target = _targets.start(place.fs, place.path, overwrite, private)
     try:
         yield target
     except BaseException:
@@ -201,7 +201,9 @@ def _target(
     target.clean()
 
 
-def _fill(target: _parts.Target, parts: int, store: Callable[[list[int]], dict[int, Any]]) -> None:
+def _fill(
+    target: _targets.Target, parts: int, store: Callable[[list[int]], dict[int, Any]]
+) -> None:
     """Has `store` put the parts and return their names, and puts again any that get replaced."""
     names: dict[int, Any] = {}
     missing = list(range(parts))

@@ -19,7 +19,7 @@ from fsspec.utils import read_block
 from . import _alien, _native
 from ._base import EncryptedFile
 from ._copy import open_copy
-from ._credentials import Credentials, is_same_file, options, settled
+from ._credentials import Credentials, options, settled
 from ._errors import AuthenticationError, BestiaryError
 from ._files import Writing
 from ._open import as_text, binary_mode, open_path
@@ -47,7 +47,7 @@ if sys.platform != "win32":
 
 
 # What a local file may need beside it, after a crash or while it is being changed.
-_SIDE_FILES = (".bestiary-journal", ".bestiary-log")
+_SIDE_FILES = (_native.JOURNAL_SUFFIX, _native.LOG_SUFFIX)
 
 # Options that callers may give to any file system. Ours is synchronous, and keeps no listings.
 _STANDARD_OPTIONS = (
@@ -199,8 +199,8 @@ class BestiaryFileSystem(ChainedFileSystem, metaclass=_Settling):
             os.path.abspath(lpath),
             unwrapped(self.fs, self._strip_protocol(rpath)),
         )
-        if is_local(fs) and is_same_file(source, lpath):
-            raise ValueError("the target is the source too")
+        if is_local(fs):
+            _native.check_target(lpath, source, [])
         credentials = settled(_take_credentials(kwargs))
         self._options(credentials, target=lpath)
         with self._open(

@@ -166,3 +166,18 @@ def test_a_finaliser_in_a_cycle_can_finish_a_file(mode, data):
     del owner
     gc.collect()
     assert bestiary.inspect("x").size == 3
+
+
+def test_a_write_that_interrupts_the_close_is_refused_and_not_dropped(monkeypatch):
+    file = bestiary.open("x", "ab", key=KEY)
+    file.write(b"one\n")
+    save = file._save
+
+    def interrupted():
+        save()
+        with pytest.raises(RuntimeError, match="reentrant"):
+            file.write(b"late\n")
+
+    monkeypatch.setattr(file, "_save", interrupted)
+    file.close()
+    assert bestiary.decrypt(Path("x").read_bytes(), key=KEY) == b"one\n"

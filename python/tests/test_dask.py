@@ -11,7 +11,7 @@ import cloudpickle
 import distributed
 import pytest
 import s3fs
-from bestiary import _parts
+from bestiary import _targets
 from helpers import KEY, RECORD, SEGMENT, command, flipped, noise
 
 DATA = noise(3 * SEGMENT + 5)
@@ -39,9 +39,9 @@ def after_put(client):
     """Has the workers call `hook(index)` each time that they have stored a part."""
 
     def install(hook):
-        from bestiary import _parts
+        from bestiary import _targets
 
-        for target in _parts.Multipart, _parts.Folder:
+        for target in _targets.Multipart, _targets.Folder:
             target.plain_put = getattr(target, "plain_put", target.put)
 
             def put(self, index, data):
@@ -97,7 +97,7 @@ def test_a_worker_killed_in_mid_job_on_s3(s3, s3_options, prefix, after_put, fol
 
 def test_a_late_attempt_cannot_replace_the_accepted_one_in_a_folder(folder):
     fs, path = bestiary.fsspec.fsspec.filesystem("file"), str(folder / "x")
-    target = _parts.start(fs, path, overwrite=False, private=False)
+    target = _targets.start(fs, path, overwrite=False, private=False)
     names = [target.put(0, attempt) for attempt in (b"lost", b"accepted", b"late")]
     assert target.assemble([names[1]]) == []
     target.clean()
@@ -266,8 +266,8 @@ def test_the_key_crosses_no_network_in_the_clear(client, monkeypatch, worker, is
 def test_the_parts_of_a_killed_client_go_at_the_next_job():
     program = """
 import os, fsspec
-from bestiary import _parts
-target = _parts.start(fsspec.filesystem("file"), os.path.abspath("x"), False, True)
+from bestiary import _targets
+target = _targets.start(fsspec.filesystem("file"), os.path.abspath("x"), False, True)
 target.put(0, b"plaintext")
 os._exit(0)
 """

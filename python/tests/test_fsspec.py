@@ -4,6 +4,7 @@ import io
 import itertools
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -242,6 +243,7 @@ def test_no_credential_is_lost_or_ignored():
 
 def test_a_passphrase_is_stretched_once_for_a_file():
     passphrase, read = str(uuid.uuid4()), []
+    before = bestiary.fsspec._passphrase.cache_info().misses
     Path("x").write_bytes(bestiary.encrypt(b"data", passphrase=passphrase))
     for _ in range(3):
         # Each thread gets an instance of its own.
@@ -250,7 +252,8 @@ def test_a_passphrase_is_stretched_once_for_a_file():
         thread.start()
         thread.join()
     assert read == [b"data"] * 3
-    assert bestiary.fsspec._passphrase(passphrase).stretches() == 1
+    # They share one native passphrase, which remembers what it has stretched.
+    assert bestiary.fsspec._passphrase.cache_info().misses == before + 1
 
 
 def test_key_file_and_key_env_keep_the_key_out_of_pickles(key_file, monkeypatch):
@@ -297,3 +300,22 @@ def test_trap_fsspecs_wrapper_finishes_a_file_after_an_exception(key_file):
     with pytest.raises(ZeroDivisionError):
         fail()
     assert bestiary.decrypt(Path("x").read_bytes(), key=KEY) == b"half"
+
+
+def test_a_line_that_interrupts_an_upload_waits_for_the_next(monkeypatch):
+    fs = fsspec.filesystem("bestiary", target_protocol="memory", key=KEY)
+    name, copy = f"/{uuid.uuid4()}", shutil.copyfileobj
+
+    def interrupted(source, target, length):
+        monkeypatch.undo()
+        target.write(source.read(4200))
+        file.write(b"two\n")
+        file.flush()
+        copy(source, target, length)
+
+    with fs.open(name, "ab") as file:
+        file.write(b"one\n" * 100)
+        monkeypatch.setattr(shutil, "copyfileobj", interrupted)
+        file.flush()
+        assert fs.cat_file(name) == b"one\n" * 100
+    assert fs.cat_file(name) == b"one\n" * 100 + b"two\n"

@@ -9,7 +9,7 @@ import bestiary
 import distributed
 import fsspec
 import pytest
-from bestiary import _parts
+from bestiary import _targets
 from helpers import KEY, RECORD, noise
 
 
@@ -102,14 +102,14 @@ def test_a_new_file_behind_a_cache(folder, mode):
 
 
 def test_dask_spares_an_object_that_appears_meanwhile(s3, monkeypatch):
-    (fs, path), assemble = s3, _parts.Multipart.assemble
+    (fs, path), assemble = s3, _targets.Multipart.assemble
     fs.fs.pipe_file(f"{path}.plain", b"late")
 
     def after_another(target, names):
         fs.pipe_file(path, b"first")
         return assemble(target, names)
 
-    monkeypatch.setattr(_parts.Multipart, "assemble", after_another)
+    monkeypatch.setattr(_targets.Multipart, "assemble", after_another)
     local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     with distributed.Client(**local), pytest.raises(FileExistsError):
         bestiary.dask.encrypt(

@@ -59,9 +59,8 @@ struct Own {
     repair_hint: Option<String>,
 }
 
-/// For bestiary's own crates. These may change in any version.
-#[doc(hidden)]
 impl Error {
+    /// An error of this kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Repr::Own(Own {
             kind,
@@ -72,17 +71,14 @@ impl Error {
         }))
     }
 
+    /// An argument cannot be used.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
+    /// The data is damaged, cut short or forged.
     pub fn damaged(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Damaged, message)
-    }
-
-    pub fn cut_short(at: u64, place: &str) -> Self {
-        Self::damaged(format!("the file is cut short: it ends at byte {at}, {place}"))
-            .with_hint("the copy may be incomplete; compare its size with the original")
     }
 
     /// The failure of I/O that this is, if it is one.
@@ -93,25 +89,7 @@ impl Error {
         }
     }
 
-    pub fn caused_by(mut self, cause: Cause) -> Self {
-        if let Repr::Own(own) = &mut self.0 {
-            own.cause = Some(cause);
-        }
-        self
-    }
-
-    pub fn known_cause(&self) -> Option<Cause> {
-        match &self.0 {
-            Repr::Io(_) => None,
-            Repr::Own(own) => own.cause,
-        }
-    }
-
-    /// Whether the hint says more than that a repair may help.
-    pub fn has_own_hint(&self) -> bool {
-        matches!(self.0, Repr::Own(Own { hint: Some(_), .. }))
-    }
-
+    /// Adds what to try next. An error of I/O cannot carry that.
     pub fn with_hint(mut self, text: &'static str) -> Self {
         if let Repr::Own(own) = &mut self.0 {
             own.hint = Some(text);
@@ -119,57 +97,6 @@ impl Error {
         self
     }
 
-    /// Says in the hint whether this may be damage that a repair mends.
-    pub fn repairable_if(mut self, may_be: bool) -> Self {
-        if let Repr::Own(own) = &mut self.0 {
-            own.repair_hint = may_be.then(|| match own.hint {
-                Some(hint) => {
-                    format!("{hint}; if instead a byte has rotted, `bestiary repair` may mend it")
-                }
-                None => "`bestiary repair` may mend it".into(),
-            });
-        }
-        self
-    }
-
-    pub fn repairable(self) -> Self {
-        self.repairable_if(true)
-    }
-
-    /// For damage on which a repair has been tried.
-    pub fn beyond_repair(self) -> Self {
-        self.repairable_if(false)
-    }
-
-    /// Adds what the user must now do to the message itself, since an I/O error cannot carry a hint.
-    pub fn with_advice(self, advice: &str) -> Self {
-        let message = format!("{self}; {advice}");
-        io::Error::new(io::Error::from(self).kind(), message).into()
-    }
-
-    /// Says which part of something larger the error is about.
-    pub fn within(self, part: &str) -> Self {
-        match self.0 {
-            Repr::Io(error) => io::Error::new(error.kind(), format!("{part}: {error}")).into(),
-            Repr::Own(own) => {
-                Self(Repr::Own(Own { message: format!("{part}: {}", own.message), ..own }))
-            }
-        }
-    }
-
-    /// The same error again, for something that has failed and is asked to go on.
-    pub fn repeat(&self) -> Self {
-        Self(match &self.0 {
-            Repr::Io(error) => Repr::Io(error.raw_os_error().map_or_else(
-                || io::Error::new(error.kind(), error.to_string()),
-                io::Error::from_raw_os_error,
-            )),
-            Repr::Own(own) => Repr::Own(own.clone()),
-        })
-    }
-}
-
-impl Error {
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         match self.0 {
@@ -184,6 +111,99 @@ impl Error {
             Repr::Io(_) => None,
             Repr::Own(own) => own.repair_hint.as_deref().or(own.hint),
         }
+    }
+}
+
+/// What bestiary's own crates note in an error, and read from it. Other programs do not get this trait.
+pub trait Diagnosis {
+    /// The error for a file that ends too soon.
+    fn cut_short(at: u64, place: &str) -> Self;
+    /// Notes the cause, from which a front end chooses its advice.
+    fn caused_by(self, cause: Cause) -> Self;
+    /// That cause.
+    fn known_cause(&self) -> Option<Cause>;
+    /// Whether the hint says more than that a repair may help.
+    fn has_own_hint(&self) -> bool;
+    /// Says in the hint whether this may be damage that a repair mends.
+    fn repairable_if(self, may_be: bool) -> Self;
+    /// For damage that a repair may mend.
+    fn repairable(self) -> Self;
+    /// For damage on which a repair has been tried.
+    fn beyond_repair(self) -> Self;
+    /// Adds what the user must now do to the message itself, since an I/O error cannot carry a hint.
+    fn with_advice(self, advice: &str) -> Self;
+    /// Says which part of something larger the error is about.
+    fn within(self, part: &str) -> Self;
+    /// The same error again, for something that has failed and is asked to go on.
+    fn repeat(&self) -> Self;
+}
+
+impl Diagnosis for Error {
+    fn cut_short(at: u64, place: &str) -> Self {
+        Self::damaged(format!("the file is cut short: it ends at byte {at}, {place}"))
+            .with_hint("the copy may be incomplete; compare its size with the original")
+    }
+
+    fn caused_by(mut self, cause: Cause) -> Self {
+        if let Repr::Own(own) = &mut self.0 {
+            own.cause = Some(cause);
+        }
+        self
+    }
+
+    fn known_cause(&self) -> Option<Cause> {
+        match &self.0 {
+            Repr::Io(_) => None,
+            Repr::Own(own) => own.cause,
+        }
+    }
+
+    fn has_own_hint(&self) -> bool {
+        matches!(self.0, Repr::Own(Own { hint: Some(_), .. }))
+    }
+
+    fn repairable_if(mut self, may_be: bool) -> Self {
+        if let Repr::Own(own) = &mut self.0 {
+            own.repair_hint = may_be.then(|| match own.hint {
+                Some(hint) => {
+                    format!("{hint}; if instead a byte has rotted, `bestiary repair` may mend it")
+                }
+                None => "`bestiary repair` may mend it".into(),
+            });
+        }
+        self
+    }
+
+    fn repairable(self) -> Self {
+        self.repairable_if(true)
+    }
+
+    fn beyond_repair(self) -> Self {
+        self.repairable_if(false)
+    }
+
+    fn with_advice(self, advice: &str) -> Self {
+        let message = format!("{self}; {advice}");
+        io::Error::new(io::Error::from(self).kind(), message).into()
+    }
+
+    fn within(self, part: &str) -> Self {
+        match self.0 {
+            Repr::Io(error) => io::Error::new(error.kind(), format!("{part}: {error}")).into(),
+            Repr::Own(own) => {
+                Self(Repr::Own(Own { message: format!("{part}: {}", own.message), ..own }))
+            }
+        }
+    }
+
+    fn repeat(&self) -> Self {
+        Self(match &self.0 {
+            Repr::Io(error) => Repr::Io(error.raw_os_error().map_or_else(
+                || io::Error::new(error.kind(), error.to_string()),
+                io::Error::from_raw_os_error,
+            )),
+            Repr::Own(own) => Repr::Own(own.clone()),
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | Encrypt or decrypt one file into another | [`encrypt_file`], [`decrypt_file`] |
 //! | Encrypt or decrypt a whole stream, on all cores | [`encrypt`], [`decrypt`] |
 //! | Encrypt as a `Write`, or decrypt as a `Read` | [`Encryptor`], [`Decryptor`] |
 //! | Read at any offset, from a file, memory or an object store | [`Reader`], [`Source`] |
@@ -38,76 +39,21 @@
 //! `docs/format.md` fixes every byte, and says what a file does and does not protect. The `age`
 //! feature adds age recipients and identities.
 
-#[cfg(not(any(unix, windows)))]
-compile_error!("bestiary needs a Unix-like system or Windows; bestiary-ciphers runs anywhere");
-
 pub mod catalog;
-mod credential;
-mod folder;
-mod format;
-mod local;
-mod options;
-mod read;
-mod repair;
-mod source;
-mod store;
-mod stream;
-mod update;
-mod work;
-
-// What the command and the Python package share. These may change in any version.
-#[doc(hidden)]
-pub mod parts;
-#[doc(hidden)]
-pub mod sys;
-#[doc(hidden)]
-pub mod warnings;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod jobs;
 
 pub use bestiary_base::{Error, ErrorKind, Result};
-#[doc(hidden)]
-pub use credential::text as secret_text;
-pub use credential::{Credential, Key, Passphrase};
+pub use bestiary_file::{
+    Credential, Decryptor, Editor, Encryptor, Info, Key, LocalFile, Options, Passphrase, Reader,
+    Repair, Report, Slot, SlotKind, Source, Suite, VersionId, add_slots, check_trust, decrypt,
+    encrypt, inspect, reencrypt, reencrypt_to, remove_slot, repair, salvage, trust,
+};
 #[cfg(feature = "age")]
-pub use credential::{Identity, Recipient};
-pub use folder::{Change, Folder, RestoreOptions, Summary, SyncOptions, restore, sync};
-pub use format::VersionId;
-pub use format::slot::{Slot, SlotKind};
-#[doc(hidden)]
-pub use format::sniff;
-pub use format::suite::Suite;
-pub use options::Options;
-pub use read::Reader;
-pub use read::inspect::{Info, inspect};
-pub use read::survey::{Report, salvage};
-pub use repair::{Repair, repair};
-pub use source::{LocalFile, Source};
-pub use stream::decrypt::{Decryptor, decrypt};
-pub use stream::encrypt::{Encryptor, encrypt};
-pub use update::editor::Editor;
-pub use update::opening::check_trust;
-pub use update::rekey::{add_slots, reencrypt, reencrypt_to, remove_slot, trust};
-#[doc(hidden)]
-pub use work::pipeline;
+pub use bestiary_file::{Identity, Recipient};
+pub use bestiary_tree::{Change, Folder, RestoreOptions, Summary, SyncOptions, restore, sync};
+
+pub use self::jobs::{TargetOptions, decrypt_file, encrypt_file};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]
 struct Page;
-
-/// Locks `mutex` even if a thread panicked with it. That panic reaches the caller by another way.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Implements `Debug` as the type's name alone.
-macro_rules! opaque {
-    ($name:ident $(<$param:ident>)?) => {
-        impl$(<$param>)? std::fmt::Debug for $name$(<$param>)? {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(concat!(stringify!($name), " { ... }"))
-            }
-        }
-    };
-}
-use opaque;

@@ -2,6 +2,7 @@
 
 use bestiary::ErrorKind;
 use bestiary::catalog::{self, Keying, Kind, Padding, Parameters};
+use bestiary_catalog::AlgorithmExt;
 use bestiary_testkit::{all_vectors, pattern};
 
 fn encrypt(name: &str, p: &Parameters<'_>, input: &[u8]) -> bestiary::Result<Vec<u8>> {

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use bestiary::catalog::{self, Parameters};
 use bestiary_c::{bestiary_cipher_new, bestiary_encrypt, bestiary_message};
+use bestiary_catalog::AlgorithmExt;
 use bestiary_catalog::keyed::{Keyed, Message};
 
 const LEN: usize = 64 << 10;

@@ -144,8 +144,8 @@ int bestiary_digest(const struct bestiary_cipher *cipher,
 // Why this thread's last failed call failed. The text is valid until its next failure.
 const char *bestiary_error_message(void);
 
-// Encrypts a file on all cores. `target` appears only when it is complete, and replaces a file only
-// with `overwrite`. `version` may be null, or gets the version id.
+// Encrypts a file or a FIFO on all cores. `target` appears only when it is complete, and replaces a file
+// only with `overwrite`. `version` may be null, or gets the version id.
 int bestiary_encrypt_file(const char *source,
                           const char *target,
                           bool overwrite,
@@ -169,7 +169,13 @@ int bestiary_file_open(struct bestiary_file **file,
                        bool writable,
                        const struct bestiary_options *options);
 
-// Closes a file, and discards any changes that were not committed. Null is allowed.
+// Opens an encrypted file to change it. One that is missing, or has no bytes at all, first becomes an
+// encrypted file with no plaintext.
+int bestiary_file_open_or_create(struct bestiary_file **file,
+                                 const char *name,
+                                 const struct bestiary_options *options);
+
+// Closes a file, and discards any changes that were neither committed nor synced. Null is allowed.
 void bestiary_file_close(struct bestiary_file *file);
 
 // The length of the plaintext, with any changes so far.
@@ -182,7 +188,7 @@ int bestiary_file_read(struct bestiary_file *file,
                        size_t len,
                        size_t *count);
 
-// Changes the plaintext, which grows if need be. Nothing is stored until `bestiary_file_commit`.
+// Changes the plaintext, which grows if need be. Nothing is stored until a commit or a sync.
 int bestiary_file_write(struct bestiary_file *file,
                         uint64_t offset,
                         const uint8_t *data,
@@ -195,6 +201,14 @@ int bestiary_file_truncate(struct bestiary_file *file, uint64_t size);
 int bestiary_file_commit(struct bestiary_file *file,
                          char *version);
 
+// Makes the changes so far durable, as a rule with one write and one sync of the disk. They wait in a log
+// beside the file, and get a version id at the next commit or when it is closed.
+int bestiary_file_sync(struct bestiary_file *file);
+
+// Discards every change since the last commit or sync. After one of those has failed, this makes the file
+// usable again.
+int bestiary_file_rollback(struct bestiary_file *file);
+
 // Options with no credential yet.
 struct bestiary_options *bestiary_options_new(void);
 
@@ -205,11 +219,15 @@ void bestiary_options_free(struct bestiary_options *options);
 int bestiary_options_add_key(struct bestiary_options *options, const uint8_t *key, size_t key_len);
 
 // Adds a credential or a setting, under the name of the command's flag: key-file, passphrase,
-// recipient, identity, context, cipher or expect-version. A passphrase is its text, in UTF-8.
-int bestiary_options_set(struct bestiary_options *options, const char *name, const char *value);
+// recipient, identity, context, cipher, expect-version or lock-timeout. A passphrase is its text, in UTF-8,
+// and a timeout is in seconds.
+int bestiary_options_set(struct bestiary_options *options,
+                         const char *name,
+                         const char *value);
 
-// Has `warn` called, with `context`, when a file opens but its user should hear of something: that the
-// last sync in its log is damaged, and has been left out. `path` is the file's.
+// Has `warn` called, with `context`, when the work goes on but the user should hear of something: that
+// the last sync in a file's log is damaged and has been left out, or that the cipher is for research. `path`
+// is the file's, or empty.
 //
 // It is called only from within a function that is given these options, so on several threads at once
 // if they share them. Both strings last until it returns.

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use bestiary::catalog::{self, Algorithm, Parameters};
 use bestiary::{Error, Result};
+use bestiary_catalog::AlgorithmExt;
 use bestiary_catalog::Named;
 use bestiary_catalog::keyed::Keyed;
 use zeroize::Zeroizing;

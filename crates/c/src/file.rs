@@ -1,11 +1,13 @@
 //! The encrypted file.
 
 use std::ffi::{c_char, c_int};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use bestiary::sys::{AtomicFile, Status, open_input};
-use bestiary::{Editor, Error, ErrorKind, Folder, LocalFile, Options, Reader, Result, VersionId};
+use bestiary::{
+    Editor, Error, Folder, LocalFile, Options, Reader, Result, TargetOptions, VersionId,
+    decrypt_file, encrypt_file,
+};
 
 use crate::errors::guarded;
 use crate::memory::{Out, Output, Region, path, required};
@@ -53,54 +55,30 @@ unsafe fn tell(version: VersionId, place: *mut c_char) -> Result<()> {
     Ok(())
 }
 
-/// Says which file failed. Its name is left out, since it may be a key given in the wrong place.
-fn about(which: &str) -> impl Fn(io::Error) -> Error {
-    move |error| match error.kind() {
-        io::ErrorKind::AlreadyExists => {
-            Error::new(ErrorKind::Io, format!("the {which} exists, and overwrite is false"))
-        }
-        _ => Error::new(ErrorKind::Io, format!("the {which}: {error}")),
-    }
-}
-
-/// Has `work` make a target from a source. The target appears only when it is complete.
-///
 /// # Safety
 ///
 /// The crate's contract holds for every pointer.
 unsafe fn convert(
     [source, target]: [*const c_char; 2],
-    (is_private, overwrite): (bool, bool),
+    overwrite: bool,
     options: Option<&bestiary_options>,
     version: *mut c_char,
-    work: fn(&Path, &mut AtomicFile, &Options) -> Result<VersionId>,
+    job: fn(&Path, &Path, &Options, &TargetOptions) -> Result<VersionId>,
 ) -> c_int {
     guarded(|| {
         // SAFETY: by that contract.
         let (source, target) = unsafe { (path("source", source)?, path("target", target)?) };
         let bestiary_options { options, files } = required("options", options)?;
-        let mut inputs = files
-            .iter()
-            .map(|file| &**file)
-            .chain([source])
-            .filter_map(|path| Status::at(path).ok());
-        if Status::at(target).is_ok_and(|target| inputs.any(|input| input.is_same_file(&target))) {
-            return Err(Error::invalid("the target is the source, or a credential's file"));
-        }
-        if source.metadata().map_err(about("source"))?.is_dir() {
-            return Err(Error::invalid("the source is a folder"));
-        }
-        let mut output =
-            AtomicFile::create(target, is_private, overwrite).map_err(about("target"))?;
-        let id = work(source, &mut output, options)?;
-        output.finish()?;
+        let how =
+            files.iter().fold(TargetOptions::new().overwrite(overwrite), TargetOptions::protect);
+        let id = job(source, target, options, &how)?;
         // SAFETY: by that contract, and the paths are no longer used.
         unsafe { tell(id, version) }
     })
 }
 
-/// Encrypts a file on all cores. `target` appears only when it is complete, and replaces a file only
-/// with `overwrite`. `version` may be null, or gets the version id.
+/// Encrypts a file or a FIFO on all cores. `target` appears only when it is complete, and replaces a file
+/// only with `overwrite`. `version` may be null, or gets the version id.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bestiary_encrypt_file(
     source: *const c_char,
@@ -109,11 +87,11 @@ pub unsafe extern "C" fn bestiary_encrypt_file(
     options: Option<&bestiary_options>,
     version: *mut c_char,
 ) -> c_int {
-    let work = |source: &Path, output: &mut AtomicFile, options: &Options| {
-        bestiary::encrypt(open_input(source)?, output, options)
+    let job = |source: &Path, target: &Path, options: &_, how: &_| {
+        encrypt_file(source, target, options, how)
     };
     // SAFETY: by the crate's contract.
-    unsafe { convert([source, target], (false, overwrite), options, version, work) }
+    unsafe { convert([source, target], overwrite, options, version, job) }
 }
 
 /// The inverse of `bestiary_encrypt_file`. Only its owner can read `target`.
@@ -125,12 +103,11 @@ pub unsafe extern "C" fn bestiary_decrypt_file(
     options: Option<&bestiary_options>,
     version: *mut c_char,
 ) -> c_int {
-    let work = |source: &Path, output: &mut AtomicFile, options: &Options| {
-        let reader = Reader::open(source, options)?;
-        reader.copy_to(.., output).map(|_| reader.version())
+    let job = |source: &Path, target: &Path, options: &_, how: &_| {
+        decrypt_file(source, target, options, how)
     };
     // SAFETY: by the crate's contract.
-    unsafe { convert([source, target], (true, overwrite), options, version, work) }
+    unsafe { convert([source, target], overwrite, options, version, job) }
 }
 
 /// Marks a file or a folder as yours, so that the age identities in `options` may change it. That is
@@ -159,22 +136,49 @@ pub unsafe extern "C" fn bestiary_file_open(
     writable: bool,
     options: Option<&bestiary_options>,
 ) -> c_int {
+    let access = |name: &Path, options: &Options| match writable {
+        true => Ok(Access::Editing(Editor::open(name, options)?.into())),
+        false => Ok(Access::Reading(Reader::open(name, options)?.into())),
+    };
+    // SAFETY: by the crate's contract.
+    unsafe { open(file, name, options, access) }
+}
+
+/// Opens an encrypted file to change it. One that is missing, or has no bytes at all, first becomes an
+/// encrypted file with no plaintext.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bestiary_file_open_or_create(
+    file: *mut *mut bestiary_file,
+    name: *const c_char,
+    options: Option<&bestiary_options>,
+) -> c_int {
+    let access = |name: &Path, options: &Options| {
+        Ok(Access::Editing(Editor::open_or_create(name, options)?.into()))
+    };
+    // SAFETY: by the crate's contract.
+    unsafe { open(file, name, options, access) }
+}
+
+/// # Safety
+///
+/// The crate's contract holds for every pointer.
+unsafe fn open(
+    file: *mut *mut bestiary_file,
+    name: *const c_char,
+    options: Option<&bestiary_options>,
+    access: impl FnOnce(&Path, &Options) -> Result<Access>,
+) -> c_int {
     guarded(|| {
-        // SAFETY: by the crate's contract.
+        // SAFETY: by that contract.
         let (place, name) = unsafe { (Out::new("file", file)?, path("name", name)) };
         place.set(std::ptr::null_mut());
-        let (name, options) = (name?, &required("options", options)?.options);
-        let access = if writable {
-            Access::Editing(Box::new(Editor::open(name, options)?))
-        } else {
-            Access::Reading(Box::new(Reader::open(name, options)?))
-        };
+        let access = access(name?, &required("options", options)?.options)?;
         place.set(Box::into_raw(Box::new(bestiary_file(access))));
         Ok(())
     })
 }
 
-/// Closes a file, and discards any changes that were not committed. Null is allowed.
+/// Closes a file, and discards any changes that were neither committed nor synced. Null is allowed.
 #[unsafe(no_mangle)]
 pub extern "C" fn bestiary_file_close(file: Option<Box<bestiary_file>>) {
     guarded(|| {
@@ -219,7 +223,7 @@ pub unsafe extern "C" fn bestiary_file_read(
     })
 }
 
-/// Changes the plaintext, which grows if need be. Nothing is stored until `bestiary_file_commit`.
+/// Changes the plaintext, which grows if need be. Nothing is stored until a commit or a sync.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bestiary_file_write(
     file: Option<&mut bestiary_file>,
@@ -249,4 +253,18 @@ pub unsafe extern "C" fn bestiary_file_commit(
 ) -> c_int {
     // SAFETY: by the crate's contract.
     guarded(|| editor(file)?.commit().and_then(|id| unsafe { tell(id, version) }))
+}
+
+/// Makes the changes so far durable, as a rule with one write and one sync of the disk. They wait in a log
+/// beside the file, and get a version id at the next commit or when it is closed.
+#[unsafe(no_mangle)]
+pub extern "C" fn bestiary_file_sync(file: Option<&mut bestiary_file>) -> c_int {
+    guarded(|| editor(file)?.sync())
+}
+
+/// Discards every change since the last commit or sync. After one of those has failed, this makes the file
+/// usable again.
+#[unsafe(no_mangle)]
+pub extern "C" fn bestiary_file_rollback(file: Option<&mut bestiary_file>) -> c_int {
+    guarded(|| editor(file)?.rollback())
 }

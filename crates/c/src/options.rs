@@ -2,9 +2,10 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use bestiary::secret_text::check_file_name;
 use bestiary::{Credential, Error, Identity, Key, Options, Passphrase, Recipient, Result};
+use bestiary_file::secret_text::check_file_name;
 
 use crate::errors::guarded;
 use crate::memory::{Region, path, required, text};
@@ -65,7 +66,8 @@ pub unsafe extern "C" fn bestiary_options_add_key(
 }
 
 /// Adds a credential or a setting, under the name of the command's flag: key-file, passphrase,
-/// recipient, identity, context, cipher or expect-version. A passphrase is its text, in UTF-8.
+/// recipient, identity, context, cipher, expect-version or lock-timeout. A passphrase is its text, in UTF-8,
+/// and a timeout is in seconds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bestiary_options_set(
     options: Option<&mut bestiary_options>,
@@ -91,14 +93,25 @@ pub unsafe extern "C" fn bestiary_options_set(
             "expect-version" => {
                 as_text?.parse().map(|id| options.change(|options| options.expect_version(id)))
             }
+            "lock-timeout" => {
+                let timeout = as_text?
+                    .parse()
+                    .ok()
+                    .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+                let timeout = timeout.ok_or_else(|| {
+                    Error::invalid("lock-timeout is a number of seconds, 0 or more")
+                });
+                timeout.map(|timeout| options.change(|options| options.lock_timeout(timeout)))
+            }
             // A secret may have been put in the name's place, so it is not repeated.
             _ => Err(Error::invalid("there is no option of that name")),
         }
     })
 }
 
-/// Has `warn` called, with `context`, when a file opens but its user should hear of something: that the
-/// last sync in its log is damaged, and has been left out. `path` is the file's.
+/// Has `warn` called, with `context`, when the work goes on but the user should hear of something: that
+/// the last sync in a file's log is damaged and has been left out, or that the cipher is for research. `path`
+/// is the file's, or empty.
 ///
 /// It is called only from within a function that is given these options, so on several threads at once
 /// if they share them. Both strings last until it returns.

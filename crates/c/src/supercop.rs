@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_ulonglong};
 
 use bestiary::Result;
 use bestiary::catalog::{self, Parameters};
+use bestiary_catalog::AlgorithmExt;
 
 use crate::algorithms::usual_lengths;
 use crate::errors::guarded;

@@ -7,6 +7,9 @@
 #include <cstring>
 #include <fstream>
 #include <string>
+#include <thread>
+
+#include <sys/stat.h>
 
 #define IS(code, call)                                                             \
     if ((call) != (code)) {                                                        \
@@ -94,6 +97,42 @@ static void trust_and_warnings(const std::string &kit) {
     bestiary_options_free(options);
 }
 
+static std::string contents(const char *name) {
+    std::ifstream file(name);
+    return {std::istreambuf_iterator<char>(file), {}};
+}
+
+static void logs_locks_and_pipes() {
+    bestiary_options *options = bestiary_options_new();
+    bestiary_file *file, *second;
+    std::string warnings;
+    auto note = [](void *all, const char *, const char *message) { *static_cast<std::string *>(all) += message; };
+    auto text = [](const char *letters) { return reinterpret_cast<const uint8_t *>(letters); };
+    IS(BESTIARY_OK, bestiary_options_add_key(options, KEY, sizeof KEY));
+    IS(BESTIARY_OK, bestiary_options_on_warning(options, note, &warnings));
+    IS(BESTIARY_OK, bestiary_options_set(options, "cipher", "phelix"));
+    IS(BESTIARY_ERROR_ARGUMENT, bestiary_options_set(options, "lock-timeout", "-1"));
+    IS(BESTIARY_OK, bestiary_options_set(options, "lock-timeout", "0.01"));
+
+    IS(BESTIARY_OK, bestiary_file_open_or_create(&file, "log", options));
+    IS(true, warnings.find("research") != std::string::npos);
+    IS(BESTIARY_ERROR_LOCKED, bestiary_file_open(&second, "log", false, options));
+    IS(BESTIARY_OK, bestiary_file_write(file, 0, text("one"), 3));
+    IS(BESTIARY_OK, bestiary_file_sync(file));
+    IS(false, contents("log.bestiary-log").empty());
+    IS(BESTIARY_OK, bestiary_file_write(file, 3, text("two"), 3));
+    IS(BESTIARY_OK, bestiary_file_rollback(file));
+    IS(BESTIARY_OK, bestiary_file_commit(file, nullptr));
+    bestiary_file_close(file);
+
+    IS(0, mkfifo("pipe", 0600));
+    std::thread writer([] { std::ofstream("pipe") << contents("log"); });
+    IS(BESTIARY_OK, bestiary_decrypt_file("pipe", "from the pipe", false, options, nullptr));
+    writer.join();
+    IS("one", contents("from the pipe"));
+    bestiary_options_free(options);
+}
+
 static void errors() {
     bestiary_cipher *cipher;
     uint8_t data[64] = {0};
@@ -168,5 +207,6 @@ int main(int, char **arguments) {
     refusals();
     files();
     trust_and_warnings(arguments[1]);
+    logs_locks_and_pipes();
     errors();
 }

@@ -189,7 +189,6 @@ impl<R: Read> Read for Decoder<R> {
 
 impl Encoding {
     /// The encoding that the start of a ciphertext seems to be in. Not part of the public interface.
-    #[doc(hidden)]
     pub fn guess(start: &[u8]) -> Option<Self> {
         // Sixteen random bytes pass for text about once in a billion times.
         [Self::Hex, Self::Base64].into_iter().find(|&encoding| {

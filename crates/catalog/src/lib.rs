@@ -4,7 +4,6 @@
 
 mod encoding;
 pub mod identify;
-#[doc(hidden)]
 pub mod in_memory;
 pub mod keyed;
 mod keystreams;
@@ -216,18 +215,28 @@ impl Algorithm {
         }
     }
 
-    /// Fails if the parameters cannot be used, so that a front end can say that before anything else.
-    /// Not part of the public interface.
-    #[doc(hidden)]
+    /// Fails if the parameters cannot be used, before there is any data to use them on.
     pub fn check(&self, p: &Parameters<'_>) -> Result<()> {
         let front = self.front_nonce(p);
         self.keyed(&Parameters { nonce: p.nonce.or(front.as_deref()), ..*p }).map(drop)
     }
+}
 
-    /// If this is a mode of Twofish, that mode over another block cipher, which `schedule` makes from a
-    /// key. Not part of the public interface.
-    #[doc(hidden)]
-    pub fn keyed_over<C: BlockCipher + Clone + Send + Sync + 'static>(
+/// What bestiary's own crates need of an [`Algorithm`].
+pub trait AlgorithmExt {
+    /// If this is a mode of Twofish, that mode over another block cipher, which `schedule` makes from a key.
+    fn keyed_over<C: BlockCipher + Clone + Send + Sync + 'static>(
+        &self,
+        p: &Parameters<'_>,
+        schedule: impl Fn(&[u8]) -> Result<C>,
+    ) -> Result<Option<keyed::Keyed>>;
+
+    /// Runs the key set-up.
+    fn keyed(&self, p: &Parameters<'_>) -> Result<keyed::Keyed>;
+}
+
+impl AlgorithmExt for Algorithm {
+    fn keyed_over<C: BlockCipher + Clone + Send + Sync + 'static>(
         &self,
         p: &Parameters<'_>,
         schedule: impl Fn(&[u8]) -> Result<C>,
@@ -237,9 +246,7 @@ impl Algorithm {
         twofish::over(mode, p.key.unwrap_or_default(), p, schedule).map(Some)
     }
 
-    /// Runs the key set-up. Not part of the public interface.
-    #[doc(hidden)]
-    pub fn keyed(&self, p: &Parameters<'_>) -> Result<keyed::Keyed> {
+    fn keyed(&self, p: &Parameters<'_>) -> Result<keyed::Keyed> {
         self.admit(p)?;
         let key = p.key.unwrap_or_default();
         match self.design {

@@ -35,16 +35,19 @@ pub enum Encoding {
     Base64,
 }
 
-/// A choice that the front ends take by name. Not part of the public interface.
-#[doc(hidden)]
+/// A choice that the front ends take by name.
 pub trait Named: Copy + PartialEq + 'static {
+    /// What is being chosen, for messages.
     const WHAT: &'static str;
+    /// Every choice, with its name.
     const NAMES: &'static [(&'static str, Self)];
 
+    /// The name of this one.
     fn name(self) -> &'static str {
         Self::NAMES.iter().find(|(_, value)| *value == self).map_or("", |(name, _)| name)
     }
 
+    /// The one of this name.
     fn from_name(wanted: &str) -> Result<Self> {
         let found = Self::NAMES.iter().find(|(name, _)| *name == wanted);
         found.map(|(_, value)| *value).ok_or_else(|| {

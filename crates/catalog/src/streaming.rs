@@ -6,7 +6,7 @@ use zeroize::Zeroizing;
 
 use crate::encoding;
 use crate::keyed::{Aead, Cipher, HELD_BACK, Keyed, Message, Transform};
-use crate::{Algorithm, Padding, Parameters};
+use crate::{Algorithm, AlgorithmExt, Padding, Parameters};
 use bestiary_base::buffer::{Buffer, read_fully};
 use bestiary_base::{Error, ErrorKind, Result};
 

@@ -2,8 +2,6 @@
 
 use crate::{Algorithm, Design, Kind, Parameters, Standing};
 
-/// For the front ends. These may change in any version.
-#[doc(hidden)]
 impl Algorithm {
     /// Warnings for making new ciphertext with a broken cipher, or with parameters that break one.
     pub fn warnings_to_encrypt(&self, p: &Parameters<'_>) -> Vec<String> {

@@ -42,7 +42,6 @@ pub mod scream;
 mod secret;
 mod simd;
 #[cfg(feature = "threads")]
-#[doc(hidden)]
 pub mod threads;
 pub mod twofish;
 

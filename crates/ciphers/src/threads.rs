@@ -1,4 +1,4 @@
-//! One long message on several threads. Not part of the public interface.
+//! One long message on several threads.
 
 use std::sync::{Mutex, PoisonError};
 use std::vec::Vec;
@@ -8,7 +8,7 @@ pub(crate) const SHARE: usize = 256 << 10;
 
 /// Runs `work` on up to `threads` threads, the caller's among them, and returns each one's result.
 /// A thread that cannot be started is left out, so `work` should take its shares from a queue.
-pub(crate) fn at_once<R: Send>(threads: usize, work: &(dyn Fn() -> R + Sync)) -> Vec<R> {
+pub fn at_once<R: Send>(threads: usize, work: &(dyn Fn() -> R + Sync)) -> Vec<R> {
     std::thread::scope(|scope| {
         let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
         let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();

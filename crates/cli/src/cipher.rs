@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use bestiary::catalog::{
     self, Algorithm, Counter, Encoding, Keying, Padding, Parameters, ShortBlock,
 };
-use bestiary::secret_text;
 use bestiary_base::Cause;
+use bestiary_file::secret_text;
 use zeroize::Zeroizing;
 
 use crate::failure::{About, Failure, Outcome};

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use bestiary::secret_text::check_file_name;
 use bestiary::{Credential, Identity, Key, Options, Passphrase, Recipient, VersionId};
+use bestiary_file::secret_text::check_file_name;
 use zeroize::Zeroizing;
 
 use crate::failure::{About, Failure, Outcome};
@@ -129,11 +129,8 @@ impl CredentialArgs {
 
     /// Options with these credentials, and the context and limits that were given.
     pub fn options_for(&self, all: Vec<Credential>) -> Options {
-        let warn = |path: &Path, message: &str| {
-            ui::tell("warning", &format!("{}: {message}", ui::name(path)));
-        };
         let mut options =
-            all.into_iter().fold(Options::new().on_warning(warn), Options::credential);
+            all.into_iter().fold(Options::new().on_warning(ui::warn_of), Options::credential);
         options = self.context.iter().fold(options, Options::context);
         options = self.max_argon2_passes.into_iter().fold(options, Options::max_argon2_passes);
         let kib = self.max_argon2_memory.map(|bytes| (bytes >> 10).try_into().unwrap_or(u32::MAX));

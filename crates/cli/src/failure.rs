@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 
 use bestiary::ErrorKind;
-use bestiary_base::Cause;
+use bestiary_base::{Cause, Diagnosis};
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use bestiary::secret_text;
 use bestiary_containers::{Container, Options, Stage};
+use bestiary_file::secret_text;
 
 use crate::credentials;
 use crate::failure::{About, Failure, Outcome};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bestiary::Options;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::signals;
+use crate::{signals, ui};
 
 /// Work that is over sooner than this shows nothing.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -82,9 +82,12 @@ impl Progress {
         move |done, total| meter.show(done, total)
     }
 
-    /// Has the library report here, and stop at a signal.
+    /// Has the library report here, warn clear of the bar, and stop at a signal.
     pub fn attach(&self, options: Options) -> Options {
-        options.progress(self.hook())
+        let bar = self.0.bar.clone();
+        options
+            .progress(self.hook())
+            .on_warning(move |path, message| bar.suspend(|| ui::warn_of(path, message)))
     }
 
     /// Counts what is read from `input`.

@@ -124,3 +124,10 @@ fn names_are_escaped() {
     #[cfg(unix)]
     assert_eq!(name(<OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"a\xffb")), r"a\xffb");
 }
+
+/// Passes on a warning of the library's. The path is empty if it is about no one file.
+pub fn warn_of(path: &std::path::Path, message: &str) {
+    let about =
+        if path.as_os_str().is_empty() { String::new() } else { format!("{}: ", name(path)) };
+    tell("warning", &format!("{about}{message}"));
+}

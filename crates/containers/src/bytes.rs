@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use bestiary::{Error, ErrorKind, Result, Source};
+use bestiary_base::Diagnosis;
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, ErrorKind, Result};
+use bestiary_file::Source;
 
 /// Reads `len` bytes, which the caller has limited. `what` names them if they are missing.
 pub(crate) fn fetch(source: &dyn Source, offset: u64, len: usize, what: &str) -> Result<Buffer> {

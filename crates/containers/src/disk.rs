@@ -4,8 +4,10 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use bestiary::{Error, Result, Source, pipeline};
+use bestiary_base::Diagnosis;
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, Result, pipeline};
+use bestiary_file::Source;
 
 use crate::bytes::within;
 use crate::options::{Stage, Work};

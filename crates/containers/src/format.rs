@@ -1,7 +1,8 @@
 //! Telling the formats apart.
 
-use bestiary::{Error, ErrorKind, Result, Source, sniff};
+use bestiary_base::{Error, ErrorKind, Result};
 use bestiary_catalog::Named;
+use bestiary_file::{Source, sniff};
 
 use crate::bytes::{has_another_header, peek};
 use crate::options::{Format, Options};

@@ -1,6 +1,6 @@
 //! The hash functions that headers name.
 
-use bestiary::Result;
+use bestiary_base::Result;
 use hmac::digest::{Digest, DynDigest};
 use hmac::{Hmac, SimpleHmac};
 use zeroize::Zeroizing;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use bestiary::{Error, ErrorKind, Result};
+use bestiary_base::{Error, ErrorKind, Result};
 use zeroize::Zeroizing;
 
 use crate::bytes::over_limit;

@@ -38,8 +38,9 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bestiary::{Error, Result, Source};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, Result};
+use bestiary_file::Source;
 
 pub use self::disk::Disk;
 pub use self::info::Info;

@@ -5,9 +5,10 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use bestiary::{Result, Source};
+use bestiary_base::Result;
 use bestiary_base::buffer::Buffer;
 use bestiary_catalog::Named;
+use bestiary_file::Source;
 
 /// LUKS reads this much of a key file at most, and VeraCrypt less.
 pub(crate) const MAX_KEYFILE: usize = 8 << 20;
@@ -147,8 +148,8 @@ impl Options {
     }
 
     /// Runs every key derivation at its least cost, whatever the header says, so that a fuzzer can get
-    /// past it. No real container opens. Not part of the public interface.
-    #[doc(hidden)]
+    /// past it. No real container opens.
+    #[cfg(feature = "fuzzing")]
     pub fn stretch_once(self) -> Self {
         Self { stretches_once: true, ..self }
     }

@@ -1,6 +1,7 @@
 //! Knowing a whole disk from a volume, whose offsets count from the start of its partition.
 
-use bestiary::{Result, Source};
+use bestiary_base::Result;
+use bestiary_file::Source;
 
 use crate::bytes::peek;
 

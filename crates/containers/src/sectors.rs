@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use bestiary::Result;
+use bestiary_base::Result;
 use bestiary_ciphers::Twofish;
 use bestiary_ciphers::cipher::KeyInit;
 use bestiary_ciphers::modes::{BlockCipher, Cbc, Xts};

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::mpsc;
-use std::time::Duration;
 
-use bestiary::{Error, ErrorKind, Result};
+use bestiary_base::threads::wait_for;
+use bestiary_base::{Error, ErrorKind, Result};
 
 use crate::options::{Stage, Work};
 
@@ -20,6 +20,7 @@ pub(crate) struct Trial<T> {
 /// ends the search at once, since the passphrase has then been found to fit.
 ///
 /// A key derivation cannot be stopped, so those that are running at the end are left to finish unseen.
+/// That is why they do not go through `for_each`, which waits for its threads.
 pub(crate) fn first_success<T: Send + 'static>(
     trials: Vec<Trial<T>>,
     work: &Work,
@@ -41,10 +42,8 @@ pub(crate) fn first_success<T: Send + 'static>(
             let job = move || drop(finished.send((is_memory_hard, std::panic::catch_unwind(run))));
             if work.threads == 1 { job() } else { drop(std::thread::Builder::new().spawn(job)?) }
         }
-        let (was_memory_hard, outcome) = match outcomes.recv_timeout(Duration::from_millis(50)) {
-            Err(_) => continue,
-            Ok(received) => received,
-        };
+        let received = wait_for(&outcomes, || work.report(Stage::Unlocking, done, total))?;
+        let (was_memory_hard, outcome) = received.expect("this thread has a sender too");
         (done, running, memory_is_taken) =
             (done + 1, running - 1, memory_is_taken && !was_memory_hard);
         match outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {

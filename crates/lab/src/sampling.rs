@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bestiary_base::Result;
+use bestiary_base::threads::{at_once, cores};
 use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 use bestiary_ciphers::twofish::TwofishRng;
 
@@ -103,20 +104,10 @@ impl Run<'_> {
             }
             Ok(counts)
         };
-        std::thread::scope(|scope| {
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            let helpers = Vec::from_iter(
-                (1..cores)
-                    .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()),
-            );
-            let mut sums = work()?;
-            for helper in helpers {
-                let counts =
-                    helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-                sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
-            }
-            Ok(sums)
-        })
+        let add = |sums: Result<Vec<u64>>, counts: Result<Vec<u64>>| {
+            Ok(sums?.into_iter().zip(counts?).map(|(sum, count)| sum + count).collect())
+        };
+        at_once(cores(), &work).into_iter().reduce(add).expect("this thread has a result")
     }
 }
 

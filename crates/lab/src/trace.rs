@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bestiary_base::{Error, ErrorKind, Result};
 use bestiary_catalog::keyed::{Keyed, Message};
-use bestiary_catalog::{Algorithm, Parameters, padding_for};
+use bestiary_catalog::{Algorithm, AlgorithmExt, Parameters, padding_for};
 use bestiary_ciphers::cipher::consts::{U1, U16};
 use bestiary_ciphers::cipher::{
     Block, BlockCipherDecBackend, BlockCipherDecClosure, BlockCipherDecrypt, BlockCipherEncBackend,

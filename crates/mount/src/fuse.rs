@@ -13,19 +13,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use bestiary::{Error, ErrorKind, Result};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{ErrorKind, Result, locked};
+use bestiary_disk::{Space, Status};
+use bestiary_tree::mount::{Id, Listing, NewAttributes, Opening, Volume};
 use fuser::{
-    BsdFileFlags, Errno, FileAttr, FileHandle, Filesystem, FopenFlags, Generation, INodeNo,
-    InitFlags, KernelConfig, LockOwner, Notifier, OpenFlags, Owner, RenameFlags, ReplyAttr,
-    ReplyCreate, ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs,
-    ReplyWrite, Request, TimeOrNow, WriteFlags,
+    BsdFileFlags, Errno, FileHandle, Filesystem, FopenFlags, Generation, INodeNo, InitFlags,
+    KernelConfig, LockOwner, Notifier, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate,
+    ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request,
+    TimeOrNow, WriteFlags,
 };
 use rustix::fs::OFlags;
 
-use crate::errors::errno_of;
-use crate::locked;
-use crate::volume::{Listing, NewAttributes, Opening, Volume};
+use crate::convert::{attributes, errno, file_type, kind_of_mode, time};
 
 /// How long the kernel may trust an answer, and so miss a change that is made behind the mount.
 const TTL: Duration = Duration::from_secs(1);
@@ -51,10 +51,6 @@ impl Fuse {
     }
 }
 
-fn errno(error: Error) -> Errno {
-    Errno::from_i32(errno_of(&error).raw_os_error())
-}
-
 fn done(reply: ReplyEmpty, result: Result<()>) {
     match result {
         Ok(()) => reply.ok(),
@@ -62,17 +58,17 @@ fn done(reply: ReplyEmpty, result: Result<()>) {
     }
 }
 
-fn entry(reply: ReplyEntry, result: Result<FileAttr>) {
+fn entry(reply: ReplyEntry, result: Result<(Id, Status)>) {
     match result {
         // No number is used twice, so there is one generation.
-        Ok(attributes) => reply.entry(&TTL, &attributes, Generation(0)),
+        Ok((id, status)) => reply.entry(&TTL, &attributes(id, status), Generation(0)),
         Err(error) => reply.error(errno(error)),
     }
 }
 
-fn described(reply: ReplyAttr, result: Result<FileAttr>) {
+fn described(reply: ReplyAttr, id: INodeNo, result: Result<Status>) {
     match result {
-        Ok(attributes) => reply.attr(&TTL, &attributes),
+        Ok(status) => reply.attr(&TTL, &attributes(id.0, status)),
         Err(error) => reply.error(errno(error)),
     }
 }
@@ -107,7 +103,7 @@ impl Filesystem for Fuse {
     }
 
     fn getattr(&self, _: &Request, id: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        described(reply, self.volume.attributes(id.0));
+        described(reply, id, self.volume.attributes(id.0));
     }
 
     fn setattr(
@@ -129,8 +125,15 @@ impl Filesystem for Fuse {
         _: bool,
         reply: ReplyAttr,
     ) {
-        let new = NewAttributes { len, mode, user, group, accessed, modified };
-        described(reply, self.volume.patiently(|volume| volume.set_attributes(id.0, new)));
+        let new = NewAttributes {
+            len,
+            mode,
+            user,
+            group,
+            accessed: accessed.map(time),
+            modified: modified.map(time),
+        };
+        described(reply, id, self.volume.patiently(|volume| volume.set_attributes(id.0, new)));
     }
 
     fn readlink(&self, _: &Request, id: INodeNo, reply: ReplyData) {
@@ -151,7 +154,7 @@ impl Filesystem for Fuse {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        entry(reply, self.volume.make_node(parent.0, name, mode));
+        entry(reply, self.volume.make_node(parent.0, name, kind_of_mode(mode), mode & 0o7777));
     }
 
     fn mkdir(
@@ -228,7 +231,13 @@ impl Filesystem for Fuse {
     ) {
         let handle = handle_for(flags);
         match self.volume.create(parent.0, name, mode, Some(is_to_write(handle))) {
-            Ok(made) => reply.created(&TTL, &made, Generation(0), handle, FopenFlags::empty()),
+            Ok((id, made)) => reply.created(
+                &TTL,
+                &attributes(id, made),
+                Generation(0),
+                handle,
+                FopenFlags::empty(),
+            ),
             Err(error) => reply.error(errno(error)),
         }
     }
@@ -354,7 +363,7 @@ impl Filesystem for Fuse {
             Err(error) => return reply.error(errno(error)),
         };
         for (place, (name, kind)) in listing.iter().enumerate().skip(offset as usize) {
-            let is_full = reply.add(UNKNOWN, place as u64 + 1, *kind, name);
+            let is_full = reply.add(UNKNOWN, place as u64 + 1, file_type(*kind), name);
             if is_full {
                 break;
             }
@@ -380,14 +389,17 @@ impl Filesystem for Fuse {
     }
 
     fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
-        match self.volume.space() {
-            Ok(s) => {
-                let [block, name, unit] = [s.f_bsize, s.f_namemax, s.f_frsize].map(|n| n as u32);
-                reply.statfs(
-                    s.f_blocks, s.f_bfree, s.f_bavail, s.f_files, s.f_ffree, block, name, unit,
-                )
-            }
-            Err(error) => reply.error(errno(error)),
-        }
+        let Space { total, free, block, files, free_files, longest_name } = self.volume.space();
+        let (block, free) = (block.max(1), free / block.max(1));
+        reply.statfs(
+            total / block,
+            free,
+            free,
+            files,
+            free_files,
+            block as u32,
+            longest_name as u32,
+            block as u32,
+        );
     }
 }

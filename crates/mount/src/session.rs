@@ -3,18 +3,18 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use bestiary::{Error, Result};
+use bestiary_base::threads::wait_for;
+use bestiary_base::{Diagnosis, Error, Result};
+use bestiary_tree::mount::{Report, Served, Volume};
 use fuser::{Config, INodeNo, MountOption, Notifier, Session, SessionUnmounter};
 use rustix::io::Errno;
 use rustix::process::{self, DumpableBehavior, Resource, Rlimit};
 
-use crate::budget::Budget;
 use crate::fuse::Fuse;
-use crate::volume::{Report, Served, Volume};
 
 /// Enough that one file's wait for the disk does not hold up the others.
 const THREADS: usize = 4;
@@ -73,8 +73,8 @@ impl Mount {
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable).map_err(io::Error::from)?;
         let limit = process::getrlimit(Resource::Nofile);
         _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-        let budget = Budget::new(process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX));
-        let volume = Arc::new(Volume::new(served, at.is_folder, read_only, budget, report)?);
+        let descriptors = process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let volume = Arc::new(Volume::new(served, at.is_folder, read_only, descriptors, report)?);
 
         let mut config = Config::default();
         config.n_threads = Some(THREADS);
@@ -111,14 +111,19 @@ impl Mount {
     /// Serves until someone unmounts it or it `should_stop`, and then commits every change. It fails if
     /// any was lost.
     pub fn serve(mut self, should_stop: impl Fn() -> bool) -> Result<()> {
-        while !should_stop() {
-            match self.ended.recv_timeout(TICK) {
-                Err(RecvTimeoutError::Timeout) => self.volume.tend(),
-                outcome => {
-                    self.volume.finish()?;
-                    return Ok(outcome.map_err(io::Error::other)??);
-                }
+        let mut tended = Instant::now();
+        let meanwhile = || {
+            if tended.elapsed() >= TICK {
+                self.volume.tend();
+                tended = Instant::now();
             }
+            if should_stop() { Err(()) } else { Ok(()) }
+        };
+        if let Ok(ended) = wait_for(&self.ended, meanwhile) {
+            self.volume.finish()?;
+            return Ok(ended.ok_or_else(|| {
+                io::Error::other("the threads that answer requests have died")
+            })??);
         }
         // What has been written to a memory map is still with the kernel. This makes it hand that over.
         for id in self.volume.being_written() {

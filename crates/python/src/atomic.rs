@@ -4,20 +4,34 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
-use bestiary::sys::{self, claim};
+use bestiary_disk::{self as disk, Dir, Protected, Run, Status};
 use pyo3::prelude::*;
 
 use crate::calls::{Bytes, Outcome, about};
 use crate::open::Open;
 
+/// Raises an error if `target` is `source` or one of the files of `credentials`, by any name.
+#[pyfunction]
+pub fn check_target(
+    target: PathBuf,
+    source: Option<PathBuf>,
+    credentials: Vec<PathBuf>,
+) -> Outcome<()> {
+    let source = source.and_then(|path| Status::at(&path).ok());
+    let protected =
+        source.into_iter().fold(Protected::credentials(credentials), Protected::and_input);
+    Ok(Status::at(&target).map_or(Ok(()), |found| protected.check(&found))?)
+}
+
 #[pyclass(frozen, module = "bestiary._native")]
-pub struct AtomicFile(Open<sys::AtomicFile>, PathBuf);
+pub struct AtomicFile(Open<disk::AtomicFile>, PathBuf);
 
 #[pymethods]
 impl AtomicFile {
     #[new]
     fn new(py: Python<'_>, path: PathBuf, private: bool, overwrite: bool) -> Outcome<Self> {
-        let output = py.detach(|| sys::AtomicFile::create(&path, private, overwrite));
+        let output = py
+            .detach(|| disk::AtomicFile::create(&path, private, overwrite, &Protected::default()));
         Ok(Self(Open::writer(about(&path, output)?), path))
     }
 
@@ -39,7 +53,7 @@ impl AtomicFile {
 /// has died, is removed by the next to make one there.
 #[pyclass(frozen, module = "bestiary._native")]
 pub struct Temporary {
-    claim: Open<claim::Claim>,
+    run: Open<Run>,
     #[pyo3(get)]
     path: OsString,
 }
@@ -49,14 +63,15 @@ impl Temporary {
     #[new]
     fn new(py: Python<'_>, folder: PathBuf) -> Outcome<Self> {
         let take = || {
-            claim::sweep(&folder);
-            claim::Claim::take(&folder)
+            let dir = Dir::open(&folder)?;
+            disk::sweep(&dir);
+            Run::start(&dir)
         };
-        let claim = about(&folder, py.detach(take))?;
-        Ok(Self { path: folder.join(claim.temporary_name(0)).into(), claim: Open::writer(claim) })
+        let run = about(&folder, py.detach(take))?;
+        Ok(Self { path: folder.join(run.next_name()).into(), run: Open::writer(run) })
     }
 
     fn close(&self) {
-        self.claim.close();
+        self.run.close();
     }
 }

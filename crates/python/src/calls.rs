@@ -3,12 +3,12 @@
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use bestiary::ErrorKind;
-use bestiary_base::Cause;
+use bestiary_base::threads::wait_for;
+use bestiary_base::{Cause, Diagnosis, locked};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -151,11 +151,8 @@ pub fn warn(py: Python<'_>, message: &str) {
 
 /// Passes on a warning of the library's, from whichever thread.
 pub fn warn_of_file(path: &Path, message: &str) {
-    Python::try_attach(|py| warn(py, &format!("{path:?}: {message}")));
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    let about = if path.as_os_str().is_empty() { String::new() } else { format!("{path:?}: ") };
+    Python::try_attach(|py| warn(py, &format!("{about}{message}")));
 }
 
 /// Runs `work` on `len` bytes, without the GIL unless it is too little to be worth that.
@@ -188,17 +185,11 @@ pub fn hear_signals() -> io::Result<()> {
 fn wait<T: Send>(
     py: Python<'_>,
     result: &Mutex<mpsc::Receiver<T>>,
-    tick: impl Fn() -> PyResult<()>,
+    tick: impl Fn(Python<'_>) -> PyResult<()> + Sync,
 ) -> PyResult<T> {
-    loop {
-        match py.detach(|| locked(result).recv_timeout(POLL)) {
-            Ok(value) => return Ok(value),
-            Err(RecvTimeoutError::Timeout) => py.check_signals().and_then(|()| tick())?,
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err(pyo3::panic::PanicException::new_err("a worker thread panicked"));
-            }
-        }
-    }
+    let poll = || Python::attach(|py| py.check_signals().and_then(|()| tick(py)));
+    let value = py.detach(|| wait_for(&locked(result), poll))?;
+    value.ok_or_else(|| pyo3::panic::PanicException::new_err("a worker thread panicked"))
 }
 
 /// Runs work that cannot be cut into pieces on another thread, which Ctrl-C leaves to finish unseen.
@@ -206,7 +197,7 @@ pub fn abandonable<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> Outcome<T> + Send + 'static,
 ) -> Outcome<T> {
-    Watch::default().run_owned(py, || Ok(()), work)
+    Watch::default().run_owned(py, |_| Ok(()), work)
 }
 
 /// What a job on other threads shares with the Python thread that waits for it.
@@ -299,7 +290,10 @@ impl Watch {
         progress: Option<Bound<'_, PyAny>>,
         work: impl FnOnce() -> Outcome<T> + Send,
     ) -> Result<Outcome<T>, (PyErr, Option<T>)> {
-        let tick = || progress.iter().try_for_each(|call| call.call1(self.progress()).map(drop));
+        let progress = progress.map(Bound::unbind);
+        let tick = |py: Python<'_>| {
+            progress.iter().try_for_each(|call| call.call1(py, self.progress()).map(drop))
+        };
         std::thread::scope(|scope| {
             let (done, result) = mpsc::channel();
             let result = Mutex::new(result);
@@ -321,7 +315,7 @@ impl Watch {
     pub fn run_owned<T: Send + 'static>(
         &self,
         py: Python<'_>,
-        tick: impl Fn() -> PyResult<()>,
+        tick: impl Fn(Python<'_>) -> PyResult<()> + Sync,
         work: impl FnOnce() -> Outcome<T> + Send + 'static,
     ) -> Outcome<T> {
         let (done, result) = mpsc::channel();

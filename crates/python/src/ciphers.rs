@@ -3,6 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use bestiary::catalog::{self, Algorithm, Lengths, Padding};
+use bestiary_base::locked;
+use bestiary_catalog::AlgorithmExt;
 use bestiary_catalog::Named;
 use bestiary_catalog::keyed::{self, Aead, Keyed, Message};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -11,7 +13,7 @@ use pyo3::sync::MutexExt;
 use pyo3::types::{PyBytes, PyDict};
 use zeroize::Zeroizing;
 
-use crate::calls::{Bytes, Outcome, Signals, abandonable, locked, sized};
+use crate::calls::{Bytes, Outcome, Signals, abandonable, sized};
 use crate::parameters::Keywords;
 use crate::pi::CommonState;
 

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bestiary::secret_text::check_file_name;
-use bestiary::sys::AtomicFile;
 use bestiary_base::buffer::Buffer;
 use bestiary_catalog::Named;
 use bestiary_containers::{Format, Info, Options, Stage};
+use bestiary_disk::{AtomicFile, Protected};
+use bestiary_file::secret_text::check_file_name;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -86,8 +86,12 @@ impl Container {
         progress: Option<Bound<'_, PyAny>>,
     ) -> Outcome<(Facts, Bound<'py, PyBytes>)> {
         let (watch, file, options) = self.watched()?;
-        let create =
-            |path: &PathBuf| about(path, py.detach(|| AtomicFile::create(path, true, overwrite)));
+        let create = |path: &PathBuf| {
+            about(
+                path,
+                py.detach(|| AtomicFile::create(path, true, overwrite, &Protected::default())),
+            )
+        };
         let (mut output, mut memory) =
             (target.as_ref().map(create).transpose()?, Buffer::default());
         let found = watch.run_reporting(py, progress, || {

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bestiary::LocalFile;
-use bestiary::parts::SharedFile;
-use bestiary::sys::AtomicFile;
+use bestiary_disk::{AtomicFile, Protected};
+use bestiary_file::shared::SharedFile;
+use bestiary_file::{EditorExt, OptionsExt, ReaderExt};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use zeroize::Zeroizing;
@@ -174,8 +175,11 @@ impl Encryptor {
 impl Encryptor {
     #[staticmethod]
     fn to_path(py: Python<'_>, path: PathBuf, overwrite: bool, options: &Options) -> Outcome<Self> {
-        let output = about(&path, py.detach(|| AtomicFile::create(&path, false, overwrite)))?;
-        let output = output.with_threads(options.0.thread_limit());
+        let output = about(
+            &path,
+            py.detach(|| AtomicFile::create(&path, false, overwrite, &Protected::default())),
+        )?;
+        let output = output.with_threads(options.0.work().threads);
         Self::start(py, output.writer(), Some((output, path)), options)
     }
 
@@ -224,15 +228,11 @@ impl Editor {
 #[pymethods]
 impl Editor {
     #[new]
-    fn new(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<Self> {
+    #[pyo3(signature = (path, options, create = false))]
+    fn new(py: Python<'_>, path: PathBuf, options: &Options, create: bool) -> Outcome<Self> {
         let (watch, options) = Watch::on(&options.0);
-        Ok(Self {
-            editor: Open::editor(about(
-                &path,
-                py.detach(|| bestiary::Editor::open(&path, &options)),
-            )?),
-            watch,
-        })
+        let open = if create { bestiary::Editor::open_or_create } else { bestiary::Editor::open };
+        Ok(Self { editor: Open::editor(about(&path, py.detach(|| open(&path, &options)))?), watch })
     }
 
     #[getter]

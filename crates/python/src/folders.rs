@@ -105,7 +105,7 @@ pub fn verify_folder(
 ) -> Outcome<Verdict> {
     let (version, findings) = watched(py, options, progress, |options| {
         let folder = about(&path, Folder::open(&path, options))?;
-        Ok((folder.key_version(), folder.verify()?))
+        Ok((bestiary_tree::key_version(&folder), folder.verify()?))
     })?;
     let (mut damaged, mut failures) = (Vec::new(), Vec::new());
     for (path, found) in findings {

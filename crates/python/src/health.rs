@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use bestiary::{LocalFile, Reader, Report};
+use bestiary::{Reader, Report};
+use bestiary_file::salvage_input;
 use pyo3::prelude::*;
 
 use crate::callbacks::Ranges;
@@ -106,7 +107,7 @@ pub fn salvage(
     progress: Option<Bound<'_, PyAny>>,
 ) -> Outcome<Damage> {
     let job = Job { source, target, private: true, overwrite };
-    job.run(py, options, progress, |source, output, options| {
-        bestiary::salvage(LocalFile::open(source, options)?, output, options).map(Damage::from)
+    job.run(py, options, progress, |input, output, options| {
+        salvage_input(input, output, options).map(Damage::from)
     })
 }

@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
-use bestiary::parts::SharedFile;
-use bestiary::sys::AtomicFile;
-use bestiary::warnings::before_reencrypting;
-use bestiary::{Folder, Identity, Key, Reader};
+use bestiary::{Folder, Identity, Key};
+use bestiary_disk::{AtomicFile, Protected};
+use bestiary_file::shared::SharedFile;
 use pyo3::prelude::*;
 
-use crate::calls::{Outcome, Watch, about, warn};
+use crate::calls::{Outcome, Watch, about};
 use crate::options::Options;
 
 /// Writes a key file or an age identity, and returns the identity's recipient.
@@ -21,7 +20,7 @@ pub fn keygen(
     overwrite: bool,
 ) -> Outcome<Option<String>> {
     let make = || -> Outcome<_> {
-        let mut output = AtomicFile::create(&path, true, overwrite)?;
+        let mut output = AtomicFile::create(&path, true, overwrite, &Protected::default())?;
         let identity = age.then(if post_quantum {
             Identity::generate_post_quantum
         } else {
@@ -42,9 +41,7 @@ pub fn opened_slots(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome
     let path = about(&path, Folder::key_file(&path, &options.0))?;
     let (watch, options) = Watch::on(&options.0);
     watch.run(py, || {
-        // The reader goes first, so that the file is not locked while its slots are tried.
-        let header = SharedFile::of(&about(&path, Reader::open(&path, &options))?);
-        Ok(header.slots_opened_by(&options))
+        Ok(about(&path, SharedFile::of_path(&path, &options))?.slots_opened_by(&options))
     })
 }
 
@@ -95,10 +92,7 @@ pub fn reencrypt(
     progress: Option<Bound<'_, PyAny>>,
 ) -> Outcome<String> {
     let (watch, options) = Watch::on(&options.0);
-    let (version, surprises) = watch.run_shielded(py, progress, || {
-        let surprises = about(&path, before_reencrypting(&path, &options, &new.1, drop_slots))?;
-        Ok((about(&path, bestiary::reencrypt_to(&path, &options, &new.1, drop_slots))?, surprises))
-    })?;
-    surprises.iter().for_each(|what| warn(py, what));
+    let work = || about(&path, bestiary::reencrypt_to(&path, &options, &new.1, drop_slots));
+    let version = watch.run_shielded(py, progress, work)?;
     Ok(version.to_string())
 }

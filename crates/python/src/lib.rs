@@ -15,10 +15,10 @@ mod lab;
 mod open;
 mod options;
 mod parameters;
-mod parts;
 mod pending;
 mod pi;
 mod raw;
+mod shared;
 mod whole;
 
 use pyo3::prelude::*;
@@ -27,11 +27,12 @@ use pyo3::prelude::*;
 mod _native {
     use std::ffi::OsString;
 
+    use bestiary_disk::names::SideFile;
     use pyo3::prelude::*;
 
     #[pymodule_export]
     use super::{
-        atomic::{AtomicFile, Temporary},
+        atomic::{AtomicFile, Temporary, check_target},
         bare::{
             PyState, ScreamRound, SimplifiedTwofish, phelix_block, phelix_h, pi_permute, pi_star,
             twofish_h, twofish_q0, twofish_q1,
@@ -44,10 +45,10 @@ mod _native {
         keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot, trust},
         lab::{experiments, run_experiment, trace},
         options::{Options, Passphrase},
-        parts::{SharedFile, check_gaps},
         pending::Pending,
         pi::CommonState,
         raw::{identify_ciphertext, raw},
+        shared::{SharedFile, check_gaps},
         whole::{decrypt, decrypt_file, encrypt, encrypt_file},
     };
 
@@ -55,7 +56,13 @@ mod _native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_export]
-    const SEGMENT_LEN: u64 = bestiary::parts::SEGMENT_LEN;
+    const SEGMENT_LEN: u64 = bestiary_file::shared::SEGMENT_LEN;
+
+    #[pymodule_export]
+    const JOURNAL_SUFFIX: &str = SideFile::Journal.suffix();
+
+    #[pymodule_export]
+    const LOG_SUFFIX: &str = SideFile::Log.suffix();
 
     /// The libraries work out some facts about the machine at their first use, under a lock. A child
     /// that was forked at that moment would wait for it for ever, so it is done now, with the GIL held.

@@ -3,10 +3,11 @@
 use std::io;
 use std::sync::{Mutex, MutexGuard};
 
+use bestiary_base::locked;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::calls::{Outcome, locked};
+use crate::calls::Outcome;
 
 /// Something that is open until it is taken.
 pub struct Open<T> {

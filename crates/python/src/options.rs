@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use bestiary::secret_text::check_file_name;
 use bestiary::{Credential, Identity, Key, Recipient};
+use bestiary_file::secret_text::check_file_name;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -22,10 +22,6 @@ impl Passphrase {
         // Python's own error for a lone surrogate would carry the passphrase.
         let not_unicode = |_| PyValueError::new_err("the passphrase is not Unicode text");
         Ok(Self(bestiary::Passphrase::new(text.to_str().map_err(not_unicode)?)?))
-    }
-
-    fn stretches(&self) -> usize {
-        self.0.stretches()
     }
 }
 

@@ -3,10 +3,11 @@
 use std::sync::Mutex;
 
 use bestiary_base::buffer::Buffer;
+use bestiary_base::locked;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
-use crate::calls::{Bytes, locked};
+use crate::calls::Bytes;
 
 /// Bytes on their way to a file. No method lets go of the GIL, so each is one step to other threads.
 #[pyclass(frozen, module = "bestiary._native")]

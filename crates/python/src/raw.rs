@@ -7,6 +7,7 @@ use bestiary_base::buffer::Buffer;
 use bestiary_catalog::identify::{self, Given, Iv, Reading};
 use bestiary_catalog::in_memory::{self, Fill};
 use bestiary_catalog::{Encoding, Named};
+use bestiary_file::OptionsExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
@@ -39,7 +40,7 @@ pub fn raw<'py>(
     let (algorithm, keywords) = (catalog::find(name)?, Keywords::read(Some(key), keywords)?);
     let mut p = keywords.parameters();
     if p.threads == 0 && data.len() >= WORTH_THREADS {
-        p.threads = bestiary::Options::new().thread_limit();
+        p.threads = bestiary::Options::new().work().threads;
     }
     if decrypt
         && p.encoding.is_none()

@@ -1,12 +1,12 @@
 //! Whole messages and whole files.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bestiary::Reader;
-use bestiary::parts::SharedFile;
-use bestiary::sys::{AtomicFile, FileKind, Output, Status, noting_url, open_input};
-use pyo3::exceptions::PyValueError;
+use bestiary_disk::{AtomicFile, Input, Kind, Output, Protected, Status};
+use bestiary_file::shared::SharedFile;
+use bestiary_file::{OptionsExt, decrypt_input};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -60,40 +60,41 @@ pub struct Job {
 }
 
 impl Job {
-    /// Runs `work` from the source's path to a handle on the output. The output stays with this
-    /// thread, so that an exception removes it at once.
+    /// This is `bestiary::encrypt_file` cut in three, since the middle runs on another thread and may be stuck
+    /// on a pipe. The output stays with this one, so that an exception removes it at once.
     pub fn run<T: Send + 'static>(
         self,
         py: Python<'_>,
         options: &Options,
         progress: Option<Bound<'_, PyAny>>,
-        work: impl FnOnce(&Path, &mut Output, &bestiary::Options) -> bestiary::Result<T>
+        work: impl FnOnce(&mut Input, &mut Output, &bestiary::Options) -> bestiary::Result<T>
         + Send
         + 'static,
     ) -> Outcome<T> {
         let Self { source, target, private, overwrite } = self;
-        let status = about(&source, Status::at(&source).map_err(noting_url(&source)))?;
-        if Status::at(&target)
-            .is_ok_and(|found| found.kind == FileKind::File && found.is_same_file(&status))
-        {
-            return Err(PyValueError::new_err("the target is the source too").into());
-        }
-        let output = about(&target, py.detach(|| AtomicFile::create(&target, private, overwrite)))?;
-        let output = output.with_threads(options.0.thread_limit());
+        let status = about(&source, Status::at(&source))?;
+        let protected = Protected::default().and_input(status);
+        let output = about(
+            &target,
+            py.detach(|| AtomicFile::create(&target, private, overwrite, &protected)),
+        )?;
+        let output = output.with_threads(options.0.work().threads);
         let ((watch, options), mut writer) = (Watch::on(&options.0), output.writer());
-        let known = (status.kind == FileKind::File && !private).then_some(status.len);
-        let report = |(done, total): (u64, Option<u64>)| {
-            progress.iter().try_for_each(|call| call.call1((done, total.or(known))).map(drop))
+        let known = (status.kind == Kind::File && !private).then_some(status.len);
+        let progress = progress.map(Bound::unbind);
+        let report = |py: Python<'_>, (done, total): (u64, Option<u64>)| {
+            progress.iter().try_for_each(|call| call.call1(py, (done, total.or(known))).map(drop))
         };
         let result = watch.run_owned(
             py,
-            || report(watch.progress()),
+            |py| report(py, watch.progress()),
             move || {
-                let result = work(&source, &mut writer, &options)?;
+                let result =
+                    work(&mut about(&source, Input::open(&source))?, &mut writer, &options)?;
                 Ok(writer.flush().map(|()| result)?)
             },
         )?;
-        report((watch.progress().0, Some(watch.progress().0)))?;
+        report(py, (watch.progress().0, Some(watch.progress().0)))?;
         py.check_signals()?;
         about(&target, py.detach(|| output.finish())).map(|()| result)
     }
@@ -112,9 +113,7 @@ pub fn encrypt_file(
         py,
         options,
         progress,
-        |source, output, options| {
-            Ok(bestiary::encrypt(open_input(source)?, output, options)?.to_string())
-        },
+        |input, output, options| Ok(bestiary::encrypt(input, output, options)?.to_string()),
     )
 }
 
@@ -131,12 +130,6 @@ pub fn decrypt_file(
         py,
         options,
         progress,
-        |source, output, options| {
-            if !source.is_file() {
-                return Ok(bestiary::decrypt(open_input(source)?, output, options)?.to_string());
-            }
-            let reader = Reader::open(source, options)?;
-            reader.copy_to(.., output).map(|_| reader.version().to_string())
-        },
+        |input, output, options| Ok(decrypt_input(input, 0..u64::MAX, output, options)?.to_string()),
     )
 }

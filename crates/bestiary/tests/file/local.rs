@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bestiary::{Credential, Editor, Identity, Passphrase, Suite};
+use bestiary_file::ReaderExt;
 
 use super::*;
 

@@ -96,9 +96,9 @@ fn leftovers_are_cleared_away_and_a_live_run_s_files_are_not() {
 #[test]
 fn a_file_with_a_writer_is_neither_changed_nor_deleted() {
     let place = Place::synced(&[("a", b"1"), ("d/b", b"2")]);
-    let folder = Folder::open(place.path("enc"), &options()).unwrap();
-    let _writers = ["enc/a", "enc/d/b"]
-        .map(|name| bestiary::Editor::open(place.path(name), folder.options()).unwrap());
+    let within = options_within(&place.path("enc"));
+    let _writers =
+        ["enc/a", "enc/d/b"].map(|name| bestiary::Editor::open(place.path(name), &within).unwrap());
     place.write("plain/a", "changed");
     place.write("plain/c", "3");
     fs::remove_dir_all(place.path("plain/d")).unwrap();

@@ -31,6 +31,14 @@ fn options() -> Options {
     Options::new().credential(Key::from_bytes(&[1; 32]).unwrap())
 }
 
+/// What opens the files in an encrypted folder: the key that its key file holds.
+fn options_within(folder: &Path) -> Options {
+    let mut text = String::new();
+    let mut reader = bestiary::Reader::open(folder.join(".bestiary-key"), &options()).unwrap();
+    std::io::Read::read_to_string(&mut reader, &mut text).unwrap();
+    Options::new().credential(text.parse::<Key>().unwrap())
+}
+
 fn deleting() -> SyncOptions {
     SyncOptions::new().delete(true)
 }

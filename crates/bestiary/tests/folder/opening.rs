@@ -12,12 +12,14 @@ fn an_empty_or_missing_folder_becomes_ours_and_no_other_does() {
     fs::write(path("empty/.bestiary-left.tmp"), "").unwrap();
     for name in ["empty", "missing"] {
         assert!(Folder::open(path(name), &options()).is_err());
-        let made = Folder::open_or_create(path(name), &options().suite(Suite::Phelix)).unwrap();
-        let mut file = Vec::new();
-        bestiary::encrypt(&b"text"[..], &mut file, made.options()).unwrap();
+        Folder::open_or_create(path(name), &options().suite(Suite::Phelix)).unwrap();
+        let plain = Place::with(&[("a", b"text")]);
+        let summary =
+            bestiary::sync(plain.path("plain"), path(name), &options(), &SyncOptions::new());
+        assert!(summary.unwrap().failures.is_empty());
 
-        let opened = Folder::open_or_create(path(name), &options()).unwrap();
-        let reader = Reader::new(&file, opened.options()).unwrap();
+        let file = fs::read(path(name).join("a")).unwrap();
+        let reader = Reader::new(&file, &options_within(&path(name))).unwrap();
         assert_eq!((reader.suite(), reader.slots().len()), (Suite::Phelix, 1));
         assert_eq!(Reader::new(&file, &options()).unwrap_err().kind(), ErrorKind::WrongKey);
     }

@@ -10,7 +10,8 @@ use bestiary_base::{Error, ErrorKind, Result};
 use crate::keyed::Keyed;
 use crate::mode::Mode;
 use crate::{
-    Algorithm, Counter, Design, Encoding, Named, Padding, Parameters, ShortBlock, all, encoding,
+    Algorithm, AlgorithmExt, Counter, Design, Encoding, Named, Padding, Parameters, ShortBlock,
+    all, encoding,
 };
 
 /// The longest input, since it is held in memory.

@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use bestiary::catalog::{self, Algorithm, Kind, Parameters};
+use bestiary_catalog::AlgorithmExt;
 use bestiary_catalog::keyed::{Keyed, Message};
 use serde_json::json;
 

@@ -1,16 +1,17 @@
 //! `bestiary write`, `append` and `truncate`.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write as _};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use bestiary::{Editor, Options};
+use bestiary_disk::{File, Place, Protected, Status};
+use bestiary_file::{EditorExt, check_editable, create_if_blank, file_for_blank};
 use zeroize::Zeroizing;
 
-use super::follow::Log;
+use super::follow::Follower;
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
-use crate::failure::{About, Failure, Outcome};
+use crate::failure::{About, Outcome};
 use crate::files::Input;
 use crate::progress::Progress;
 use crate::{parse, signals, spool, ui};
@@ -33,15 +34,14 @@ pub struct Write {
     input: Option<PathBuf>,
 }
 
-/// Add to the end of an encrypted file, atomically
+/// Add to the end of an encrypted file, atomically; a missing or empty one is created
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   date | bestiary append -k my.key log.bst
   server | bestiary append -k my.key --commit-every 5 log.bst")]
 pub struct Append {
-    /// Commit whole lines this often, and at a signal, instead of once at the end; a missing FILE is
-    /// created
+    /// Commit whole lines this often, and at a signal, instead of once at the end
     #[arg(long, value_name = "SECONDS", value_parser = parse::seconds)]
     commit_every: Option<Duration>,
     #[command(flatten)]
@@ -72,9 +72,16 @@ struct Target {
     credentials: CredentialArgs,
 }
 
+/// What happens if the file is missing, or has no bytes.
+#[derive(Clone, Copy, PartialEq)]
+enum Missing {
+    Fails,
+    IsCreated,
+}
+
 impl Write {
     pub fn run(self) -> Outcome {
-        self.target.copy(self.input, SeekFrom::Start(self.offset))
+        self.target.copy(self.input, SeekFrom::Start(self.offset), Missing::Fails)
     }
 }
 
@@ -82,7 +89,7 @@ impl Append {
     pub fn run(self) -> Outcome {
         match self.commit_every {
             Some(every) => self.target.follow(self.input, every),
-            None => self.target.copy(self.input, SeekFrom::End(0)),
+            None => self.target.copy(self.input, SeekFrom::End(0), Missing::IsCreated),
         }
     }
 }
@@ -90,81 +97,90 @@ impl Append {
 impl Truncate {
     pub fn run(self) -> Outcome {
         let progress = Progress::new(None, false);
-        self.target
-            .edit(&progress.attach(self.target.options()?), |editor| Ok(editor.set_len(self.size)?))
+        let options = progress.attach(self.target.options(Missing::Fails)?);
+        self.target.edit(&options, Missing::Fails, |editor| Ok(editor.set_len(self.size)?))
     }
 }
 
 impl Target {
-    fn options(&self) -> Outcome<Options> {
-        Ok(self.open.apply(self.credentials.options(Purpose::Open)?))
+    fn options(&self, missing: Missing) -> Outcome<Options> {
+        let purpose = match missing {
+            Missing::Fails => Purpose::Open,
+            Missing::IsCreated if self.file.metadata().is_ok_and(|found| found.len() > 0) => {
+                Purpose::Update
+            }
+            Missing::IsCreated => Purpose::Encrypt,
+        };
+        Ok(self.open.apply(self.credentials.options(purpose)?))
     }
 
     fn edit(
         &self,
         options: &Options,
+        missing: Missing,
         change: impl FnOnce(&mut Editor) -> io::Result<()>,
     ) -> Outcome {
         let name = ui::name(&self.file);
-        let mut editor = Editor::open(&self.file, options).about(&name)?;
+        let open =
+            if missing == Missing::IsCreated { Editor::open_or_create } else { Editor::open };
+        let mut editor = open(&self.file, options).about(&name)?;
         change(&mut editor).about(&name)?;
         signals::shielded(|| editor.commit()).about(&name).map(drop)
     }
 
     fn input(&self, path: Option<PathBuf>) -> Outcome<Input> {
         let input = Input::open(path.as_deref())?.apart_from(&self.credentials.files())?;
-        if input.is(&self.file) {
-            return Err(Failure::usage(format!("{} is the input too", ui::name(&self.file))));
+        if let Ok(found) = Status::at(&self.file) {
+            Protected::default()
+                .and_input(input.status())
+                .check(&found)
+                .about(&ui::name(&self.file))?;
         }
         Ok(input)
     }
 
     fn follow(&self, input: Option<PathBuf>, every: Duration) -> Outcome {
         let (input, name) = (self.input(input)?, ui::name(&self.file));
-        let purpose = if self.file.exists() { Purpose::Update } else { Purpose::Encrypt };
-        let options = self.open.apply(self.credentials.options(purpose)?);
-        let log = Log { path: &self.file, options, is_pinned: self.open.expect_version.is_some() };
-        log.create_if_missing().and_then(|()| self.check_early(&log.options)).about(&name)?;
-        log.follow(input, every)
+        let options = self.options(Missing::IsCreated)?;
+        create_if_blank(&Place::resolve(&self.file).about(&name)?, &options).about(&name)?;
+        self.check_early(&options, Missing::Fails).about(&name)?;
+        Follower { path: &self.file, options }.follow(input, every)
     }
 
-    fn copy(&self, input: Option<PathBuf>, to: SeekFrom) -> Outcome {
+    fn copy(&self, input: Option<PathBuf>, to: SeekFrom, missing: Missing) -> Outcome {
         let (input, name) = (self.input(input)?, ui::name(&self.file));
         let committing = Progress::new(None, false);
-        let options = committing.attach(self.options()?);
-        let (len, reading) = (input.remaining(), Progress::new(input.len(), input.is_terminal()));
+        let options = committing.attach(self.options(missing)?);
+        let (len, reading) = (input.remaining(), Progress::new(input.size(), input.is_terminal()));
         let input = reading.count(input);
         if let Some(len) = len {
-            return self.edit(&options, move |editor| {
+            return self.edit(&options, missing, move |editor| {
                 let _cleared_before_the_commit = reading;
                 copy_in(input, Some(len), editor, to)
             });
         }
         // A pipe may be slow, or be fed by a reader of this very file, so no lock is held for it.
-        let folder = self.check_early(&options).about(&name)?;
-        let gathered = spool::gather(input, &folder).about(&name)?;
+        let scratch = self.check_early(&options, missing).about(&name)?;
+        let gathered = spool::gather(input, scratch).about(&name)?;
         drop(reading);
         signals::check()?;
-        self.edit(&options, |editor| copy_in(gathered, None, editor, to))
+        self.edit(&options, missing, |editor| copy_in(gathered, None, editor, to))
     }
 
-    /// Fails now if the update is sure to, before input is taken that may not come again. Returns the
-    /// file's folder.
-    fn check_early(&self, options: &Options) -> bestiary::Result<PathBuf> {
-        if !self.file.is_file() {
-            // Opening it for a change fails, with an error that says what it is.
-            Editor::open(&self.file, options)?;
+    /// Fails now if the update is sure to, before input is taken that may not come again. Returns a scratch
+    /// file beside it, which shows that a journal can be made there.
+    fn check_early(&self, options: &Options, missing: Missing) -> bestiary::Result<File> {
+        let place = Place::resolve(&self.file)?;
+        if missing == Missing::Fails || file_for_blank(&place, options)?.is_none() {
+            check_editable(&place, options)?;
         }
-        File::options().write(true).open(&self.file)?;
-        bestiary::check_trust(&self.file, options)?;
-        let folder = self.file.canonicalize()?.with_file_name("");
-        tempfile::tempfile_in(&folder).map_err(|error| {
+        place.dir.create_scratch().map_err(|error| {
             io::Error::new(
                 error.kind(),
                 format!("cannot create a journal beside the file: {}", error.kind()),
             )
-        })?;
-        Ok(folder)
+            .into()
+        })
     }
 }
 

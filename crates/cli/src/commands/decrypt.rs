@@ -1,15 +1,16 @@
 //! `bestiary decrypt`.
 
-use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use bestiary::{LocalFile, Options, Reader, Report};
+use bestiary::Report;
+use bestiary_base::Diagnosis;
+use bestiary_file::{decrypt_input, salvage_input};
 
 use super::ThreadArgs;
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, DAMAGED, Failure, Outcome};
-use crate::files::{Content, Input, Output, OutputArgs};
+use crate::files::{Content, Input, OutputArgs};
 use crate::progress::Progress;
 use crate::{parse, ui};
 
@@ -62,12 +63,12 @@ impl Args {
         let progress = Progress::new(None, output.is_terminal());
         let (options, name) = (progress.attach(options), input.name.clone());
         if self.salvage {
-            let report = salvage(&input, &mut output, &options).about(&name)?;
+            let report = salvage_input(&input, &mut output, &options).about(&name)?;
             drop(progress);
             output.finish()?;
             return list_losses(&name, &report);
         }
-        decrypt(&mut input, self.range.unwrap_or(0..u64::MAX), &mut output, &options)
+        decrypt_input(&mut input, self.range.unwrap_or(0..u64::MAX), &mut output, &options)
             .map_err(|error| match error.kind() {
                 bestiary::ErrorKind::Damaged if !error.has_own_hint() => {
                     Failure::from(error).hint("--salvage saves what is left")
@@ -76,26 +77,6 @@ impl Args {
             })
             .about(&name)?;
         output.finish()
-    }
-}
-
-fn decrypt(
-    input: &mut Input,
-    range: Range<u64>,
-    output: &mut Output,
-    options: &Options,
-) -> bestiary::Result<()> {
-    match (input.real_path(), input.seekable()) {
-        (Some(path), _) => Reader::open(path, options)?.copy_to(range, output).map(drop),
-        (None, Some(file)) => Reader::new(file, options)?.copy_to(range, output).map(drop),
-        (None, None) => bestiary::decrypt(input, Window { output, range }, options).map(drop),
-    }
-}
-
-fn salvage(input: &Input, output: &mut Output, options: &Options) -> bestiary::Result<Report> {
-    match input.real_path() {
-        Some(path) => bestiary::salvage(LocalFile::open(path, options)?, output, options),
-        None => bestiary::salvage(input.seekable().expect("a pipe was refused"), output, options),
     }
 }
 
@@ -114,24 +95,4 @@ fn list_losses(name: &str, report: &Report) -> Outcome {
     }
     Err(Failure::new(DAMAGED, format!("{name} is damaged; what could be saved has been written"))
         .hint("if the damage is outside the data itself, `bestiary repair` may mend it"))
-}
-
-/// Passes on one range of what is written, for a pipe, which has to be read from its start.
-struct Window<W> {
-    output: W,
-    /// Counted from the next byte to come.
-    range: Range<u64>,
-}
-
-impl<W: Write> Write for Window<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let (len, Range { start, end }) = (bytes.len() as u64, self.range.clone());
-        self.output.write_all(&bytes[start.min(len) as usize..end.min(len) as usize])?;
-        self.range = start.saturating_sub(len)..end.saturating_sub(len);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.output.flush()
-    }
 }

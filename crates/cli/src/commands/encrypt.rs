@@ -37,7 +37,7 @@ impl Args {
         let mut output = output.with_threads(self.threads.threads);
         let options =
             self.threads.apply(self.suite.apply(self.credentials.options(Purpose::Encrypt)?));
-        let progress = Progress::new(input.len(), input.is_terminal());
+        let progress = Progress::new(input.size(), input.is_terminal());
         bestiary::encrypt(input, &mut output, &progress.attach(options))?;
         output.finish()
     }

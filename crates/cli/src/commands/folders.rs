@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use bestiary::{Change, Folder, Options, RestoreOptions, Summary, SyncOptions};
+use bestiary::{Change, Options, RestoreOptions, Summary, SyncOptions};
+use bestiary_tree::would_create;
 
 use super::{SuiteArgs, ThreadArgs};
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
@@ -78,8 +79,7 @@ impl Sync {
         let how =
             SyncOptions::new().delete(self.delete).checksum(self.checksum).dry_run(self.dry_run);
         let how = self.shared.credentials.files().into_iter().fold(how, SyncOptions::protect);
-        let is_new =
-            !self.encrypted.exists() || Folder::would_create(&self.encrypted).unwrap_or(false);
+        let is_new = !self.encrypted.exists() || would_create(&self.encrypted).unwrap_or(false);
         let purpose = if is_new { Purpose::Encrypt } else { Purpose::Update };
         let options = self.suite.apply(self.shared.options(purpose)?);
         let summary =

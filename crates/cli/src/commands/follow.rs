@@ -2,15 +2,15 @@
 //!
 //! The input cannot be had again. So a lock, a full disk or a rotation only delays it.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use bestiary::sys::{self, AtomicFile, Status};
-use bestiary::{Editor, Error, ErrorKind, Options, Reader};
+use bestiary::{Editor, Error, ErrorKind, Options};
 use bestiary_base::buffer::Buffer;
+use bestiary_disk::Status;
+use bestiary_file::OptionsExt;
 
 use crate::failure::{About, Failure, Outcome};
 use crate::files::Input;
@@ -28,62 +28,27 @@ const GRACE: Duration = Duration::from_secs(1);
 const QUICK_TRIES: u32 = 10;
 
 /// The file, which is locked only for each commit.
-pub struct Log<'a> {
+pub struct Follower<'a> {
     pub path: &'a Path,
+    /// If they pin a version, each commit expects the one that the commit before it made.
     pub options: Options,
-    /// Whether each commit expects the version that the one before it made.
-    pub is_pinned: bool,
 }
 
-impl Log<'_> {
-    /// Creates the file if it is missing or has no bytes, as it also is after a rotation.
-    pub fn create_if_missing(&self) -> bestiary::Result<()> {
-        let is_blank = self.path.metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
-        if self.is_pinned || (self.path.symlink_metadata().is_ok() && !is_blank) {
-            return Ok(());
-        }
-        let mut empty = Vec::new();
-        bestiary::encrypt(io::empty(), &mut empty, &self.options)?;
-        Reader::new(&empty, &self.options).map_err(|error| match error.kind() {
-            ErrorKind::InvalidInput => Error::invalid(
-                "appending needs a credential that opens the file, not only a recipient",
-            ),
-            _ => error,
-        })?;
-        if is_blank {
-            // The lock keeps a second appender from doing the same over our first lines.
-            let mut file = File::options().write(true).open(self.path)?;
-            file.lock()?;
-            if file.metadata()?.len() == 0 {
-                file.write_all(&empty).inspect_err(|_| drop(file.set_len(0)))?;
-            }
-            return Ok(sys::sync_all(&file)?);
-        }
-        let created = AtomicFile::create(self.path, false, false)
-            .and_then(|mut file| file.write_all(&empty).and_then(|()| file.finish()));
-        match created {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-            created => Ok(created?),
-        }
-    }
-
+impl Follower<'_> {
     /// Commits the first `len` bytes that are held, and lets go of them. Returns the reason if they are
     /// still held, and another try may succeed.
     fn append(&mut self, held: &mut Held, len: usize) -> bestiary::Result<Option<Error>> {
         if len == 0 {
             return Ok(None);
         }
-        let before = self.create_if_missing().and_then(|()| Ok(Status::at(self.path)?));
-        let Err(error) =
-            before.as_ref().map_err(Error::repeat).and_then(|_| self.commit(held, len))
-        else {
-            return Ok(None);
-        };
+        let before = Status::at(self.path);
+        let Err(error) = self.commit(held, len) else { return Ok(None) };
         // A rotation can come at any moment, and so make the file look like anything.
         let is_same = |was: Status| {
             Status::at(self.path).is_ok_and(|now| now.len > 0 && was.is_same_file(&now))
         };
-        let was_rotated = !self.is_pinned && before.is_ok_and(|was| !is_same(was));
+        let was_rotated =
+            self.options.pin().is_none() && !before.is_ok_and(|was| was.len > 0 && is_same(was));
         if was_rotated || matches!(error.kind(), ErrorKind::Locked | ErrorKind::Io) {
             Ok(Some(error))
         } else {
@@ -92,7 +57,7 @@ impl Log<'_> {
     }
 
     fn commit(&mut self, held: &mut Held, mut len: usize) -> bestiary::Result<()> {
-        let mut editor = Editor::open(self.path, &self.options)?;
+        let mut editor = Editor::open_or_create(self.path, &self.options)?;
         if let Some((at, doubtful)) = held.in_doubt {
             let mut found = Buffer::zeros(doubtful);
             if editor.read_at(at, &mut found)? == doubtful && *found == held.bytes[..doubtful] {
@@ -107,7 +72,7 @@ impl Log<'_> {
             held.in_doubt = editor.rollback().is_err().then_some((at, len));
         })?;
         held.forget(len);
-        if self.is_pinned {
+        if self.options.pin().is_some() {
             self.options = self.options.clone().expect_version(version);
         }
         Ok(())
@@ -166,7 +131,7 @@ impl Log<'_> {
 
     /// Commits all but the last `unfinished` bytes, and tries for as long as it would wait for a lock.
     fn append_last(&mut self, held: &mut Held, unfinished: usize) -> bestiary::Result<()> {
-        let (patience, start) = (self.options.clone().take_lock_timeout(), Instant::now());
+        let (patience, start) = (self.options.patience(), Instant::now());
         let mut trouble = Trouble::default();
         while let Some(error) = self.append(held, held.bytes.len() - unfinished)? {
             let is_rotation = error.kind() != ErrorKind::Locked && trouble.tries < QUICK_TRIES;

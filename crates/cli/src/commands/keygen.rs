@@ -37,7 +37,7 @@ impl Args {
             Some(identity) => identity.write_file(&mut output)?,
             None => Key::generate()?.write_file(&mut output)?,
         }
-        if bestiary::sys::others_can_read(output.file.file()) {
+        if output.file.file().others_can_read() {
             let why = if output.file.is_atomic() {
                 "its file system has no permissions"
             } else {

@@ -1,10 +1,9 @@
 //! `bestiary keys`.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use bestiary::parts::SharedFile;
-use bestiary::{Credential, Folder, Info, Options, Reader, Suite};
+use bestiary::{Credential, Folder};
+use bestiary_file::shared::SharedFile;
 
 use super::inspect::{describe, slot_to_json};
 use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
@@ -111,21 +110,6 @@ impl NewArgs {
     }
 }
 
-/// A file's verified header, with the lock let go, since trying its slots may take Argon2id.
-fn header_of(path: &Path, options: &Options) -> bestiary::Result<SharedFile> {
-    Reader::open(path, options).map(|reader| SharedFile::of(&reader))
-}
-
-/// The slots that `tried` opens, in a file that is about to be changed. If that is no regular file, the
-/// change will be refused, and reading it now might hang.
-fn slots_opened(path: &Path, options: &Options, tried: &Options) -> bestiary::Result<Vec<usize>> {
-    if path.is_file() {
-        Ok(header_of(path, options)?.slots_opened_by(tried))
-    } else {
-        Ok(Vec::new())
-    }
-}
-
 impl Command {
     pub fn run(self) -> Outcome {
         let (Self::List { target, .. }
@@ -138,7 +122,7 @@ impl Command {
         let path = &Folder::key_file(&target.file, &options).about(&name)?;
         match &self {
             Self::List { json, .. } => {
-                let header = header_of(path, &options).about(&name)?;
+                let header = SharedFile::of_path(path, &options).about(&name)?;
                 let opened = header.slots_opened_by(&options);
                 if *json {
                     let entry = |(i, slot)| {
@@ -155,49 +139,22 @@ impl Command {
                 })
             }
             Self::Add { new, .. } => {
+                // A stranger's file is refused before a new passphrase is asked for.
                 if path.is_file() {
                     bestiary::check_trust(path, &options).about(&name)?;
                 }
                 let new = new.credentials()?;
-                let only_new = new.iter().cloned().fold(Options::new(), Options::credential);
-                let repeated = slots_opened(path, &options, &only_new).about(&name)?;
-                signals::shielded(|| bestiary::add_slots(path, &options, &new)).about(&name)?;
-                for slot in repeated {
-                    let message =
-                        format!("a new credential had slot {slot} already, and now has two");
-                    ui::tell("warning", &message);
-                }
-                Ok(())
+                signals::shielded(|| bestiary::add_slots(path, &options, &new))
+                    .about(&name)
+                    .map(drop)
             }
             Self::Trust { .. } => {
-                signals::shielded(|| bestiary::trust(path, &options)).about(&name)?;
-                let info = File::open(path).map_err(Into::into).and_then(bestiary::inspect);
-                if let Ok(Info { suite, .. }) = info
-                    && suite != Suite::Twofish
-                {
-                    let message =
-                        format!("{name}: what you add will be in {suite}, which is for research");
-                    ui::tell("warning", &message);
-                }
-                Ok(())
+                signals::shielded(|| bestiary::trust(path, &options)).about(&name).map(drop)
             }
             Self::Remove { slot, .. } => {
-                let opened = slots_opened(path, &options, &options).about(&name)?;
-                signals::shielded(|| bestiary::remove_slot(path, &options, *slot)).about(&name)?;
-                if opened.contains(slot) {
-                    let left = if opened.len() == 1 { ", and they open no other" } else { "" };
-                    ui::tell(
-                        "warning",
-                        &format!("slot {slot} was opened by the credentials given{left}"),
-                    );
-                }
-                let caveat = if *path == target.file {
-                    "removing a slot revokes nobody who has seen the file key; `bestiary reencrypt` does"
-                } else {
-                    "removing a slot revokes nobody who has seen the folder's key; a `bestiary sync` into a new folder does"
-                };
-                ui::tell("warning", caveat);
-                Ok(())
+                signals::shielded(|| bestiary::remove_slot(path, &options, *slot))
+                    .about(&name)
+                    .map(drop)
             }
         }
     }

@@ -26,7 +26,6 @@ use bestiary::{Options, Suite};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::failure::Outcome;
-use crate::ui;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -108,9 +107,7 @@ struct SuiteArgs {
 }
 
 impl SuiteArgs {
-    /// Also warns of the suite's standing.
     fn apply(&self, options: Options) -> Options {
-        self.cipher.and_then(Suite::warning).inspect(|warning| ui::tell("warning", warning));
         self.cipher.into_iter().fold(options, Options::suite)
     }
 }

@@ -68,7 +68,9 @@ mod linux {
     use std::path::Path;
 
     use bestiary::{Error, Folder};
+    use bestiary_disk::Place;
     use bestiary_mount::{Mount, Mountpoint, Served};
+    use bestiary_tree::would_create;
 
     use super::{Args, Failure, Format, Outcome};
     use crate::credentials::Purpose;
@@ -100,13 +102,17 @@ mod linux {
         fn ours(self) -> Outcome<Served> {
             let name = ui::name(&self.source);
             let is_folder = self.source.is_dir();
-            let is_new =
-                is_folder && !self.read_only && Folder::would_create(&self.source).about(&name)?;
+            let is_new = is_folder && !self.read_only && would_create(&self.source).about(&name)?;
             let purpose = if is_new { Purpose::Encrypt } else { Purpose::Update };
             let options = self.open.apply(self.credentials.options(purpose)?);
             let options = self.threads.apply(self.suite.apply(options));
             if !is_folder {
-                return Ok(Served::File(self.source, options));
+                let called = self.source.file_name().unwrap_or_default().into();
+                return Ok(Served::File(
+                    Place::resolve(&self.source).about(&name)?,
+                    called,
+                    options,
+                ));
             }
             let open = if self.read_only { Folder::open } else { Folder::open_or_create };
             open(&self.source, &options).map(Served::Folder).about(&name)
@@ -139,7 +145,8 @@ mod linux {
             bestiary_containers::describe(&file, &options).about(&input.name)?;
             let container = secrets.unlock((&input, file), options, &Progress::new(None, true))?;
             container.info().warnings.iter().for_each(|warning| ui::tell("warning", warning));
-            Ok(Served::Disk(self.source, Box::new(container.into_disk().ok_or_else(no_disk)?)))
+            let place = Place::resolve(&self.source).about(&input.name)?;
+            Ok(Served::Disk(place, Box::new(container.into_disk().ok_or_else(no_disk)?)))
         }
     }
 }

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use bestiary::warnings::before_reencrypting;
-
 use super::SuiteArgs;
 use super::keys::NewArgs;
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
@@ -46,13 +44,8 @@ impl Args {
         let new = if rotates { self.new.credentials()? } else { given.clone() };
         let options =
             progress.attach(self.open.apply(self.suite.apply(self.credentials.options_for(given))));
-
-        let surprises =
-            before_reencrypting(&self.file, &options, &new, self.drop_slots).about(&name)?;
         signals::shielded(|| bestiary::reencrypt_to(&self.file, &options, &new, self.drop_slots))
-            .about(&name)?;
-        drop(progress);
-        surprises.iter().for_each(|what| ui::tell("warning", &format!("{name}: {what}")));
-        Ok(())
+            .about(&name)
+            .map(drop)
     }
 }

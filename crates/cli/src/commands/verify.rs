@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use bestiary::{Folder, Options, Reader, Report, VersionId};
+use bestiary::{Folder, Options, Report, VersionId};
 use bestiary_base::Cause;
+use bestiary_file::verify_input;
 use serde_json::{Value, json};
 
 use super::folders::watched;
@@ -79,17 +80,12 @@ struct Finding {
 }
 
 fn examine(path: &Path, options: &Options) -> Outcome<Finding> {
-    let (input, progress) = (Input::open(Some(path))?, Progress::new(None, false));
+    let (mut input, progress) = (Input::open(Some(path))?, Progress::new(None, false));
     let (name, options) = (input.name.clone(), progress.attach(options.clone()));
-    let Some(path) = input.real_path() else {
-        let version = bestiary::decrypt(input, std::io::sink(), &options).about(&name)?;
-        return Ok(Finding { name, version, report: Report::default() });
-    };
-    let reader = Reader::open(path, &options).about(&name).map_err(|failure| {
+    let (version, report) = verify_input(&mut input, &options).about(&name).map_err(|failure| {
         failure.hint_for(Cause::LostRoot, "without its root nothing in the file can be proved; `decrypt --salvage` saves what is left")
     })?;
-    let report = reader.verify().about(&name)?;
-    Ok(Finding { name, version: reader.version(), report })
+    Ok(Finding { name, version, report })
 }
 
 fn examine_folder(top: &Path, options: &Options) -> Outcome<Vec<(PathBuf, Outcome<Finding>)>> {

@@ -6,7 +6,9 @@ mod os;
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex};
+
+use bestiary_base::locked;
 
 pub use self::os::{Terminal, at_end_of_pipe, die_of_closed_pipe};
 
@@ -24,12 +26,8 @@ enum Shield {
     Up,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub fn install() -> io::Result<()> {
-    bestiary::sys::track_atomic_files();
+    bestiary_disk::track_temporaries();
     os::install()
 }
 
@@ -37,7 +35,7 @@ pub fn install() -> io::Result<()> {
 /// start while the result is held, so the caller can then end the process.
 fn clean_up() -> impl Sized {
     let no_update = LOWERED.wait_while(locked(&SHIELD), |shield| *shield == Shield::Up);
-    (no_update, bestiary::sys::abandon_atomic_files())
+    (no_update, bestiary_disk::abandon_temporaries())
 }
 
 /// Fails once a signal has come. Ctrl-C also ends the program that feeds a pipe, and that must not be

@@ -10,7 +10,7 @@ use super::{INTERRUPTED, clean_up};
 const STATUS_CONTROL_C_EXIT: u32 = 0xc000_013a;
 
 pub fn install() -> io::Result<()> {
-    bestiary::sys::at_console_event(|| {
+    bestiary_disk::at_console_event(|| {
         INTERRUPTED.store(true, Ordering::SeqCst);
         let _nothing_can_start = clean_up();
         std::process::exit(STATUS_CONTROL_C_EXIT.cast_signed())

@@ -211,3 +211,21 @@ fn keys_and_reencrypt() {
     assert_eq!(folder.run("decrypt -k k c").ok(), b"secret");
     assert_eq!(folder.names(), "c id k k2 p words");
 }
+
+#[test]
+fn every_way_of_appending_creates_a_file_that_is_missing_or_empty() {
+    let folder = Folder::with(b"line\n");
+    for (n, line) in
+        ["append -k k FILE p", "append -k k FILE < p", "append -k k --commit-every 1 FILE p"]
+            .iter()
+            .enumerate()
+    {
+        folder.write(&format!("empty{n}"), b"");
+        for name in [format!("missing{n}"), format!("empty{n}")] {
+            folder.shell(&format!("bestiary {}", line.replace("FILE", &name))).ok();
+            folder.shell(&format!("cat p | bestiary append -k k {name}.piped")).ok();
+            assert_eq!(folder.run(&format!("decrypt -k k {name}")).ok(), b"line\n");
+            assert_eq!(folder.run(&format!("decrypt -k k {name}.piped")).ok(), b"line\n");
+        }
+    }
+}

@@ -55,8 +55,12 @@ fn no_lock_is_held_and_no_plaintext_is_stored_while_input_is_awaited() {
 fn what_is_sure_to_fail_does_so_before_any_input_comes() {
     let folder = Folder::with(b"old");
     folder.run("keygen -o other").ok();
-    for (line, code) in [("append -k other c", 3), ("append -k k missing", 1), ("append -k k .", 2)]
-    {
+    for (line, code) in [
+        ("append -k other c", 3),
+        ("append -k k missing/c", 1),
+        ("write -k k --offset 0 missing", 1),
+        ("append -k k .", 2),
+    ] {
         let mut child = folder.spawn(line);
         let _never_closed = child.stdin.take();
         assert_eq!(Ran::of(child).code, Some(code));

@@ -189,3 +189,29 @@ fn a_damaged_last_frame_is_told_once_and_its_log_is_kept() {
         folder.run("verify -k key v1-log-torn.bst").ok();
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn a_folder_s_key_is_changed_under_its_own_name_alone() {
+    let folder = Folder::with(b"secret");
+    folder
+        .shell("bestiary keygen --age -o id 2>public && mkdir empty v && bestiary encrypt -i id -o mine p")
+        .ok();
+    folder.run("sync -i id -k k empty vault").ok();
+    folder.shell("ln -s vault/.bestiary-key link && ln -s ../mine v/.bestiary-key").ok();
+    let before = [folder.read("vault/.bestiary-key"), folder.read("mine")];
+    for line in
+        ["reencrypt -i id -k k link", "keys trust -i id link", "keys trust -i id v/.bestiary-key"]
+    {
+        folder.run(line).says(2, "not changed through a symbolic link");
+    }
+    for line in
+        ["write -k k --offset 0 link p", "append -k k link p", "truncate -k k --size 0 link"]
+    {
+        folder.run(line).says(2, "this is a folder's key");
+    }
+    // Under another name, only its mark gives it away.
+    folder.shell("cp vault/.bestiary-key copy").ok();
+    folder.run("reencrypt -i id -k k copy").says(2, "this is a folder's key");
+    assert!(before == [folder.read("vault/.bestiary-key"), folder.read("mine")]);
+}

@@ -1,6 +1,6 @@
 //! What both versions of the header come to.
 
-use bestiary::Result;
+use bestiary_base::Result;
 
 use super::slot::Slot;
 use crate::info::Info;

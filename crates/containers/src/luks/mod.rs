@@ -7,7 +7,9 @@ mod v2;
 
 use std::sync::Arc;
 
-use bestiary::{Error, ErrorKind, Result, Source};
+use bestiary_base::Diagnosis;
+use bestiary_base::{Error, ErrorKind, Result};
+use bestiary_file::Source;
 
 use self::header::{Header, MAGIC};
 use crate::bytes::{has_another_header, peek, unsupported};

@@ -1,7 +1,8 @@
 //! A key slot: the volume key, spread over many stripes and encrypted under a stretched passphrase.
 
-use bestiary::{Error, Result, Source};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, Result};
+use bestiary_file::Source;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 

@@ -1,6 +1,7 @@
 //! The LUKS1 header, which is binary and has no checksum.
 
-use bestiary::{Error, Result, Source};
+use bestiary_base::{Error, Result};
+use bestiary_file::Source;
 
 use super::header::Header;
 use super::slot::{KeyDigest, Slot};

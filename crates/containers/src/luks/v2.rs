@@ -2,8 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use bestiary::{Error, Result, Source};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, Result};
+use bestiary_file::Source;
 use serde_json::{Map, Value};
 
 use super::header::{Header, MAGIC};

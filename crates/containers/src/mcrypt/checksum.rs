@@ -1,6 +1,6 @@
 //! The checksum that follows the data.
 
-use bestiary::Result;
+use bestiary_base::Result;
 use crc::{CRC_32_BZIP2, CRC_32_ISO_HDLC, Crc};
 use hmac::digest::DynDigest;
 

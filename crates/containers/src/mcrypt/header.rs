@@ -1,7 +1,9 @@
 //! The header, which names the cipher, the mode, the key mode and the checksum.
 
-use bestiary::{Error, Result, Source};
+use bestiary_base::Diagnosis;
+use bestiary_base::{Error, Result};
 use bestiary_catalog::Algorithm;
+use bestiary_file::Source;
 
 use super::checksum::Checksum;
 use crate::bytes::{peek, text, unsupported};
@@ -43,7 +45,7 @@ pub(super) struct Header {
 pub(crate) fn has_magic(start: &[u8]) -> bool {
     match start {
         [0, b'm', 3, flags, ..] => flags & !(HAS_SALT | HAS_NO_IV) == 0,
-        [0, b'm', 2, ..] => !bestiary::sniff::looks_random(start),
+        [0, b'm', 2, ..] => !bestiary_file::sniff::looks_random(start),
         _ => false,
     }
 }

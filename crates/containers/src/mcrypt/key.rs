@@ -1,7 +1,7 @@
 //! The key modes, as mcrypt 2.6.8 was seen to compute them.
 
-use bestiary::{Error, ErrorKind, Result};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, ErrorKind, Result};
 use zeroize::Zeroizing;
 
 use super::header::Header;

@@ -11,10 +11,12 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bestiary::{Error, ErrorKind, Result, Source};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, ErrorKind, Result};
+use bestiary_catalog::AlgorithmExt;
 use bestiary_catalog::Parameters;
 use bestiary_catalog::keyed::{Keyed, Starter};
+use bestiary_file::Source;
 use subtle::ConstantTimeEq;
 
 use self::checksum::Checksum;

@@ -2,10 +2,11 @@
 
 mod json;
 
-use bestiary::{Error, ErrorKind, Result, Source};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, ErrorKind, Result};
 use bestiary_ciphers::Twofish;
 use bestiary_ciphers::modes::{Cbc, Ecb};
+use bestiary_file::Source;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;

@@ -1,7 +1,7 @@
 //! From a passphrase, key files and a PIM to the key derivations that are worth trying.
 
-use bestiary::{Error, Result};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, Result};
 
 use crate::bytes::over_limit;
 use crate::hash::{BLAKE2S, RIPEMD160, SHA1, SHA256, SHA512, STREEBOG, WHIRLPOOL};

@@ -1,7 +1,7 @@
 //! A volume header: a salt, and then the volume's layout and keys, encrypted.
 
-use bestiary::{Error, Result};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, Result};
 use subtle::ConstantTimeEq;
 
 use super::cascade::{self, Cascade, KEYS_LEN};

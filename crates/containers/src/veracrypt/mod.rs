@@ -10,8 +10,9 @@ mod places;
 
 use std::sync::Arc;
 
-use bestiary::{Error, ErrorKind, Result, Source, sniff};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, ErrorKind, Result};
+use bestiary_file::{Source, sniff};
 
 use self::derivation::Derivation;
 use self::header::Header;

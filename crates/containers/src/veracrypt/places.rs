@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use bestiary::{Error, ErrorKind, Result, Source, sniff};
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, ErrorKind, Result};
+use bestiary_file::{Source, sniff};
 
 use super::header::{self, Header};
 use crate::bytes::peek;

@@ -3,8 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use bestiary::secret_text;
 use bestiary_catalog::identify::{self, Candidate, Given, Iv, Reading};
+use bestiary_file::secret_text;
 use zeroize::Zeroizing;
 
 use crate::failure::{About, Failure, Outcome};
@@ -73,7 +73,7 @@ impl Args {
         let input = Input::open(self.input.as_deref())?;
         let input = input.apart_from(&Vec::from_iter(self.key_file.as_deref()))?;
         let name = input.name.clone();
-        if input.len().is_some_and(|len| len > identify::LIMIT as u64) {
+        if input.size().is_some_and(|len| len > identify::LIMIT as u64) {
             return Err(identify::too_long()).about(&name);
         }
         let key = match &self.key_file {

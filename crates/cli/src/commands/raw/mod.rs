@@ -109,7 +109,7 @@ impl Command {
                 let (input, mut output) = streams.open(content, &cipher)?;
                 cipher.with(smn.as_deref(), |algorithm, p| {
                     warn(algorithm.warnings_to_encrypt(&p));
-                    let progress = Progress::new(input.len(), input.is_terminal());
+                    let progress = Progress::new(input.size(), input.is_terminal());
                     let encrypted = algorithm.encrypt(&p, progress.count(input), &mut output);
                     encrypted.map_err(|error| {
                         Failure::from(error).hint_for(
@@ -134,7 +134,7 @@ impl Command {
             }
             Self::Digest { input, cipher } => {
                 let input = Input::open(input.as_deref())?.apart_from(&cipher.key_files())?;
-                let progress = Progress::new(input.len(), input.is_terminal());
+                let progress = Progress::new(input.size(), input.is_terminal());
                 let digest = cipher
                     .with(None, |algorithm, p| Ok(algorithm.digest(&p, progress.count(input))?))?;
                 drop(progress);
@@ -162,7 +162,7 @@ fn decrypt(
     let smn = cipher.with(None, |algorithm, mut p| {
         p.with_smn = with_smn;
         warn(algorithm.warnings_to_decrypt());
-        let progress = Progress::new(input.len(), output.is_terminal());
+        let progress = Progress::new(input.size(), output.is_terminal());
         let input =
             Suspicious { input: progress.count(input), start: p.encoding.is_none().then(Vec::new) };
         Ok(algorithm.decrypt(&p, input, &mut output)?)

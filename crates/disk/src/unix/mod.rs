@@ -1,0 +1,50 @@
+//! Linux, macOS and the other Unix-like systems.
+
+mod access;
+mod dir;
+mod file;
+#[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
+mod linux;
+mod status;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Resource, getrlimit};
+
+pub(crate) use self::dir::Dir;
+pub(crate) use self::file::File;
+pub use self::file::{read_exact_at, size_of_file};
+pub(crate) use self::linux::widen_pipe;
+pub use self::status::is_bad_sector;
+pub(crate) use self::status::{is_unsupported, status_at, status_of};
+
+/// A name that leads to whatever standard input is.
+pub(crate) const STANDARD_INPUT_PATH: Option<&str> = Some("/dev/stdin");
+
+pub(crate) fn standard_input() -> io::Result<fs::File> {
+    io::stdin().as_fd().try_clone_to_owned().map(fs::File::from)
+}
+
+pub(crate) fn standard_output() -> io::Result<fs::File> {
+    io::stdout().as_fd().try_clone_to_owned().map(fs::File::from)
+}
+
+/// A name has no short form here.
+pub(crate) fn spelled_out(path: &Path) -> PathBuf {
+    path.into()
+}
+
+pub(crate) fn is_same_name(a: &OsStr, b: &OsStr) -> bool {
+    a == b
+}
+
+/// How many descriptors waiting drafts may hold, which leaves the program most of its own. More than 256
+/// cost more, in the growth of the kernel's table, than they save in syncs.
+pub fn most_open_drafts() -> usize {
+    let limit = getrlimit(Resource::Nofile).current;
+    limit.map_or(256, |limit| (limit.saturating_sub(16) / 4).min(256) as usize)
+}

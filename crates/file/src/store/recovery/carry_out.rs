@@ -1,0 +1,140 @@
+//! The writing that a verdict calls for. `docs/storage.md` describes the steps under "Recovery".
+
+use std::io;
+
+use bestiary_disk::names::SideFile;
+use bestiary_disk::{Appender, File, is_bad_sector};
+
+use super::reading::{Outcome, Replay};
+use crate::Result;
+use crate::format::header::{Header, TransactionId};
+use crate::format::layout::SECTOR;
+use crate::format::record::Unlocked;
+use crate::format::unless_unsound;
+use crate::side::journal::{Extent, Journal, copy};
+use crate::side::log::Preamble;
+use crate::source::{Section, fetch};
+use crate::store::locked::{LockedFile, is_unreadable};
+
+/// Makes the file what `outcome` shows, and removes its journal.
+pub(crate) fn settle(outcome: &Outcome, locked: &LockedFile) -> Result<()> {
+    recover(&outcome.journal, locked)?;
+    // The journal is stale now, and harmless if it stays.
+    drop(locked.remove(SideFile::Journal));
+    Ok(())
+}
+
+/// Makes the file the base of its log again, with the log's id in a sound header.
+pub(crate) fn restore_base(replay: &Replay, locked: &LockedFile) -> Result<()> {
+    // A writer that was killed may not have synced its last frame, or the names. They are synced
+    // before we act on them, or a power cut could take back what we saw.
+    replay.file.sync_data()?;
+    locked.place.dir.sync_names()?;
+    match &replay.checkpoint {
+        Some(outcome) => recover(&outcome.journal, locked).map(drop),
+        None => mend_header(&locked.file, &replay.log.file.header, &replay.log.base.id).map(drop),
+    }
+}
+
+/// Undoes the update, or finishes it if it is committed, and returns whether it was. It can be cut
+/// short and run again any number of times. The journal is stale afterwards.
+pub(crate) fn recover(journal: &Journal, locked: &LockedFile) -> Result<bool> {
+    let target = &locked.file;
+    // A writer that was killed may not have synced its mark or its id. Each is synced before we act
+    // on it, or a power cut could take back what we saw.
+    journal.file.sync_data()?;
+    let committed = journal.is_committed()?;
+    let header = &journal.version(committed).header;
+    let found = mend_header(target, header, &journal.update.id)?;
+
+    let size = if committed { journal.update.new_size } else { journal.update.old_size };
+    // Even a cut to the present size may rewrite the last sector.
+    if target.size()? != size {
+        target.set_size(size)?;
+    }
+    for Extent { bytes, kept_at } in journal.extents_to_restore(committed)? {
+        copy(
+            &journal.file,
+            kept_at..kept_at + bytes.end - bytes.start,
+            &mut Appender(target, bytes.start),
+        )?;
+    }
+    target.sync_data()?;
+    // The header is written only now that the root is whole. If this write tears, that root is how
+    // the next recovery knows that the journal is this file's.
+    if found.is_some_and(|found| found.bytes() != header.bytes()) {
+        target.write_range(0, &header.bytes_with_id(&journal.update.id))?;
+        target.sync_data()?;
+    }
+    // The log of a checkpoint that has been undone is still needed, and so is its id.
+    if committed || !journal.is_checkpoint {
+        conclude(journal, locked, |log| ends_in_lost_frame(log, journal.version(false)))?;
+    }
+    Ok(committed)
+}
+
+/// Writes `header` with `id` in it, unless the file has a sound header with that id, and syncs the file.
+/// Returns the sound header that it had, if any.
+fn mend_header(target: &File, header: &Header, id: &TransactionId) -> Result<Option<Header>> {
+    let found = match Header::read(&mut Section(target, 0..target.size()?)) {
+        Err(error) if error.as_io().is_some_and(is_bad_sector) => None,
+        read => unless_unsound(read)?,
+    };
+    if found.as_ref().is_none_or(|found| found.transaction != *id) {
+        // Only the sectors that are wrong, since each write may tear. A tear in a sound sector, beside
+        // a version number that has rotted, would look like a file of a newer format.
+        let bytes = header.bytes_with_id(id);
+        for (at, sector) in (0..).step_by(SECTOR as usize).zip(bytes.chunks(SECTOR as usize)) {
+            match fetch(target, at..at + SECTOR) {
+                Ok(found) if found == sector => {}
+                Err(error) if !is_bad_sector(&error) => return Err(error.into()),
+                _ => target.write_range(at, sector)?,
+            }
+        }
+    }
+    target.sync_data()?;
+    Ok(found)
+}
+
+/// Clears the id of an update that is over. A checkpoint's log goes first, since a log with frames that
+/// outlived its id could later be applied under a torn header. It is set aside if `must_keep` says so.
+pub(crate) fn conclude(
+    journal: &Journal,
+    locked: &LockedFile,
+    must_keep: impl FnOnce(&File) -> Result<bool>,
+) -> Result<()> {
+    if journal.is_checkpoint {
+        let id = &journal.update.id;
+        if let Some(log) = locked.open_side(SideFile::Log)?
+            && Preamble::id_of(&log)? == Some(*id)
+        {
+            retire_log(locked, id, must_keep(&log)?)?;
+        }
+        // Even if the log is gone, since an earlier process may have removed it without a sync.
+        locked.place.dir.sync_names()?;
+    }
+    Ok(locked.set_id(&[0; 16])?)
+}
+
+/// Removes a log that has ended. One with a frame that could not be read is renamed instead, since it
+/// may hold the only copy of a synced change.
+pub(crate) fn retire_log(
+    locked: &LockedFile,
+    id: &TransactionId,
+    has_lost_frame: bool,
+) -> io::Result<()> {
+    if has_lost_frame { locked.set_aside(SideFile::Log, id) } else { locked.remove(SideFile::Log) }
+}
+
+/// Whether a log has more than its good frames. The process that began its checkpoint knew, and is gone.
+fn ends_in_lost_frame(log: &File, file: &Unlocked) -> Result<bool> {
+    let read = || -> Result<_> {
+        let start = Preamble::read(log)?.map(|preamble| preamble.verify(log, file.keys.clone()));
+        let Some(mut start) = start.transpose()?.flatten() else { return Ok(true) };
+        Ok(start.replay(log)?.damage.is_some() || start.ends_in_lost_frame)
+    };
+    match read() {
+        Err(error) if is_unreadable(&error) => Ok(true),
+        read => read,
+    }
+}

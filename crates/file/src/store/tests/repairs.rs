@@ -1,0 +1,37 @@
+//! A fault at every step of a repair.
+
+use super::crashes::file;
+use super::*;
+
+#[test]
+fn a_repair_that_is_cut_short_can_be_finished() {
+    let (sound, options) = (file(5000), options(1));
+    let repair = |disk: &Disk| repair_at(&disk.place(), &options, false);
+    let root = sound.len() - 61;
+    // The magic, the version, the transaction id, a slot, and then a data record's salt, the index and
+    // the root's salt, each of which shares its sector with data.
+    for at in [0, 8, 41, 70, 4096 + 9, root - 20, root + 5] {
+        let mut rotted = sound.clone();
+        rotted[at] ^= 2;
+        let whole = Disk::holding(&rotted);
+        assert_eq!(repair(&whole).unwrap().mended.len(), 1);
+        let (start, mut changed) = (Disk::holding(&rotted), 0);
+        let runs = |fault| {
+            start.at_each_step(fault, |disk| repair(disk).is_ok()).map(move |run| (fault, run))
+        };
+        for (fault, (step, disk, is_done)) in [Fault::Kill, Fault::Error].into_iter().flat_map(runs)
+        {
+            for (i, disk) in disk.aftermaths(13).enumerate() {
+                let place = format!("byte {at}, {fault:?} at {step}, aftermath {i}");
+                if disk.file_bytes() == rotted && disk.journal_bytes().is_none() {
+                    assert!(!is_done, "{place}");
+                    continue;
+                }
+                changed += 1;
+                assert!(repair(&disk).expect(&place).report.is_intact(), "{place}");
+                assert!(disk.file_bytes() == sound, "{place}");
+            }
+        }
+        assert!(changed > 0);
+    }
+}
