@@ -59,7 +59,7 @@ class _Source(_Place):
             return _native.check_target(place.local_path, self.local_path, [])
         alike = (type(place.fs), place.path) == (type(self.fs), self.path)
         if alike and place.fs.exists(place.path) and place.identity() == self._pinned:
-            raise ValueError("the target is the input too")
+            raise ValueError("the target is the source too")
 
     def check(self) -> None:
         if self.identity() != self._pinned:

@@ -177,6 +177,13 @@ impl Place {
         Err(io::Error::other("too many levels of symbolic links"))
     }
 
+    /// The same for something that is to be created if it is missing. A link that leads nowhere is refused,
+    /// since it may be to a disk that is not mounted.
+    pub fn resolve_target(path: &Path) -> io::Result<Self> {
+        let place = Self::resolve(path)?;
+        if path.is_symlink() { place.status().map(|_| place) } else { Ok(place) }
+    }
+
     /// Its name for a message. A folder on the way may have been renamed since.
     pub fn path(&self) -> PathBuf {
         self.dir.handle.path.join(&self.name).components().collect()

@@ -37,13 +37,11 @@ impl Protected {
             return Ok(());
         }
         if self.input.is_some_and(|input| input.is_same_file(target)) {
-            return Err(
-                Error::invalid("the target is the input too").with_hint("write to another name")
-            );
+            return Err(Error::invalid("the target is the input too, so the source would be lost")
+                .with_hint("write to another name"));
         }
         if self.credentials.iter().any(|file| file.is_same_file(target)) {
-            let message =
-                "this is the key file or another credential, and is never overwritten or deleted";
+            let message = "the target is the key file or another credential, which is never overwritten or deleted";
             return Err(Error::invalid(message));
         }
         Ok(())

@@ -32,19 +32,14 @@ pub(crate) struct Ends {
 
 impl Ends {
     pub(crate) fn resolve(source: &Path, target: &Path) -> Result<Self> {
-        let resolve = |role: &str, path: &Path, must_exist: bool| {
-            let exists =
-                |place: Place| if must_exist { place.status().map(|_| place) } else { Ok(place) };
-            Place::resolve(path).and_then(exists).map_err(|error| {
-                io::Error::new(error.kind(), format!("the {role} {path:?} cannot be used: {error}"))
-            })
+        let about = |role: &str, path: &Path, error: io::Error| {
+            io::Error::new(error.kind(), format!("the {role} {path:?} cannot be used: {error}"))
         };
-        let is_to_be_folder = target.to_string_lossy().ends_with(std::path::is_separator);
-        // A link that leads nowhere may be to a disk that is not mounted.
+        let found = Place::resolve(source).and_then(|place| place.status().map(|_| place));
         Self::new(
-            resolve("source", source, true)?,
-            resolve("target", target, target.is_symlink())?,
-            is_to_be_folder,
+            found.map_err(|error| about("source", source, error))?,
+            Place::resolve_target(target).map_err(|error| about("target", target, error))?,
+            target.to_string_lossy().ends_with(std::path::is_separator),
         )
     }
 

@@ -142,7 +142,7 @@ impl Target {
     fn follow(&self, input: Option<PathBuf>, every: Duration) -> Outcome {
         let (input, name) = (self.input(input)?, ui::name(&self.file));
         let options = self.options(Missing::IsCreated)?;
-        create_if_blank(&Place::resolve(&self.file).about(&name)?, &options).about(&name)?;
+        create_if_blank(&Place::resolve_target(&self.file).about(&name)?, &options).about(&name)?;
         self.check_early(&options, Missing::Fails).about(&name)?;
         Follower { path: &self.file, options }.follow(input, every)
     }
@@ -170,7 +170,7 @@ impl Target {
     /// Fails now if the update is sure to, before input is taken that may not come again. Returns a scratch
     /// file beside it, which shows that a journal can be made there.
     fn check_early(&self, options: &Options, missing: Missing) -> bestiary::Result<File> {
-        let place = Place::resolve(&self.file)?;
+        let place = Place::resolve_target(&self.file)?;
         if missing == Missing::Fails || file_for_blank(&place, options)?.is_none() {
             check_editable(&place, options)?;
         }

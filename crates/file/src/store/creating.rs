@@ -25,7 +25,7 @@ pub fn file_for_blank(place: &Place, options: &Options) -> Result<Option<Vec<u8>
     // Once the file had its name it could not be removed for this, since another writer might have it by then.
     Reader::new(&empty, options).map_err(|error| match error.kind() {
         ErrorKind::InvalidInput => {
-            Error::invalid("appending needs a credential that opens the file, not only a recipient")
+            Error::invalid("appending needs a credential that opens the file, such as an identity, and not only a recipient")
         }
         _ => error,
     })?;
@@ -70,6 +70,6 @@ impl Editor {
     /// Like [`open`](Self::open), but a file that is missing, or has no bytes at all, first becomes an encrypted one with no
     /// plaintext. That stays even if nothing is committed.
     pub fn open_or_create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        open_or_create(&Place::resolve(path.as_ref())?, options)
+        open_or_create(&Place::resolve_target(path.as_ref())?, options)
     }
 }
