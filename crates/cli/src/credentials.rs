@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use bestiary::{Credential, Identity, Key, Options, Passphrase, Recipient, VersionId};
 use bestiary_file::secret_text::check_file_name;
+use clap::Arg;
 use zeroize::Zeroizing;
 
 use crate::failure::{About, Failure, Outcome};
 use crate::{parse, signals, ui};
 
+// Every command accepts all of these, so that a misplaced one gets our explanation and not clap's. Its help
+// shows those that open a file, unless it asks for one of the sets below.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Credentials (at least one; most can be repeated)")]
 pub struct CredentialArgs {
@@ -27,10 +30,10 @@ pub struct CredentialArgs {
     #[arg(long, value_name = "NAME")]
     passphrase_env: Vec<OsString>,
     /// An age public key to encrypt to
-    #[arg(short, long)]
+    #[arg(short, long, hide = true)]
     recipient: Vec<String>,
     /// A file of age public keys to encrypt to
-    #[arg(short = 'R', long, value_name = "FILE")]
+    #[arg(short = 'R', long, value_name = "FILE", hide = true)]
     recipients_file: Vec<PathBuf>,
     /// A file of age secret keys
     #[arg(short, long, value_name = "FILE")]
@@ -44,6 +47,31 @@ pub struct CredentialArgs {
     /// The most passes that a file's passphrase slot may ask for [default: 16]
     #[arg(long, value_name = "N", hide_short_help = true)]
     max_argon2_passes: Option<u32>,
+}
+
+/// Shows recipients too, in the help of a command that may make a new file. For clap's `mut_args`.
+pub fn to_open_or_create(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "recipient" | "recipients_file" => flag.hide(false),
+        _ => flag,
+    }
+}
+
+/// The same for a command that opens nothing, and so has no use for the limits.
+pub fn to_create(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "max_argon2_memory" | "max_argon2_passes" => flag.hide(true),
+        _ => to_open_or_create(flag),
+    }
+}
+
+/// For `keys trust`: only an identity leaves a mark.
+pub fn to_mark(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "key_file" | "passphrase" | "passphrase_file" | "passphrase_env" | "max_argon2_memory"
+        | "max_argon2_passes" => flag.hide(true),
+        _ => flag,
+    }
 }
 
 /// What the credentials are for.

@@ -6,6 +6,7 @@ mod credentials;
 mod failure;
 mod files;
 mod foreign;
+mod help;
 mod parse;
 mod progress;
 mod signals;
@@ -14,7 +15,7 @@ mod ui;
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::failure::{Failure, Outcome};
 
@@ -22,7 +23,7 @@ use crate::failure::{Failure, Outcome};
 ///
 /// The default cipher is Twofish, in constant time. Nothing here has been audited.
 #[derive(Parser)]
-#[command(name = "bestiary", bin_name = "bestiary", version, after_help = AFTER_HELP, max_term_width = 100)]
+#[command(name = "bestiary", bin_name = "bestiary", version, after_help = AFTER_HELP, max_term_width = help::WIDTH)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -45,7 +46,8 @@ Exit codes:
 ///
 /// It takes over the process's signals, so it must be the last thing that the process does.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let outcome = match Cli::try_parse_from(arguments) {
+    let matches = help::grouped(Cli::command()).try_get_matches_from(arguments);
+    let outcome = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => {
             signals::install().map_err(Failure::from).and_then(|()| cli.command.run(Cli::command))
         }

@@ -10,7 +10,7 @@ use bestiary_file::{EditorExt, check_editable, create_if_blank, file_for_blank};
 use zeroize::Zeroizing;
 
 use super::follow::Follower;
-use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
+use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Outcome};
 use crate::files::Input;
 use crate::progress::Progress;
@@ -40,6 +40,7 @@ pub struct Write {
 Examples:
   date | bestiary append -k my.key log.bst
   server | bestiary append -k my.key --commit-every 5 log.bst")]
+#[command(mut_args(credentials::to_open_or_create))]
 pub struct Append {
     /// Commit whole lines this often, and at a signal, instead of once at the end
     #[arg(long, value_name = "SECONDS", value_parser = parse::seconds)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{SuiteArgs, ThreadArgs};
-use crate::credentials::{CredentialArgs, Purpose};
+use crate::credentials::{self, CredentialArgs, Purpose};
 use crate::failure::Outcome;
 use crate::files::{Content, Input, OutputArgs};
 use crate::progress::Progress;
@@ -15,6 +15,7 @@ Examples:
   bestiary encrypt -k my.key -o notes.bst notes.txt
   tar c photos | bestiary encrypt -p -o photos.tar.bst
   bestiary encrypt -k my.key -r age1... -o shared.bst data      either one opens it")]
+#[command(mut_args(credentials::to_create))]
 pub struct Args {
     /// The file to encrypt [default: standard input]
     #[arg(value_name = "IN")]

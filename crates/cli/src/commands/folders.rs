@@ -6,7 +6,7 @@ use bestiary::{Change, Options, RestoreOptions, Summary, SyncOptions};
 use bestiary_tree::would_create;
 
 use super::{SuiteArgs, ThreadArgs};
-use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
+use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Failure, Outcome};
 use crate::progress::Progress;
 use crate::{signals, ui};
@@ -20,6 +20,7 @@ Examples:
 
 Names, sizes, times, permissions and symbolic links are not hidden. A file that fails is named, the
 others go on, and the exit code is the highest that any of them earns.")]
+#[command(mut_args(credentials::to_open_or_create))]
 pub struct Sync {
     /// The plain file or folder, which is only read
     plain: PathBuf,

@@ -53,6 +53,7 @@ Example:
 Anyone who knows your recipient can make a file for it, and could read what you added to that file. So
 -i changes only what bears its mark, as all that is made with -i does. This command is your word that
 nobody else made this one. If you are not sure, `bestiary reencrypt` gives a file a new key.")]
+    #[command(mut_args(credentials::to_mark))]
     Trust {
         #[command(flatten)]
         target: Target,

@@ -29,11 +29,22 @@ Examples:
 pub struct ManPage {}
 
 impl Completions {
-    pub fn run(self, mut program: clap::Command) -> Outcome {
+    pub fn run(self, program: clap::Command) -> Outcome {
+        // clap keeps names for good, and the process is about to end.
+        let mut program = without_hidden_flags(Box::leak(Box::new(program)));
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut program, "bestiary", &mut script);
         ui::print(String::from_utf8_lossy(&script).trim_end())
     }
+}
+
+/// A script would offer even the flags that help hides, and clap cannot remove one, so this makes a copy.
+fn without_hidden_flags(command: &'static clap::Command) -> clap::Command {
+    clap::Command::new(command.get_name())
+        .about(command.get_about().cloned().unwrap_or_default())
+        .version(command.get_version())
+        .args(command.get_arguments().filter(|flag| !flag.is_hide_set()))
+        .subcommands(command.get_subcommands().map(without_hidden_flags))
 }
 
 impl ManPage {

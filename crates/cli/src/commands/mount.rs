@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bestiary_containers::Format;
 
 use super::{SuiteArgs, ThreadArgs};
-use crate::credentials::{CredentialArgs, OpenArgs};
+use crate::credentials::{self, CredentialArgs, OpenArgs};
 use crate::failure::{Failure, Outcome};
 use crate::parse;
 
@@ -18,6 +18,7 @@ Examples:
 
 It stays in the foreground. Ctrl-C, or `fusermount3 -u MOUNTPOINT`, commits and unmounts. Names,
 sizes, times, permissions and symbolic links are not hidden.")]
+#[command(mut_args(credentials::to_open_or_create))]
 pub struct Args {
     /// An encrypted folder (an empty one becomes one), one encrypted file, or with --format a disk
     source: PathBuf,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::SuiteArgs;
 use super::keys::NewArgs;
-use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
+use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Outcome};
 use crate::progress::Progress;
 use crate::{signals, ui};
@@ -19,6 +19,7 @@ Examples:
 The new file gets a slot for each credential given, and no others. One of them must open the old
 file. With any --new flag, those alone are the new slots, and the other credentials only open the old
 file. The suite stays the same, unless -c is given or the file is not trusted.")]
+#[command(mut_args(credentials::to_open_or_create))]
 pub struct Args {
     /// The encrypted file
     file: PathBuf,

@@ -2,6 +2,7 @@
 
 mod everyday;
 mod extract;
+mod help;
 mod hints;
 mod kit;
 mod study;
@@ -156,20 +157,4 @@ fn feed(mut child: Child, input: &[u8]) -> Ran {
         scope.spawn(move || drop(stdin.write_all(input)));
         Ran::of(child)
     })
-}
-
-#[test]
-fn every_command_has_help_with_an_example() {
-    let folder = Folder::new();
-    let commands = ",keygen,encrypt,decrypt,verify,inspect,write,append,truncate,sync,restore,keys list,keys add,keys remove,keys trust,\
-        reencrypt,repair,extract,list,bench,raw encrypt,raw decrypt,raw keystream,raw digest,raw identify,trace,lab,completions,man";
-    for command in commands.split(',') {
-        let help = folder.run(&format!("{command} --help")).text();
-        assert!(
-            help.contains("Example") && help.contains(&format!("bestiary {command}")),
-            "{help}"
-        );
-    }
-    folder.run("").says(2, "Usage");
-    folder.run("encrypt -k k --threads 0").says(2, "--threads");
 }
