@@ -4,7 +4,9 @@ use digest::Mac;
 use digest::common::InnerInit;
 use zeroize::Zeroizing;
 
-use super::{Block, BlockCipher, Cmac, aead_traits, cmac, ctr, key_init, whole_blocks};
+use super::{
+    Block, BlockCipher, Cmac, aead_traits, check_tag_len, cmac, ctr, key_init, whole_blocks,
+};
 use crate::secret::{opaque, verify};
 use crate::{Error, Twofish};
 
@@ -39,9 +41,7 @@ impl<C: BlockCipher> Eax<C> {
         self.open_short(nonce, aad, data, tag)
     }
 
-    /// The same for a tag that is cut short, to a length that the caller has fixed. Not part of the
-    /// public interface.
-    #[doc(hidden)]
+    /// The same for a tag that is cut short, to a length that the protocol has fixed: 1 to 16 bytes.
     pub fn open_short(
         &self,
         nonce: &[u8],
@@ -49,6 +49,7 @@ impl<C: BlockCipher> Eax<C> {
         data: &mut [u8],
         tag: &[u8],
     ) -> Result<(), Error> {
+        check_tag_len(tag.len())?;
         let mut state = self.encryptor(nonce, aad)?;
         let first = state.counter.clone();
         state.mac.update(data);

@@ -69,9 +69,8 @@ impl<C: BlockCipher> Gcm<C> {
     }
 }
 
-/// Not part of the public interface. The hash is several times faster than the cipher, so a reader who
-/// wants a small part of a message checks all of it, and decrypts only that.
-#[doc(hidden)]
+/// The hash is several times faster than the cipher, so a reader who wants a small part of a message
+/// checks all of it, and decrypts only that.
 impl<C: BlockCipher> Gcm<C> {
     /// Checks the tag, and leaves the ciphertext as it is.
     pub fn check(
@@ -87,7 +86,8 @@ impl<C: BlockCipher> Gcm<C> {
         message.with_end(counter, 0, 0, |this, _, mask| verify(&this.tag(mask), tag, &mut []))
     }
 
-    /// Decrypts the part of a [checked](Self::check) message that starts at block number `first`.
+    /// Decrypts the part of a [checked](Self::check) message that starts at block number `first`. This
+    /// verifies nothing itself.
     pub fn decrypt_part(&self, nonce: &[u8], first: u32, part: &mut [u8]) -> Result<(), Error> {
         let mut message = self.encryptor(nonce, &[])?;
         message.len = 16 * u64::from(first);
@@ -186,11 +186,10 @@ impl<C: BlockCipher> GcmEncryptor<'_, C> {
     }
 }
 
-/// Not part of the public interface. The hash stays on one thread: it is several times faster than
-/// the cipher.
+/// The hash stays on one thread: it is several times faster than the cipher.
 #[cfg(feature = "threads")]
-#[doc(hidden)]
 impl<C: BlockCipher + Sync> GcmEncryptor<'_, C> {
+    /// As [`update`](Self::update), on up to this many threads.
     pub fn update_on(&mut self, threads: usize, data: &mut [u8]) -> Result<(), Error> {
         if threads < 2 {
             return self.update(data);
@@ -201,8 +200,10 @@ impl<C: BlockCipher + Sync> GcmEncryptor<'_, C> {
         Ok(())
     }
 
-    /// The tag may be cut short, to a length that the caller has fixed.
+    /// Decrypts a whole message on up to this many threads, and leaves zeros if its tag is wrong. The tag may
+    /// be cut short, to a length that the protocol has fixed: 1 to 16 bytes.
     pub fn open_on(self, threads: usize, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
+        super::check_tag_len(tag.len())?;
         self.open(data, tag, |cipher, body, counter| ctr::apply_on(threads, cipher, body, counter))
     }
 }

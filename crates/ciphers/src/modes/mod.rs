@@ -198,3 +198,8 @@ macro_rules! key_init {
     };
 }
 use key_init;
+
+/// An empty tag would pass for any message.
+fn check_tag_len(len: usize) -> Result<(), Error> {
+    Error::check((1..=16).contains(&len), "tag length", "1 to 16 bytes", len)
+}

@@ -4,8 +4,8 @@ use zeroize::Zeroizing;
 
 use super::batch::{RUN, with_scratch};
 use super::{
-    Block, BlockCipher, aead_traits, crypt, crypt_masked, double, encrypted, key_init, padded,
-    whole_blocks,
+    Block, BlockCipher, aead_traits, check_tag_len, crypt, crypt_masked, double, encrypted,
+    key_init, padded, whole_blocks,
 };
 use crate::secret::{opaque, verify, xor};
 use crate::{Error, Twofish};
@@ -55,15 +55,14 @@ impl<C: BlockCipher> Ocb<C> {
         self.encryptor_short(16, nonce, aad)
     }
 
-    /// The same for a tag that will be cut to `tag_len` bytes, which OCB mixes into the nonce. Not part
-    /// of the public interface.
-    #[doc(hidden)]
+    /// The same for a tag that will be cut to `tag_len` bytes, from 1 to 16. OCB mixes that into the nonce.
     pub fn encryptor_short(
         &self,
         tag_len: usize,
         nonce: &[u8],
         aad: &[u8],
     ) -> Result<OcbEncryptor<'_, C>, Error> {
+        check_tag_len(tag_len)?;
         Error::check(
             (1..=15).contains(&nonce.len()),
             "nonce length",
@@ -202,16 +201,18 @@ impl<C: BlockCipher> OcbEncryptor<'_, C> {
     }
 }
 
-/// Not part of the public interface.
 #[cfg(feature = "threads")]
-#[doc(hidden)]
 impl<C: BlockCipher + Sync> OcbEncryptor<'_, C> {
+    /// As [`update`](Self::update), on up to this many threads.
     pub fn update_on(&mut self, threads: usize, data: &mut [u8]) -> Result<(), Error> {
         let end = self.spread::<false>(threads, whole_blocks(data)?.as_flattened_mut());
         self.update(end)
     }
 
+    /// Decrypts a whole message on up to this many threads, and leaves zeros if its tag is wrong. The tag must
+    /// have the length that the protocol has fixed, and that this was started with.
     pub fn open_on(mut self, threads: usize, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
+        check_tag_len(tag.len())?;
         let end = self.spread::<true>(threads, data);
         verify(&self.last::<true>(end)[..tag.len()], tag, data)
     }

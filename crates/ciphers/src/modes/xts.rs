@@ -22,8 +22,7 @@ pub struct XtsPosition(Option<zeroize::Zeroizing<u128>>);
 opaque!(XtsPosition);
 
 impl XtsPosition {
-    /// Returns this position, and moves `blocks` blocks on. Not part of the public interface.
-    #[doc(hidden)]
+    /// Returns this position, and moves `blocks` blocks on.
     pub fn split_off(&mut self, blocks: usize) -> Self {
         let before = Self(self.0.clone());
         if let Some(mask) = self.0.as_deref_mut() {

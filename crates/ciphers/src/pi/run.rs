@@ -89,7 +89,8 @@ impl Run<'_, '_> {
             return;
         }
         let (chunk, width) = ([zero; 4], self.params.width);
-        // With the usual width as a constant, the moves between blocks and lanes unroll.
+        // With the usual width as a constant, the moves between blocks and lanes unroll. That is worth this
+        // second copy of the kernel: one for all widths is up to a fifth slower.
         if width == 4 {
             self.triplexes::<L, BITS, M>(&mut [[chunk; M]; 4], &mut [chunk; 8], takes_rest);
         } else {

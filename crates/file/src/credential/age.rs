@@ -150,8 +150,7 @@ impl Identity {
         Zeroizing::new(text.expose_secret().to_owned())
     }
 
-    /// Writes the text of an identity file. Not part of the public interface.
-    #[doc(hidden)]
+    /// Writes the text of an identity file.
     pub fn write_file(&self, mut output: impl std::io::Write) -> std::io::Result<()> {
         writeln!(output, "# public key: {}\n{}", self.recipient(), *self.to_secret_string())
     }

@@ -39,8 +39,7 @@ impl Key {
         Zeroizing::new(String::from_utf8_lossy(&*digits).into_owned())
     }
 
-    /// Writes the text of a key file. Not part of the public interface.
-    #[doc(hidden)]
+    /// Writes the text of a key file.
     pub fn write_file(&self, mut output: impl std::io::Write) -> std::io::Result<()> {
         writeln!(output, "{}", *self.to_hex())
     }
