@@ -7,7 +7,7 @@ use std::path::Path;
 use bestiary_base::Result;
 
 use crate::backend::Heir;
-use crate::dir::{Place, noting_url};
+use crate::dir::{Place, names_folder, noting_url};
 use crate::draft::{Draft, only_named};
 use crate::file::File;
 use crate::os;
@@ -45,9 +45,7 @@ impl AtomicFile {
         };
         existing.iter().try_for_each(|found| protected.check(found))?;
         let refusal = match existing.map(|found| found.kind) {
-            _ if path.to_string_lossy().ends_with(std::path::is_separator) => {
-                ErrorKind::IsADirectory
-            }
+            _ if names_folder(path) => ErrorKind::IsADirectory,
             Some(Kind::Folder) => ErrorKind::IsADirectory,
             Some(Kind::File | Kind::Disk) if !overwrite => ErrorKind::AlreadyExists,
             None if !overwrite && path.is_symlink() => ErrorKind::AlreadyExists,

@@ -9,6 +9,7 @@ use bestiary_base::{Result, Sticky, locked};
 use crate::dir::Dir;
 use crate::draft::{Draft, Durability};
 use crate::file::File;
+use crate::os::spare_descriptors;
 
 /// The most changed folders that are held open, where each needs a sync of its own.
 const MOST_HELD: usize = 32;
@@ -78,11 +79,12 @@ impl Batch {
         if changed.folders.contains_key(&id) {
             return;
         }
-        if changed.folders.len() >= Self::FEW && self.has_volume(id.0, dir) {
+        let most = MOST_HELD.min(spare_descriptors() / 4);
+        if changed.folders.len() >= Self::FEW.min(most) && self.has_volume(id.0, dir) {
             changed.has_more = true;
             return;
         }
-        if changed.folders.len() >= MOST_HELD {
+        if changed.folders.len() >= most {
             changed.sync_each();
         }
         changed.folders.insert(id, dir.clone());

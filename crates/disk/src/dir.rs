@@ -87,11 +87,28 @@ impl Dir {
         self.join("..").open_dir()
     }
 
-    /// This folder and those around it, from the inside out, as far as they can be reached.
-    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
-        std::iter::successors(Some(self.clone()), |dir| {
-            let parent = dir.parent().ok()?;
-            parent.status().ok()?.is_another_file(&dir.status().ok()?).then_some(parent)
+    /// The first thing that `look` finds in this folder or one around it, from the inside out. The search ends
+    /// at a folder that may not be entered. Any other failure is an error, since guards rest on the answer.
+    pub fn search_upwards<T>(
+        &self,
+        look: impl Fn(&Self) -> io::Result<Option<T>>,
+    ) -> io::Result<Option<T>> {
+        let search = || {
+            let mut dir = self.clone();
+            loop {
+                if let Some(found) = look(&dir)? {
+                    return Ok(Some(found));
+                }
+                let parent = dir.parent()?;
+                if !parent.status()?.is_another_file(&dir.status()?) {
+                    return Ok(None);
+                }
+                dir = parent;
+            }
+        };
+        search().or_else(|error: io::Error| match error.kind() {
+            ErrorKind::PermissionDenied => Ok(None),
+            _ => Err(error),
         })
     }
 
@@ -159,6 +176,14 @@ pub struct Place {
 impl Place {
     /// Finds what a user has named, through any links in that name. It need not exist, but its folder must.
     pub fn resolve(path: &Path) -> io::Result<Self> {
+        let place = Self::follow(path)?;
+        if names_folder(path) && place.status()?.kind != Kind::Folder {
+            return Err(ErrorKind::NotADirectory.into());
+        }
+        Ok(place)
+    }
+
+    fn follow(path: &Path) -> io::Result<Self> {
         const MOST_LINKS: usize = 40;
         let mut now = os::spelled_out(path);
         for _ in 0..MOST_LINKS {
@@ -212,9 +237,10 @@ impl Place {
     }
 
     /// Whether it is, or lies in, the folder that has this status. Names would not tell, where case is ignored.
-    pub fn is_within(&self, outer: &Status) -> bool {
-        let around = self.dir.ancestors().map(|dir| dir.status());
-        [self.status()].into_iter().chain(around).flatten().any(|found| found.is_same_file(outer))
+    pub fn is_within(&self, outer: &Status) -> io::Result<bool> {
+        let is_outer = |dir: &Dir| Ok(dir.status()?.is_same_file(outer).then_some(()));
+        Ok(self.find()?.is_some_and(|found| found.is_same_file(outer))
+            || self.dir.search_upwards(is_outer)?.is_some())
     }
 
     /// Whether it belongs to this process's user, or to the owner of `other` in the same folder.
@@ -333,6 +359,12 @@ impl Place {
     pub fn is_held(&self) -> bool {
         self.dir.backend().is_held(&self.name)
     }
+}
+
+/// Whether a path ends in `/` or `/.`, which say that it is a folder's. Rust's own methods pass over both.
+pub fn names_folder(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    text.strip_suffix('.').unwrap_or(&text).ends_with(std::path::is_separator)
 }
 
 /// Says so if a file was not found because its name is a URL.

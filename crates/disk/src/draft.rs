@@ -69,7 +69,7 @@ impl Draft {
         name.place.set_modified(modified).map(|()| Self::of(Body::Link(name)))
     }
 
-    /// Takes a file that has been written elsewhere on the same disk. It stays there if this is dropped.
+    /// Takes an encrypted file that has been written elsewhere on the same disk. It stays there if this is dropped.
     pub fn adopt(place: Place) -> Self {
         Self::of(Body::Named(Temporary::kept(place), None))
     }
@@ -118,7 +118,8 @@ impl Draft {
                 file.clone()
             }
             Body::Named(name, None) => name.place.open(Access::Sync)?,
-            // A link cannot be opened, so its folder is the nearest thing that can be synced.
+            // A link cannot be opened, so its folder is the nearest thing that can be synced. A
+            // folder that cannot be opened is an error here, since the link would then take its name unsynced.
             Body::Link(name) => name.place.dir.itself().open(Access::Sync)?,
         };
         file.sync_all().map(|()| self.durability = Durability::SyncedAlone)

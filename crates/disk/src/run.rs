@@ -131,8 +131,11 @@ impl Run {
 /// Finds that the run which made a name has ended. Its lock, if that is still there, is then the result.
 fn ended(place: &Place, id: u64) -> Result<Option<File>, TryLockError> {
     // That run's top may be above this folder.
-    let mut locks = place.dir.ancestors().map(|dir| dir.join(names::of_run(id, None)));
-    let Some(lock) = locks.find(|lock| lock.status().is_ok()) else { return Ok(None) };
+    let lock = place.dir.search_upwards(|dir| {
+        let lock = dir.join(names::of_run(id, None));
+        Ok(lock.find()?.map(|_| lock))
+    });
+    let Some(lock) = lock.map_err(TryLockError::Error)? else { return Ok(None) };
     let lock = lock.open(Access::Read).map_err(TryLockError::Error)?;
     lock.try_lock(false).map(|()| Some(lock))
 }

@@ -129,6 +129,33 @@ fn every_sync_is_needed() {
 }
 
 #[test]
+fn a_failed_sync_is_made_good_only_by_writing_again() {
+    let disk = Simulator::default().with("f", b"old");
+    let file = disk.root().join("f").open(Access::Write).unwrap();
+    let is_safe = || disk.aftermaths(10).all(|disk| disk.read("f").unwrap() == b"new");
+    file.write_range(0, b"new").unwrap();
+    disk.arm(Some((1, Fault::Error)));
+    assert!(file.sync_data().is_err() && file.sync_data().is_ok());
+    assert!(disk.read("f").unwrap() == b"new" && !is_safe());
+    file.write_range(0, b"new").and_then(|()| file.sync_data()).unwrap();
+    assert!(is_safe());
+}
+
+#[test]
+fn an_error_never_makes_a_sweep_take_a_run_for_ended() {
+    let disk = Simulator::default().with("inner/other", b"");
+    let (inner, run) = (disk.root().join("inner").open_dir().unwrap(), Run::start(&disk.root()));
+    let temporary = inner.join(run.as_ref().unwrap().next_name());
+    temporary.create(true).unwrap();
+    for step in 1..30 {
+        disk.arm(Some((step, Fault::Error)));
+        sweep(&inner);
+        disk.arm(None);
+        assert!(temporary.status().is_ok(), "{step}");
+    }
+}
+
+#[test]
 fn a_sweep_spares_a_run_in_progress_from_any_depth() {
     let real = tempfile::tempdir().unwrap();
     for top in [Simulator::default().root(), Dir::open(real.path()).unwrap()] {

@@ -33,7 +33,7 @@ pub use read::survey::{Report, salvage};
 pub use read::{Reader, ReaderExt};
 pub use repair::{Repair, repair};
 pub use source::{LocalFile, Section, Source};
-pub use store::creating::{create_if_blank, file_for_blank};
+pub use store::creating::{check_editable_or_blank, create_if_blank};
 pub use store::editor::{Editor, EditorExt};
 pub use store::locking::{Intent, keep_writers_out};
 pub use store::opening::{check_editable, check_trust, check_trust_at, open_editor, open_reader};

@@ -11,8 +11,8 @@ use crate::credential::Secret;
 use crate::format::header::Header;
 use crate::format::keys::Keys;
 use crate::format::layout::{DATA, Layout, SEGMENT, check_len, push_merged};
-use crate::format::place::Place;
 use crate::format::record::{Unlocked, root_body};
+use crate::format::record_id::RecordId;
 use crate::format::{field, random};
 use crate::stream::encrypt::Segments;
 use crate::{Error, Options, Reader, Result, Slot, Source, VersionId, opaque};
@@ -113,7 +113,7 @@ impl SharedFile {
         }
         let salt = random()?;
         Ok((
-            self.0.seal(Place::Root, salt, &root_body(len, salts.as_chunks().0))?,
+            self.0.seal(RecordId::Root, salt, &root_body(len, salts.as_chunks().0))?,
             self.0.version(&salt),
         ))
     }

@@ -4,22 +4,29 @@ use std::io;
 use std::path::Path;
 
 use bestiary_base::{Error, Result};
-use bestiary_disk::{Dir, Kind, Place, names};
+use bestiary_disk::{Dir, Kind, Place, names, names_folder};
 
 use crate::tree::Tree;
 
 /// Whether a folder is the top of an encrypted one.
-pub(crate) fn has_key(folder: &Dir) -> bool {
-    folder.join(names::KEY).status().is_ok()
+pub(crate) fn has_key(folder: &Dir) -> io::Result<bool> {
+    match folder.join(names::KEY).find() {
+        // A copy takes its original's mode, which may keep even its owner out.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(false),
+        found => Ok(found?.is_some()),
+    }
 }
 
-pub(crate) fn is_encrypted_folder(place: &Place) -> bool {
-    place.open_dir().is_ok_and(|folder| has_key(&folder))
+pub(crate) fn is_encrypted_folder(place: &Place) -> io::Result<bool> {
+    Ok(place.find()?.is_some_and(|found| found.kind == Kind::Folder)
+        && has_key(&place.open_dir()?)?)
 }
 
 /// Whether any folder around `place` is the top of an encrypted one.
-pub(crate) fn is_inside_encrypted_folder(place: &Place) -> bool {
-    place.dir.ancestors().skip(place.name.is_empty().into()).any(|folder| has_key(&folder))
+pub(crate) fn is_inside_encrypted_folder(place: &Place) -> io::Result<bool> {
+    let is_itself = |folder: &Dir| place.name.is_empty() && folder.is_same_handle(&place.dir);
+    let is_top = |folder: &Dir| Ok((!is_itself(folder) && has_key(folder)?).then_some(()));
+    Ok(place.dir.search_upwards(is_top)?.is_some())
 }
 
 /// The links in the names that the user gave are the only ones that are ever followed.
@@ -38,8 +45,9 @@ impl Ends {
         let found = Place::resolve(source).and_then(|place| place.status().map(|_| place));
         Self::new(
             found.map_err(|error| about("source", source, error))?,
-            Place::resolve_target(target).map_err(|error| about("target", target, error))?,
-            target.to_string_lossy().ends_with(std::path::is_separator),
+            Place::resolve_target(target.components().as_path())
+                .map_err(|error| about("target", target, error))?,
+            names_folder(target),
         )
     }
 
@@ -48,16 +56,17 @@ impl Ends {
         if found.kind.is_special() {
             return Err(Error::invalid("the source is neither a regular file nor a folder"));
         }
-        if target.is_within(&found) {
+        if target.is_within(&found)? {
             return Err(Error::invalid("the target is the source, or is inside it"));
         }
-        match target.find()?.map(|old| old.kind).or(is_to_be_folder.then_some(Kind::Folder)) {
-            Some(old) if old != found.kind => Err(Error::invalid(format!(
+        let kinds = [target.find()?.map(|old| old.kind), is_to_be_folder.then_some(Kind::Folder)];
+        match kinds.into_iter().flatten().find(|&kind| kind != found.kind) {
+            Some(old) => Err(Error::invalid(format!(
                 "the source is a {}, and the target is a {}",
                 found.kind.name(),
                 old.name()
             ))),
-            _ => Ok(Self {
+            None => Ok(Self {
                 source: Tree::new(source),
                 target: Tree::new(target),
                 is_tree: found.kind == Kind::Folder,

@@ -107,7 +107,9 @@ impl Folder {
     /// **That revokes nobody who has ever opened the folder**, since its key stays the same.
     pub fn key_file(path: impl AsRef<Path>, options: &Options) -> Result<PathBuf> {
         let path = path.as_ref();
-        let Some(dir) = Dir::open(path).ok().filter(has_key) else { return Ok(path.into()) };
+        let Some(dir) = Dir::open(path).ok().filter(|dir| has_key(dir).unwrap_or(false)) else {
+            return Ok(path.into());
+        };
         refuse_pin(options)?;
         key_file_in(&dir).map(|_| path.join(names::KEY))
     }
@@ -147,7 +149,7 @@ pub(crate) fn is_vacant(place: &Place) -> Result<bool> {
     let dir = open_dir(place)?;
     // A crash while the key file was being written leaves a temporary file, and nothing else.
     let is_empty = dir.list()?.iter().all(|(name, _)| names::is_temporary(name));
-    if is_empty || has_key(&dir) {
+    if is_empty || has_key(&dir)? {
         return Ok(is_empty);
     }
     let message = format!("the folder is not empty, and has no {}", names::KEY);
@@ -165,7 +167,7 @@ fn naming_key(error: Error) -> Error {
 
 /// Points someone who has named a part of an encrypted folder to its top.
 pub(crate) fn pointing_to_top(place: &Place, error: Error) -> Error {
-    if !is_inside_encrypted_folder(place) {
+    if !is_inside_encrypted_folder(place).unwrap_or(false) {
         return error;
     }
     let advice = "it is inside an encrypted folder, which is opened from its top";

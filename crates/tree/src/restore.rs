@@ -63,7 +63,7 @@ pub(crate) fn restore_between(
     options: &Options,
     how: &RestoreOptions,
 ) -> Result<Summary> {
-    if is_encrypted_folder(&ends.target.top()) || is_inside_encrypted_folder(&ends.target.top()) {
+    if is_encrypted_folder(&ends.target.top())? || is_inside_encrypted_folder(&ends.target.top())? {
         return Err(Error::invalid("the target is an encrypted folder, or is inside one")
             .with_hint("the encrypted folder comes first; `sync` goes the other way"));
     }

@@ -98,14 +98,16 @@ pub(crate) fn sync_between(ends: &Ends, options: &Options, how: &SyncOptions) ->
 fn check(ends: &Ends, options: &Options) -> Result<()> {
     let (source, target) = (&ends.source.top(), &ends.target.top());
     let old = target.find()?;
-    if old.is_some_and(|old| source.is_within(&old)) {
+    if let Some(old) = old
+        && source.is_within(&old)?
+    {
         return Err(Error::invalid("the source is inside the target"));
     }
-    if is_encrypted_folder(source) {
+    if is_encrypted_folder(source)? {
         return Err(Error::invalid("the source is an encrypted folder already")
             .with_hint("the plain folder comes first; `restore` goes the other way"));
     }
-    if is_inside_encrypted_folder(target) {
+    if is_inside_encrypted_folder(target)? {
         return Err(Error::invalid("the target is inside an encrypted folder")
             .with_hint("such a folder is synced as a whole, from its top"));
     }

@@ -63,6 +63,15 @@ fn copies_that_their_owner_cannot_read_still_serve() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn an_empty_folder_that_cannot_be_entered_is_copied() {
+    let place = Place::with(&[("a", b"1")]);
+    fs::create_dir(place.path("plain/d")).unwrap();
+    place.chmod("plain/d", 0o644);
+    assert_changes(place.sync(&SyncOptions::new()), &[("a", Created), ("d", Created)]);
+}
+
+#[test]
 fn set_id_bits_are_dropped_and_old_times_are_kept() {
     let place = Place::with(&[("d/tool", b"1")]);
     place.set_time("plain/d/tool", SystemTime::UNIX_EPOCH - Duration::from_millis(1500));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bestiary::{Editor, Options};
 use bestiary_disk::{File, Place, Protected, Status};
-use bestiary_file::{EditorExt, check_editable, create_if_blank, file_for_blank};
+use bestiary_file::{EditorExt, check_editable, check_editable_or_blank, create_if_blank};
 use zeroize::Zeroizing;
 
 use super::follow::Follower;
@@ -144,7 +144,7 @@ impl Target {
         let (input, name) = (self.input(input)?, ui::name(&self.file));
         let options = self.options(Missing::IsCreated)?;
         create_if_blank(&Place::resolve_target(&self.file).about(&name)?, &options).about(&name)?;
-        self.check_early(&options, Missing::Fails).about(&name)?;
+        self.check_early(&options, Missing::IsCreated).about(&name)?;
         Follower { path: &self.file, options }.follow(input, every)
     }
 
@@ -172,8 +172,9 @@ impl Target {
     /// file beside it, which shows that a journal can be made there.
     fn check_early(&self, options: &Options, missing: Missing) -> bestiary::Result<File> {
         let place = Place::resolve_target(&self.file)?;
-        if missing == Missing::Fails || file_for_blank(&place, options)?.is_none() {
-            check_editable(&place, options)?;
+        match missing {
+            Missing::Fails => check_editable(&place, options)?,
+            Missing::IsCreated => check_editable_or_blank(&place, options)?,
         }
         place.dir.create_scratch().map_err(|error| {
             io::Error::new(

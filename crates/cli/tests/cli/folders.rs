@@ -94,3 +94,36 @@ fn a_killed_run_is_finished_by_the_next() {
         assert_eq!(count(), 4);
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn a_slash_after_a_name_gets_past_no_guard() {
+    let folder = synced();
+    folder.shell("mkdir mnt && ln -s mnt/plain link && echo kept > q").ok();
+    folder.run("sync -k k p/a one").ok();
+    for end in ["/", "/."] {
+        folder.run(&format!("restore -k k e link{end}")).says(1, "cannot be used");
+        folder.run(&format!("sync -k k p link{end}")).says(1, "cannot be used");
+        folder.run(&format!("append -k k link{end} p/a")).says(1, "No such file");
+        folder.run(&format!("append -k k new{end} p/a")).says(1, "No such file");
+        folder.run(&format!("append -k k one{end} p/a")).says(1, "ot a directory");
+        folder.run(&format!("restore -k k one q{end}")).says(2, "folder");
+    }
+    assert!(!folder.path("mnt/plain").exists() && !folder.path("new").exists());
+    assert_eq!(folder.read("q"), b"kept\n");
+    folder.shell("bestiary restore -k k e/ out/ && diff -r p out").ok();
+}
+
+#[test]
+#[cfg(unix)]
+fn few_descriptors_are_enough_for_any_number_of_threads() {
+    let folder = Folder::new();
+    for n in 0..150 {
+        fs::create_dir_all(folder.path(&format!("p/{n}"))).unwrap();
+        folder.write(&format!("p/{n}/f"), pattern(20_000));
+    }
+    for limit in [24, 32, 64, 128] {
+        let both = "bestiary sync -k k --threads 64 p e && bestiary restore -k k --threads 64 e o";
+        folder.shell(&format!("rm -rf e o; ulimit -n {limit}; {both} && diff -r p o")).ok();
+    }
+}

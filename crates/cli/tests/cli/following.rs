@@ -91,6 +91,20 @@ fn a_rotation_at_any_moment_loses_no_line() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_rotation_while_a_piped_append_waits_for_the_lock_loses_no_line() {
+    let folder = Folder::with(b"old");
+    let held = fs::File::open(folder.path("c")).unwrap();
+    held.lock().unwrap();
+    let child = folder.spawn("append -k k c");
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    fs::rename(folder.path("c"), folder.path("c.1")).unwrap();
+    drop(held);
+    feed(child, b"new").ok();
+    assert_eq!(folder.run("decrypt -k k c").ok(), b"new");
+}
+
+#[test]
 fn lines_are_held_while_the_file_cannot_be_written() {
     let folder = Folder::new();
     fs::create_dir(folder.path("logs")).unwrap();

@@ -81,7 +81,7 @@ impl backend::File for File {
         let all = Arc::make_mut(&mut inode.bytes);
         all.resize(all.len().max(range.end), 0);
         all[range.clone()].copy_from_slice(written);
-        inode.unsynced.push(range);
+        inode.note_write(range);
         inode.attributes.modified = now;
         result
     }
@@ -96,7 +96,8 @@ impl backend::File for File {
         let inode = &mut state.inodes[self.inode];
         // The file system blanks the rest of the last sector, which is a write like any other.
         let last = inode.bytes.len().min(size as usize);
-        inode.unsynced.push(last / SECTOR * SECTOR..last);
+        inode.dropped.retain(|sector| sector * SECTOR < last);
+        inode.note_write(last / SECTOR * SECTOR..last);
         Arc::make_mut(&mut inode.bytes).resize(size as usize, 0);
         inode.attributes.modified = now;
         Ok(())
@@ -113,7 +114,14 @@ impl backend::File for File {
     }
 
     fn sync(&self, reach: Reach, caller: Caller) -> io::Result<()> {
-        let mut state = self.step(Effect::Changes)?;
+        let mut state = self.disk.state();
+        if let Err(error) = state.step(Effect::Changes) {
+            // A process that is killed leaves its writes for the next one's sync.
+            if matches!(state.fault, Some((_, Fault::Error))) {
+                state.inodes[self.inode].fail_sync();
+            }
+            return Err(error);
+        }
         state.counts.syncs += 1;
         match reach {
             _ if state.watch.leaves_out(caller) => return Ok(()),

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::state::{Inode, Renaming, SECTOR, State};
+use super::state::{Inode, Renaming, SECTOR, State, sectors};
 use crate::names::{self, SideFile};
 
 /// How many seeds of a power cut have a fixed meaning.
@@ -101,9 +101,7 @@ fn tear(inode: &mut Inode, part: Part, dice: &mut Dice) {
             let last = last.start.min(size)..last.end.min(size);
             bytes[last.clone()].copy_from_slice(&new[last]);
         }
-        for sector in
-            inode.unsynced.iter().flat_map(|range| range.start / SECTOR..range.end.div_ceil(SECTOR))
-        {
+        for sector in inode.unsynced.iter().flat_map(sectors) {
             let range = size.min(sector * SECTOR)..size.min((sector + 1) * SECTOR);
             let part = if (part, sector) == (Part::Records, 0) { Part::Header } else { part };
             match (dice.fate(part), new.get(range.clone())) {
@@ -114,5 +112,6 @@ fn tear(inode: &mut Inode, part: Part, dice: &mut Dice) {
         }
         inode.bytes = Arc::new(bytes);
     }
+    inode.dropped.clear();
     inode.make_durable(true);
 }

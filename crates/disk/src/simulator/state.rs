@@ -1,6 +1,6 @@
 //! What the simulated disk holds now, and what of that is durable.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
@@ -60,6 +60,8 @@ pub(super) struct Inode {
     pub(super) bytes: Arc<Vec<u8>>,
     pub(super) durable_bytes: Arc<Vec<u8>>,
     pub(super) unsynced: Vec<Range<usize>>,
+    /// The sectors that a failed sync has dropped. No other sync covers them until they are written again.
+    pub(super) dropped: BTreeSet<usize>,
     pub(super) names: Names,
     pub(super) durable_names: Names,
     pub(super) attributes: Attributes,
@@ -70,10 +72,29 @@ pub(super) struct Inode {
     pub(super) is_denied: bool,
 }
 
+/// The sectors that some bytes touch.
+pub(super) fn sectors(bytes: &Range<usize>) -> Range<usize> {
+    bytes.start / SECTOR..bytes.end.div_ceil(SECTOR)
+}
+
 impl Inode {
+    pub(super) fn note_write(&mut self, bytes: Range<usize>) {
+        self.dropped.retain(|sector| !sectors(&bytes).contains(sector));
+        self.unsynced.push(bytes);
+    }
+
+    pub(super) fn fail_sync(&mut self) {
+        let there = sectors(&(0..self.bytes.len()));
+        self.dropped.extend(self.unsynced.iter().flat_map(sectors).filter(|it| there.contains(it)));
+    }
+
     pub(super) fn make_durable(&mut self, with_attributes: bool) {
-        self.durable_bytes = self.bytes.clone();
-        self.unsynced.clear();
+        let old = std::mem::replace(&mut self.durable_bytes, self.bytes.clone());
+        let dropped = self.dropped.iter().map(|sector| sector * SECTOR);
+        self.unsynced = dropped.map(|at| at..self.bytes.len().min(at + SECTOR)).collect();
+        for at in self.unsynced.iter().cloned().flatten() {
+            Arc::make_mut(&mut self.durable_bytes)[at] = old.get(at).copied().unwrap_or(0);
+        }
         if with_attributes {
             self.durable_attributes = self.attributes;
             self.is_recorded |= self.links > 0;
@@ -177,6 +198,7 @@ impl State {
             bytes: Arc::default(),
             durable_bytes: Arc::default(),
             unsynced: Vec::new(),
+            dropped: BTreeSet::new(),
             names: Names::new(),
             durable_names: Names::new(),
             attributes,

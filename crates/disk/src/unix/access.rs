@@ -47,6 +47,7 @@ impl Original {
         let names = match &self.source {
             Ok(open) => attribute_names(open.list_xattr())?,
             Err(Some(name)) => attribute_names(xattr::list(name))?,
+            Err(None) if heir == Heir::PrivateReplacement => Vec::new(),
             // On Linux the group's permissions may be the mask of an ACL, and say more than the group has.
             Err(None) if cfg!(target_os = "linux") && self.status.mode & 0o070 != 0 => {
                 return Err(io::Error::new(ErrorKind::PermissionDenied, "its ACL cannot be read"));

@@ -50,9 +50,17 @@ impl Dir {
     }
 
     fn open_with(&self, name: &OsStr, flags: OFlags, mode: Mode) -> rustix::io::Result<OwnedFd> {
-        let name = if name.is_empty() { ".".as_ref() } else { name };
-        let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
-        rustix::io::retry_on_intr(|| sys::openat(&self.0, name, flags, mode))
+        let flags = flags | OFlags::CLOEXEC | OFlags::NOCTTY;
+        let open = |name: &Path, flags| {
+            rustix::io::retry_on_intr(|| sys::openat(&self.0, name, flags, mode))
+        };
+        if !name.is_empty() {
+            return open(name.as_ref(), flags | OFlags::NOFOLLOW);
+        }
+        // Looking `.` up takes a permission that a readable folder may lack.
+        open(".".as_ref(), flags).or_else(|error| {
+            linux::name_of(self.0.as_fd()).map_or(Err(error), |itself| open(&itself, flags))
+        })
     }
 
     /// Has `change` change the attributes of a name. For the folder itself `.` would not do, since looking

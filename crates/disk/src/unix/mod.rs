@@ -42,9 +42,8 @@ pub(crate) fn is_same_name(a: &OsStr, b: &OsStr) -> bool {
     a == b
 }
 
-/// How many descriptors waiting drafts may hold, which leaves the program most of its own. More than 256
-/// cost more, in the growth of the kernel's table, than they save in syncs.
-pub fn most_open_drafts() -> usize {
-    let limit = getrlimit(Resource::Nofile).current;
-    limit.map_or(256, |limit| (limit.saturating_sub(16) / 4).min(256) as usize)
+/// How many descriptors work on many files may hold, beside the few that any program has.
+pub fn spare_descriptors() -> usize {
+    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
+    limit.unwrap_or(usize::MAX).saturating_sub(16)
 }

@@ -13,7 +13,7 @@ use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATIO
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_DELETE_ON_CLOSE, FILE_FLAG_OPEN_REPARSE_POINT,
     FILE_SHARE_READ, FILE_SHARE_WRITE, FILE_TRAVERSE, FILE_WRITE_ATTRIBUTES, GetDiskFreeSpaceExW,
-    MOVEFILE_REPLACE_EXISTING, MoveFileExW,
+    MoveFileExW,
 };
 
 use super::access;
@@ -44,10 +44,10 @@ fn set_read_only(path: &Path, read_only: bool) -> io::Result<bool> {
     fs::set_permissions(path, permissions).map(|()| true)
 }
 
-fn move_file(from: &Path, to: &Path, flags: u32) -> io::Result<()> {
+fn move_unless_taken(from: &Path, to: &Path) -> io::Result<()> {
     let (from, to) = (wide(from)?, wide(to)?);
     // SAFETY: both names end in a zero.
-    checked(unsafe { MoveFileExW(from.as_ptr(), to.as_ptr(), flags) })
+    checked(unsafe { MoveFileExW(from.as_ptr(), to.as_ptr(), 0) })
 }
 
 /// Keeps trying for two seconds, since a virus scanner, or a program that is waiting for the lock, may
@@ -55,7 +55,7 @@ fn move_file(from: &Path, to: &Path, flags: u32) -> io::Result<()> {
 fn move_over(from: &Path, to: &Path) -> io::Result<()> {
     let start = Instant::now();
     loop {
-        match move_file(from, to, MOVEFILE_REPLACE_EXISTING) {
+        match fs::rename(from, to) {
             Err(error) if is_among(&error, &[ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION]) => {
                 if start.elapsed() > Duration::from_secs(2) {
                     let message = format!("{error}; another program may have the file open");
@@ -168,7 +168,7 @@ impl backend::Dir for Dir {
     ) -> io::Result<()> {
         let (from, to) = (self.of(name), of_same_kind::<Self>(to)?.of(new));
         if !replace {
-            return move_file(&from, &to, 0);
+            return move_unless_taken(&from, &to);
         }
         // A link to a folder cannot be replaced in one step, nor a file that is read only.
         if is_link_to_folder(&to) {

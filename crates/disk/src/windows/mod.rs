@@ -43,9 +43,9 @@ pub(crate) fn is_same_name(a: &OsStr, b: &OsStr) -> bool {
     a.to_string_lossy().to_uppercase() == b.to_string_lossy().to_uppercase()
 }
 
-/// How many handles waiting drafts may hold.
-pub fn most_open_drafts() -> usize {
-    256
+/// How many handles work on many files may hold. There is no limit to speak of.
+pub fn spare_descriptors() -> usize {
+    usize::MAX
 }
 
 /// Pipes keep their length here.

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use super::Salt;
-use super::place::Place;
+use super::record_id::RecordId;
 use super::suite::{MATERIAL, Suite};
 use crate::credential::Secret;
 
@@ -110,15 +110,15 @@ impl Keys {
     }
 
     /// The key, nonce and any MAC key of one write of one record.
-    pub(crate) fn record(&self, place: Place, salt: &Salt) -> Zeroizing<[u8; MATERIAL]> {
+    pub(crate) fn record(&self, which: RecordId, salt: &Salt) -> Zeroizing<[u8; MATERIAL]> {
         #[cfg(test)]
         self.ciphered.fetch_add(
-            matches!(place, Place::Data(_)).into(),
+            matches!(which, RecordId::Data(_)).into(),
             std::sync::atomic::Ordering::Relaxed,
         );
         self.derive(
             b"bestiary v1 record\0",
-            &[&[place.kind()][..], &place.position().to_le_bytes(), salt].concat(),
+            &[&[which.kind()][..], &which.position().to_le_bytes(), salt].concat(),
         )
     }
 }

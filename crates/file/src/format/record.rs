@@ -8,7 +8,7 @@ use bestiary_base::buffer::Buffer;
 use super::header::Header;
 use super::keys::Keys;
 use super::layout::{OVERHEAD, PREFIX, RECORD, TAG};
-use super::place::Place;
+use super::record_id::RecordId;
 use super::suite::{Checked, Item, Suite};
 use super::{Salt, VersionId, field, random};
 use crate::Result;
@@ -99,47 +99,47 @@ impl Unlocked {
         (0..slots.len()).filter(|&i| keyring.credentials.iter().any(|c| opens(i, c))).collect()
     }
 
-    fn item<'a>(&self, place: Place, record: &'a mut [u8]) -> Item<'a> {
+    fn item<'a>(&self, which: RecordId, record: &'a mut [u8]) -> Item<'a> {
         let (start, rest) = record.split_at_mut(PREFIX);
         let (body, tag) = rest.split_last_chunk_mut().expect("a record has room for its tag");
-        self.item_of(place, &salt_of(start), body, tag)
+        self.item_of(which, &salt_of(start), body, tag)
     }
 
     /// The associated data is the kind and length that the record should have.
     fn item_of<'a>(
         &self,
-        place: Place,
+        which: RecordId,
         salt: &Salt,
         body: &'a mut [u8],
         tag: &'a mut [u8; TAG],
     ) -> Item<'a> {
-        let mut aad = prefix(place, body.len(), salt)[..5].to_vec();
-        if place == Place::Root {
+        let mut aad = prefix(which, body.len(), salt)[..5].to_vec();
+        if which == RecordId::Root {
             aad.extend(self.header.mac());
         }
-        Item { material: self.keys.record(place, salt), aad, body, tag }
+        Item { material: self.keys.record(which, salt), aad, body, tag }
     }
 
     /// Seals, in place and each under a fresh salt, consecutive data records whose plaintext is in
     /// their bodies. Only the last may be short.
     pub(crate) fn seal_data(&self, first: u64, records: &mut [u8]) -> Result<()> {
-        let item = |(n, record): (u64, _)| Ok(self.salted(Place::Data(n), record, random()?));
+        let item = |(n, record): (u64, _)| Ok(self.salted(RecordId::Data(n), record, random()?));
         let mut items =
             (first..).zip(records.chunks_mut(RECORD)).map(item).collect::<Result<Vec<_>>>()?;
         Ok(self.keys.suite.seal(&mut items)?)
     }
 
-    fn salted<'a>(&self, place: Place, record: &'a mut [u8], salt: Salt) -> Item<'a> {
-        let prefix = prefix(place, record.len() - OVERHEAD, &salt);
+    fn salted<'a>(&self, which: RecordId, record: &'a mut [u8], salt: Salt) -> Item<'a> {
+        let prefix = prefix(which, record.len() - OVERHEAD, &salt);
         record[..PREFIX].copy_from_slice(&prefix);
-        self.item(place, record)
+        self.item(which, record)
     }
 
     /// Makes a record of `body`. `salt` must be fresh from [`random`], unless the result is
     /// written only when it proves to be the record that had that salt before.
-    pub(crate) fn seal(&self, place: Place, salt: Salt, body: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn seal(&self, which: RecordId, salt: Salt, body: &[u8]) -> Result<Vec<u8>> {
         let mut record = [&[0; PREFIX], body, &[0; TAG]].concat();
-        self.keys.suite.seal(&mut [self.salted(place, &mut record, salt)])?;
+        self.keys.suite.seal(&mut [self.salted(which, &mut record, salt)])?;
         Ok(record)
     }
 
@@ -148,16 +148,16 @@ impl Unlocked {
     pub(crate) fn open_within(
         &self,
         mut bytes: &mut [u8],
-        records: impl IntoIterator<Item = (Place, Range<usize>)>,
+        records: impl IntoIterator<Item = (RecordId, Range<usize>)>,
     ) -> Vec<bool> {
         let (mut framed, mut items, mut passed) = (Vec::new(), Vec::new(), 0);
-        for (place, range) in records {
+        for (which, range) in records {
             let through =
                 bytes.split_off_mut(..range.end - passed).expect("the record is in the buffer");
             let record = &mut through[range.start - passed..];
             passed = range.end;
-            framed.push(record.starts_with(&framing(place, record)));
-            items.push(self.item(place, record));
+            framed.push(record.starts_with(&framing(which, record)));
+            items.push(self.item(which, record));
         }
         self.keys
             .suite
@@ -172,12 +172,12 @@ impl Unlocked {
     /// tag holds.
     pub(crate) fn open_apart(
         &self,
-        place: Place,
+        which: RecordId,
         start: &[u8; PREFIX],
         body: &mut [u8],
         tag: &mut [u8; TAG],
     ) -> bool {
-        self.keys.suite.open(&mut [self.item_of(place, &salt_of(start), body, tag)]) == [true]
+        self.keys.suite.open(&mut [self.item_of(which, &salt_of(start), body, tag)]) == [true]
     }
 
     /// Whether a record's tag can be [checked](Self::check) without decrypting it.
@@ -186,36 +186,36 @@ impl Unlocked {
     }
 
     /// Returns nothing unless the record is sound and of its place.
-    pub(crate) fn check(&self, place: Place, mut record: Vec<u8>) -> Option<CheckedRecord> {
-        let is_framed = record.starts_with(&framing(place, &record));
-        let key = Checked::of(&self.item(place, &mut record)).filter(|_| is_framed)?;
+    pub(crate) fn check(&self, which: RecordId, mut record: Vec<u8>) -> Option<CheckedRecord> {
+        let is_framed = record.starts_with(&framing(which, &record));
+        let key = Checked::of(&self.item(which, &mut record)).filter(|_| is_framed)?;
         Some(CheckedRecord { key, record })
     }
 
     /// Opens the record that starts at byte `at`, and returns its body.
     pub(crate) fn open_one<'a>(
         &self,
-        place: Place,
+        which: RecordId,
         at: u64,
         record: &'a mut [u8],
     ) -> Result<&'a [u8]> {
-        if self.open_within(record, [(place, 0..record.len())]) == [true] {
+        if self.open_within(record, [(which, 0..record.len())]) == [true] {
             Ok(body(record))
         } else {
-            Err(place.damaged(at))
+            Err(which.damaged(at))
         }
     }
 }
 
 /// The kind, length and salt with which a record of `len` bytes of plaintext starts.
-pub(crate) fn prefix(place: Place, len: usize, salt: &Salt) -> [u8; PREFIX] {
-    let mut prefix = [place.kind(); PREFIX];
+pub(crate) fn prefix(which: RecordId, len: usize, salt: &Salt) -> [u8; PREFIX] {
+    let mut prefix = [which.kind(); PREFIX];
     prefix[1..5].copy_from_slice(&(len as u32).to_le_bytes());
     prefix[5..].copy_from_slice(salt);
     prefix
 }
 
 /// The kind and length of a record of this size.
-fn framing(place: Place, record: &[u8]) -> [u8; 5] {
-    field(&prefix(place, record.len() - OVERHEAD, &Salt::default()), 0)
+fn framing(which: RecordId, record: &[u8]) -> [u8; 5] {
+    field(&prefix(which, record.len() - OVERHEAD, &Salt::default()), 0)
 }

@@ -2,8 +2,8 @@
 
 use crate::format::header::{FORMAT_VERSION, Header};
 use crate::format::layout::{Layout, OVERHEAD, span};
-use crate::format::place::Place;
 use crate::format::record::{declared, salt_of};
+use crate::format::record_id::RecordId;
 use crate::source::{Section, fetch};
 use crate::{Result, Slot, Source, Suite, VersionId};
 
@@ -38,7 +38,7 @@ pub fn inspect(source: impl Source) -> Result<Info> {
     let (mut len, mut version) = (None, None);
     if let Ok(layout) = Layout::of_size(header.len(), size) {
         let prefix = fetch(&source, layout.root_prefix())?;
-        if declared(&prefix) == (Place::Root.kind(), span(&layout.root()) - OVERHEAD) {
+        if declared(&prefix) == (RecordId::Root.kind(), span(&layout.root()) - OVERHEAD) {
             (len, version) =
                 (Some(layout.len), Some(VersionId::new(&header.mac(), &salt_of(&prefix))));
         }

@@ -22,8 +22,8 @@ use self::recent::{Recent, Record};
 use crate::format::header::Header;
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, aligned_pieces, span};
 use crate::format::overlay::Overlay;
-use crate::format::place::Place;
 use crate::format::record::{Unlocked, body, declared, prefix, salt_of};
+use crate::format::record_id::RecordId;
 use crate::format::{Salt, field};
 use crate::source::{Section, fetch, seek};
 use crate::work::Work;
@@ -51,11 +51,11 @@ impl Root {
     pub(crate) fn read(source: &impl Source, size: u64, file: &Unlocked) -> Result<Self> {
         let layout = Layout::of_size(file.header.len(), size)?;
         let mut record = fetch(source, layout.root())?;
-        if declared(&record) != (Place::Root.kind(), record.len() - OVERHEAD) {
+        if declared(&record) != (RecordId::Root.kind(), record.len() - OVERHEAD) {
             return Err(Layout::no_root(size).repairable());
         }
         let (at, salt) = (layout.root().start, salt_of(&record));
-        let body = file.open_one(Place::Root, at, &mut record).map_err(|_| {
+        let body = file.open_one(RecordId::Root, at, &mut record).map_err(|_| {
             Error::damaged(format!(
                 "the root record is damaged, or is not this header's, at byte {at} of the file"
             ))
@@ -78,11 +78,11 @@ impl Root {
         file: &Unlocked,
         segment: u64,
     ) -> Result<Arc<[Salt]>> {
-        let (place, bytes) = (Place::Index(segment), self.layout.index(segment));
+        let (which, bytes) = (RecordId::Index(segment), self.layout.index(segment));
         let mut record = fetch(source, bytes.clone())?;
         let salt = salt_of(&record);
         let salts = file
-            .open_one(place, bytes.start, &mut record)
+            .open_one(which, bytes.start, &mut record)
             .map_err(Error::repairable)?
             .as_chunks()
             .0
@@ -90,7 +90,7 @@ impl Root {
         if salt == self.index_salts[segment as usize] {
             Ok(salts)
         } else {
-            Err(place.stale(bytes.start))
+            Err(which.stale(bytes.start))
         }
     }
 }
@@ -348,11 +348,11 @@ impl<S: Source> Reader<S> {
 
     fn fetch(&self, span: &mut Span) -> Result<()> {
         let bytes = self.root.layout.data(span.records.clone());
-        let places: Vec<_> =
-            span.records.clone().map(|n| (Place::Data(n), self.within(span, n))).collect();
+        let ids: Vec<_> =
+            span.records.clone().map(|n| (RecordId::Data(n), self.within(span, n))).collect();
         span.bytes.resize(self::span(&bytes));
         self.source.read_range(bytes.start, &mut span.bytes)?;
-        span.sound = self.file.open_within(&mut span.bytes, places);
+        span.sound = self.file.open_within(&mut span.bytes, ids);
         Ok(())
     }
 
@@ -361,10 +361,10 @@ impl<S: Source> Reader<S> {
         let at = self.root.layout.data(n..n + 1).start;
         match (span.sound[i], salt_of(record) == span.salts[i]) {
             (true, true) => Ok(body(record)),
-            (true, false) => Err(Place::Data(n).stale(at)),
+            (true, false) => Err(RecordId::Data(n).stale(at)),
             (false, _) => {
-                let right = prefix(Place::Data(n), body(record).len(), &span.salts[i]);
-                Err(Place::Data(n).damaged(at).repairable_if(!record.starts_with(&right)))
+                let right = prefix(RecordId::Data(n), body(record).len(), &span.salts[i]);
+                Err(RecordId::Data(n).damaged(at).repairable_if(!record.starts_with(&right)))
             }
         }
     }

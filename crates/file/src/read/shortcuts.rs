@@ -8,8 +8,8 @@ use super::recent::Record;
 use crate::format::Salt;
 use crate::format::layout::{DATA, PREFIX, SEGMENT, TAG, span};
 use crate::format::overlay::Origin;
-use crate::format::place::Place;
 use crate::format::record::{prefix, salt_of};
+use crate::format::record_id::RecordId;
 use crate::{Result, Source};
 
 /// A read of at most so many bytes of one record decrypts only those, if the suite allows.
@@ -31,7 +31,8 @@ impl<S: Source> Reader<S> {
         let (salt, bytes) = (self.listed_salt(n)?, layout.data(n..n + 1));
         let mut record = self.records.spare_bytes(span(&bytes));
         self.source.read_range(bytes.start, &mut record)?;
-        let checked = (salt_of(&record) == salt).then(|| self.file.check(Place::Data(n), record));
+        let checked =
+            (salt_of(&record) == salt).then(|| self.file.check(RecordId::Data(n), record));
         let record = checked.flatten().map(|checked| Arc::new(Record::Checked(checked.into())));
         Ok(record.inspect(|record| self.records.put(n, record.clone())))
     }
@@ -48,14 +49,14 @@ impl<S: Source> Reader<S> {
             if !pieces.all(|(_, origin)| matches!(origin, Origin::Base)) {
                 break;
             }
-            let (place, at) = (Place::Data(n), self.root.layout.data(n..n + 1).start);
+            let (which, at) = (RecordId::Data(n), self.root.layout.data(n..n + 1).start);
             let (mut start, mut tag) = ([0; PREFIX], [0; TAG]);
             // The body comes first, so that the disk is asked once for nearly all of the record.
             self.source.read_range(at + PREFIX as u64, body)?;
             self.source.read_range(at, &mut start)?;
             self.source.read_range(at + (PREFIX + DATA) as u64, &mut tag)?;
-            if start != prefix(place, DATA, &self.listed_salt(n)?)
-                || !self.file.open_apart(place, &start, body, &mut tag)
+            if start != prefix(which, DATA, &self.listed_salt(n)?)
+                || !self.file.open_apart(which, &start, body, &mut tag)
             {
                 break;
             }

@@ -17,8 +17,8 @@ use crate::format::layout::{
     DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, aligned_pieces, data_offset, push_merged,
 };
 use crate::format::overlay::Overlay;
-use crate::format::place::Place;
 use crate::format::record::{Unlocked, body, declared, salt_of};
+use crate::format::record_id::RecordId;
 use crate::work::Work;
 use crate::{Error, ErrorKind, Options, Result, Source};
 
@@ -270,7 +270,7 @@ impl<S: Source> Survey<'_, S> {
             .collect();
         let sound = self.file.open_within(
             &mut piece.bytes,
-            extents.iter().map(|(n, bytes)| (Place::Data(*n), bytes.clone())),
+            extents.iter().map(|(n, bytes)| (RecordId::Data(*n), bytes.clone())),
         );
         for ((n, bytes), sound) in extents.into_iter().zip(sound) {
             let listed = |salts: &Arc<[Salt]>| {

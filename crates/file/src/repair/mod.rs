@@ -51,6 +51,10 @@ pub(crate) fn repair_at(place: &Place, options: &Options, dry_run: bool) -> Resu
                 }),
             };
         }
+        // If all of the base can be proved without that journal, nothing in it is needed.
+        Verdict::Refuse(Refusal::DamagedBase) if job.can_mend_base(&findings) => {
+            Content::Log(findings.replay.expect("its base has just been proved").into())
+        }
         _ => findings.accept(options).map_err(never_given_up)?,
     };
     content.check_pin(options)?;
@@ -72,6 +76,12 @@ struct Job<'a> {
 impl Job<'_> {
     fn prove(&self) -> Result<Proved> {
         prove(Arc::new(self.locked.file.clone()), self.options)
+    }
+
+    fn can_mend_base(&self, findings: &Findings<'_>) -> bool {
+        let proved =
+            findings.replay.as_ref().map(|replay| prove(replay.base.clone(), self.options));
+        proved.is_some_and(|proved| proved.is_ok_and(|proved| proved.repair.report.is_intact()))
     }
 
     fn carry_out(&self, proved: Proved) -> Result<Repair> {

@@ -6,8 +6,8 @@ use bestiary_base::Diagnosis;
 use zeroize::Zeroizing;
 
 use crate::format::layout::{DATA, Layout, OVERHEAD, PREFIX, SEGMENT, TAG, span};
-use crate::format::place::Place;
 use crate::format::record::{Unlocked, prefix, root_body, salt_of};
+use crate::format::record_id::RecordId;
 use crate::format::{Salt, bytes_apart};
 use crate::patches::Patched;
 use crate::read::Root;
@@ -35,9 +35,9 @@ impl<'a> Mender<'a> {
         let (layout, bytes) = (self.layout, self.layout.root());
         let found = salt_of(&fetch(&self.source, layout.root_prefix())?);
         let index_starts = (0..layout.segments()).map(|segment| layout.index(segment).start);
-        let mut is_sound = self.with_salt(Place::Root, &bytes, found)?
+        let mut is_sound = self.with_salt(RecordId::Root, &bytes, found)?
             || self.sealed_again(
-                Place::Root,
+                RecordId::Root,
                 &bytes,
                 found,
                 &root_body(layout.len, &self.salts_at(index_starts)?),
@@ -46,7 +46,7 @@ impl<'a> Mender<'a> {
         while let Some((at, change)) = changes.next().filter(|_| !is_sound) {
             let mut salt = found;
             salt[at] ^= change;
-            is_sound = self.with_salt(Place::Root, &bytes, salt)?;
+            is_sound = self.with_salt(RecordId::Root, &bytes, salt)?;
         }
         Root::read(&self.source, layout.size(), self.file).map_err(Error::beyond_repair)
     }
@@ -54,11 +54,11 @@ impl<'a> Mender<'a> {
     pub(super) fn indexes(&mut self, root: &Root) -> Result<()> {
         let layout = self.layout;
         for (segment, &salt) in (0..).zip(&root.index_salts) {
-            let (place, bytes) = (Place::Index(segment), layout.index(segment));
-            if !self.with_salt(place, &bytes, salt)? {
+            let (which, bytes) = (RecordId::Index(segment), layout.index(segment));
+            if !self.with_salt(which, &bytes, salt)? {
                 let salts =
                     self.salts_at(layout.records_of(segment).map(|n| layout.data(n..n + 1).start))?;
-                self.sealed_again(place, &bytes, salt, salts.as_flattened())?;
+                self.sealed_again(which, &bytes, salt, salts.as_flattened())?;
             }
         }
         Ok(())
@@ -77,7 +77,7 @@ impl<'a> Mender<'a> {
             }
             if let Some(salts) = &index.1 {
                 self.with_salt(
-                    Place::Data(n),
+                    RecordId::Data(n),
                     &self.layout.data(n..n + 1),
                     salts[(n % SEGMENT) as usize],
                 )?;
@@ -93,16 +93,16 @@ impl<'a> Mender<'a> {
 
     /// Whether a record's tag holds with this salt, and with the kind and length that its place gives it.
     /// If so, those are patched in.
-    fn with_salt(&mut self, place: Place, bytes: &Range<u64>, salt: Salt) -> Result<bool> {
+    fn with_salt(&mut self, which: RecordId, bytes: &Range<u64>, salt: Salt) -> Result<bool> {
         self.work.report(0, None)?;
         let mut record = Zeroizing::new(fetch(&self.source, bytes.clone())?);
-        let right = prefix(place, span(bytes) - OVERHEAD, &salt);
+        let right = prefix(which, span(bytes) - OVERHEAD, &salt);
         let was_right = record.starts_with(&right);
         record[..PREFIX].copy_from_slice(&right);
-        let holds = self.file.open_one(place, bytes.start, &mut record).is_ok();
+        let holds = self.file.open_one(which, bytes.start, &mut record).is_ok();
         if holds && !was_right {
             self.source.patch(bytes.start, right.into());
-            self.mended.push(place.to_string());
+            self.mended.push(which.to_string());
         }
         Ok(holds)
     }
@@ -114,17 +114,17 @@ impl<'a> Mender<'a> {
     /// is sealed here is wiped unseen, unless the tag shows that it is what was there before.
     fn sealed_again(
         &mut self,
-        place: Place,
+        which: RecordId,
         bytes: &Range<u64>,
         salt: Salt,
         body: &[u8],
     ) -> Result<bool> {
-        let record = Zeroizing::new(self.file.seal(place, salt, body)?);
+        let record = Zeroizing::new(self.file.seal(which, salt, body)?);
         let surviving = fetch(&self.source, bytes.end - TAG as u64..bytes.end)?;
         let is_proved = bytes_apart(&record[record.len() - TAG..], &surviving) <= 1;
         if is_proved {
             self.source.patch(bytes.start, record.to_vec());
-            self.mended.push(place.to_string());
+            self.mended.push(which.to_string());
         }
         Ok(is_proved)
     }

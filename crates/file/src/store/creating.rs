@@ -7,7 +7,7 @@ use bestiary_disk::{AtomicFile, Kind, Place, names};
 
 use super::editor::Editor;
 use super::locked::LockedFile;
-use super::opening::open_editor;
+use super::opening::{check_editable, open_editor};
 use crate::{Error, ErrorKind, Options, Reader, Result, encrypt};
 
 fn is_blank(place: &Place) -> io::Result<bool> {
@@ -16,7 +16,7 @@ fn is_blank(place: &Place) -> io::Result<bool> {
 
 /// An encrypted file with no plaintext, if one is to be made here: the name is free, or its file has no bytes.
 /// A pinned version can only be that of a file which exists, so none is made then.
-pub fn file_for_blank(place: &Place, options: &Options) -> Result<Option<Vec<u8>>> {
+fn file_for_blank(place: &Place, options: &Options) -> Result<Option<Vec<u8>>> {
     if options.expected_version().is_set() || names::is_key(&place.name) || !is_blank(place)? {
         return Ok(None);
     }
@@ -32,7 +32,7 @@ pub fn file_for_blank(place: &Place, options: &Options) -> Result<Option<Vec<u8>
     Ok(Some(empty))
 }
 
-/// Puts [that file](file_for_blank) in its place, durably.
+/// Durably puts an encrypted file with no plaintext where there is none, or only one with no bytes.
 pub fn create_if_blank(place: &Place, options: &Options) -> Result<()> {
     let Some(empty) = file_for_blank(place, options)? else { return Ok(()) };
     if place.find()?.is_none() {
@@ -54,16 +54,30 @@ pub fn create_if_blank(place: &Place, options: &Options) -> Result<()> {
 }
 
 pub(super) fn open_or_create(place: &Place, options: &Options) -> Result<Editor> {
-    // A rotation can take the file away, or empty it, between any two steps.
+    despite_rotation(place, || {
+        create_if_blank(place, options).and_then(|()| open_editor(place, options))
+    })
+}
+
+/// Fails if [`Editor::open_or_create`] is sure to, without writing or waiting for other readers.
+pub fn check_editable_or_blank(place: &Place, options: &Options) -> Result<()> {
+    despite_rotation(place, || match file_for_blank(place, options)? {
+        Some(_) => Ok(()),
+        None => check_editable(place, options),
+    })
+}
+
+/// A rotation can take the file away, or empty it, between any two steps of `work`, which then starts again.
+fn despite_rotation<T>(place: &Place, work: impl Fn() -> Result<T>) -> Result<T> {
     const TRIES: usize = 100;
     let is_rotation = |error: &Error| match error.as_io() {
         Some(error) => error.kind() == io::ErrorKind::NotFound,
         None => error.kind() == ErrorKind::NotBestiary && is_blank(place).unwrap_or(false),
     };
-    let mut tries = (0..TRIES)
-        .map(|_| create_if_blank(place, options).and_then(|()| open_editor(place, options)));
-    let settled = tries.find(|opened| !opened.as_ref().is_err_and(is_rotation));
-    settled.unwrap_or_else(|| open_editor(place, options))
+    (0..TRIES)
+        .map(|_| work())
+        .find(|done| !done.as_ref().is_err_and(is_rotation))
+        .unwrap_or_else(work)
 }
 
 impl Editor {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bestiary_base::{Cause, Diagnosis};
 use bestiary_disk::names::SideFile;
-use bestiary_disk::{self as disk, AtomicFile};
+use bestiary_disk::{AtomicFile, Place};
 
 use super::locked::failed;
 use super::locking::Intent;
@@ -19,9 +19,9 @@ use super::writer::Writer;
 use crate::credential::{Cost, Role};
 use crate::format::header::Header;
 use crate::format::layout::aligned_pieces;
-use crate::format::place::Place;
 use crate::format::random;
 use crate::format::record::{Unlocked, root_body};
+use crate::format::record_id::RecordId;
 use crate::format::slot::{self, NewSlots, Slots};
 use crate::source::fetch;
 use crate::stream::encrypt::encrypt_as;
@@ -117,7 +117,7 @@ pub fn reencrypt_to(
 }
 
 /// Opens a file and ends any log, which is bound to the header that is about to change.
-fn open_finished(place: &disk::Place, intent: Intent, options: &Options) -> Result<Writer> {
+fn open_finished(place: &Place, intent: Intent, options: &Options) -> Result<Writer> {
     let mut writer = open_writer(place, intent, options)?;
     end_log(&mut writer).map(|()| writer)
 }
@@ -125,7 +125,7 @@ fn open_finished(place: &disk::Place, intent: Intent, options: &Options) -> Resu
 /// Opens a file, with something that `prepare` has made from its header. New slots may take Argon2id,
 /// so the file is not locked meanwhile.
 fn prepared<T>(
-    place: &disk::Place,
+    place: &Place,
     intent: Intent,
     options: &Options,
     prepare: impl Fn(&Unlocked) -> Result<T>,
@@ -251,7 +251,7 @@ pub(super) fn set_slots(mut writer: Writer, slots: Slots) -> Result<VersionId> {
             work.report(piece.end, Some(records.end))?;
         }
         let body = root_body(root.layout.len, &root.index_salts);
-        Ok(output.write_all(&file.seal(Place::Root, salt, &body)?)?)
+        Ok(output.write_all(&file.seal(RecordId::Root, salt, &body)?)?)
     })?;
     Ok(file.version(&salt))
 }

@@ -16,8 +16,8 @@ use super::pending::Pending;
 use super::recovery::carry_out::{conclude, recover};
 use super::writer::{State, Writer};
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, data_offset, push_merged};
-use crate::format::place::Place;
 use crate::format::record::{Unlocked, root_body, salt_of};
+use crate::format::record_id::RecordId;
 use crate::format::{Salt, random};
 use crate::read::Root;
 use crate::side::journal::{Journal, Update, transaction_id};
@@ -176,21 +176,31 @@ struct Transaction<'a> {
     keeps_log: bool,
 }
 
+/// The last thing that a transaction has made durable.
+#[derive(Clone, Copy)]
+enum Reached {
+    Journal,
+    Id,
+    Mark,
+}
+
 impl Transaction<'_> {
     /// Changes the file, and returns its new root. A failure is undone, unless it came after the mark.
     /// The outer error is for one that could be neither undone nor finished.
     fn complete(self) -> Result<Result<Root>> {
-        let (Self { writer, journal, .. }, mut is_marked) = (&self, false);
+        let (Self { writer, journal, .. }, mut reached) = (&self, Reached::Journal);
         let mut index_salts = writer.reader.root.index_salts.clone();
-        let mut outcome = self.apply(&mut index_salts, &mut is_marked);
+        let mut outcome = self.apply(&mut index_salts, &mut reached);
         if let Err(error) = outcome {
-            let settle = || {
-                // A mark whose sync failed may be read back and never reach the disk, however many
-                // syncs follow. So it counts only once it has been written and synced again.
-                if !is_marked && journal.is_committed()? {
+            // An id or a mark whose sync failed may be read back and never reach the disk, however many syncs
+            // follow. So nothing may rest on that id, and the mark counts only once it has been written again.
+            let settle = || match reached {
+                Reached::Journal => Ok(writer.locked.set_id(&[0; 16]).map(|()| false)?),
+                Reached::Id if journal.is_committed()? => {
                     journal.mark_committed()?;
+                    recover(journal, &writer.locked)
                 }
-                recover(journal, &writer.locked)
+                Reached::Id | Reached::Mark => recover(journal, &writer.locked),
             };
             outcome = match settle() {
                 Ok(true) => Ok(()),
@@ -209,13 +219,14 @@ impl Transaction<'_> {
         Ok(outcome.map(|()| Root { layout, salt, index_salts }))
     }
 
-    fn apply(&self, index_salts: &mut Vec<Salt>, is_marked: &mut bool) -> Result<()> {
+    fn apply(&self, index_salts: &mut Vec<Salt>, reached: &mut Reached) -> Result<()> {
         let Self { plan, journal, .. } = self;
         let (target, update, file) =
             (&self.writer.locked.file, journal.update, journal.version(true));
         if !journal.is_checkpoint {
             self.writer.locked.set_id(&update.id)?;
         }
+        *reached = Reached::Id;
 
         index_salts.resize(plan.layout.segments() as usize, Salt::default());
         let total =
@@ -227,8 +238,11 @@ impl Transaction<'_> {
                 self.writer.reader.work.report(done, Some(total))
             })?;
         }
-        let root =
-            file.seal(Place::Root, update.new_root_salt, &root_body(plan.layout.len, index_salts))?;
+        let root = file.seal(
+            RecordId::Root,
+            update.new_root_salt,
+            &root_body(plan.layout.len, index_salts),
+        )?;
         target.write_range(plan.layout.root().start, &root)?;
         target.sync_data()?;
 
@@ -243,7 +257,7 @@ impl Transaction<'_> {
             journal.keep_last_sector(target)?;
         }
         journal.mark_committed()?;
-        *is_marked = true;
+        *reached = Reached::Mark;
         // What is cut off is not in the journal, so the cut comes after the point of no return.
         if shrinks {
             target.set_size(update.new_size)?;
@@ -304,7 +318,7 @@ impl Transaction<'_> {
         let salt = random()?;
         target.write_range(
             plan.layout.index(segment).start,
-            &file.seal(Place::Index(segment), salt, salts.as_flattened())?,
+            &file.seal(RecordId::Index(segment), salt, salts.as_flattened())?,
         )?;
         Ok(salt)
     }

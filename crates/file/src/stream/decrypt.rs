@@ -8,8 +8,8 @@ use super::BACKGROUND_BATCH;
 use crate::format::Salt;
 use crate::format::header::Header;
 use crate::format::layout::{DATA, MAX_LEN, PREFIX, RECORD, SEGMENT, TAG, data_offset};
-use crate::format::place::Place;
 use crate::format::record::{Unlocked, body, declared, root_body, salt_of};
+use crate::format::record_id::RecordId;
 use crate::options::Expected;
 use crate::{Error, Options, Result, VersionId, opaque};
 use bestiary_base::Diagnosis;
@@ -19,7 +19,7 @@ use bestiary_base::pipeline::{self, Background, threads_for};
 
 /// A record in a [`Batch`].
 struct Entry {
-    place: Place,
+    which: RecordId,
     /// Where it starts in the file.
     at: u64,
     bytes: Range<usize>,
@@ -39,7 +39,7 @@ impl Batch {
     fn open(&mut self, file: &Unlocked) {
         self.sound = file.open_within(
             &mut self.bytes,
-            self.entries.iter().map(|entry| (entry.place, entry.bytes.clone())),
+            self.entries.iter().map(|entry| (entry.which, entry.bytes.clone())),
         );
     }
 }
@@ -74,13 +74,13 @@ impl<R: Read> Framer<R> {
         let (at, start) = (self.at, batch.bytes.len());
         self.read(batch, PREFIX, "before its root record")?;
         let (kind, len) = declared(&batch.bytes[start..]);
-        let place = self.admit(kind, len).ok_or_else(|| {
+        let which = self.admit(kind, len).ok_or_else(|| {
             Error::damaged(format!("the file is damaged at byte {at}: no record of kind {kind} and length {len} can come there")).repairable()
         })?;
         // A damaged length in the last data record looks like a file that is cut short.
-        self.read(batch, len + TAG, &format!("inside {place}"))
-            .map_err(|error| error.repairable_if(matches!(place, Place::Data(_))))?;
-        if place == Place::Root {
+        self.read(batch, len + TAG, &format!("inside {which}"))
+            .map_err(|error| error.repairable_if(matches!(which, RecordId::Data(_))))?;
+        if which == RecordId::Root {
             self.ended = true;
             if read_fully(&mut self.input, &mut [0])? > 0 {
                 return Err(Error::damaged(format!(
@@ -89,7 +89,7 @@ impl<R: Read> Framer<R> {
                 )));
             }
         }
-        batch.entries.push(Entry { place, at, bytes: start..batch.bytes.len() });
+        batch.entries.push(Entry { which, at, bytes: start..batch.bytes.len() });
         Ok(())
     }
 
@@ -100,24 +100,24 @@ impl<R: Read> Framer<R> {
     }
 
     /// Checks a record's length against its kind, before anything is allocated for it.
-    fn admit(&mut self, kind: u8, len: usize) -> Option<Place> {
-        let places = [Place::Data(self.records), Place::Index(self.indexes), Place::Root];
-        let place = places.into_iter().find(|place| place.kind() == kind)?;
+    fn admit(&mut self, kind: u8, len: usize) -> Option<RecordId> {
+        let ids = [RecordId::Data(self.records), RecordId::Index(self.indexes), RecordId::Root];
+        let which = ids.into_iter().find(|which| which.kind() == kind)?;
         let room =
             !self.data_ended && self.unlisted < SEGMENT && self.records < MAX_LEN / DATA as u64;
-        match place {
-            Place::Data(_) if room && (1..=DATA).contains(&len) => {
+        match which {
+            RecordId::Data(_) if room && (1..=DATA).contains(&len) => {
                 (self.records, self.unlisted, self.data_ended) =
                     (self.records + 1, self.unlisted + 1, len < DATA);
             }
-            Place::Index(_) if self.unlisted > 0 && len as u64 == 16 * self.unlisted => {
+            RecordId::Index(_) if self.unlisted > 0 && len as u64 == 16 * self.unlisted => {
                 self.data_ended |= self.unlisted < SEGMENT;
                 (self.indexes, self.unlisted) = (self.indexes + 1, 0);
             }
-            Place::Root if self.unlisted == 0 && len as u64 == 8 + 16 * self.indexes => {}
+            RecordId::Root if self.unlisted == 0 && len as u64 == 8 + 16 * self.indexes => {}
             _ => return None,
         }
-        Some(place)
+        Some(which)
     }
 }
 
@@ -134,19 +134,19 @@ struct Checker {
 impl Checker {
     /// Takes record `i` of an opened batch, and returns where its plaintext lies.
     fn take(&mut self, batch: &Batch, i: usize) -> Result<Range<usize>> {
-        let Entry { place, at, ref bytes } = batch.entries[i];
+        let Entry { which, at, ref bytes } = batch.entries[i];
         if !batch.sound[i] {
-            return Err(place.damaged(at).repairable());
+            return Err(which.damaged(at).repairable());
         }
         let (salt, body) =
             (salt_of(&batch.bytes[bytes.clone()]), body(&batch.bytes[bytes.clone()]));
-        match place {
-            Place::Data(_) => {
+        match which {
+            RecordId::Data(_) => {
                 self.salts.push(salt);
                 self.len += body.len() as u64;
                 return Ok(bytes.start + PREFIX..bytes.end - TAG);
             }
-            Place::Index(segment) => {
+            RecordId::Index(segment) => {
                 if let Some(i) = self
                     .salts
                     .drain(..)
@@ -154,17 +154,17 @@ impl Checker {
                     .position(|(seen, &listed)| seen != listed)
                 {
                     let n = segment * SEGMENT + i as u64;
-                    let (data, at) = (Place::Data(n), data_offset(self.file.header.len(), n));
+                    let (data, at) = (RecordId::Data(n), data_offset(self.file.header.len(), n));
                     return Err(Error::damaged(format!(
                         "{data}, at byte {at}, and its index come from different versions of the file"
                     )));
                 }
                 self.index_salts.push(salt);
             }
-            Place::Root if body == root_body(self.len, &self.index_salts) => {
+            RecordId::Root if body == root_body(self.len, &self.index_salts) => {
                 self.version = Some(self.expected.check(self.file.version(&salt))?);
             }
-            Place::Root => {
+            RecordId::Root => {
                 return Err(Error::damaged(format!(
                     "the root, at byte {at}, and the records before it come from different versions of the file"
                 )));

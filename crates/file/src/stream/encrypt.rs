@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::BACKGROUND_BATCH;
 use crate::format::layout::{DATA, PREFIX, RECORD, SEGMENT, TAG, check_len};
-use crate::format::place::Place;
 use crate::format::record::{Unlocked, root_body, salt_of};
+use crate::format::record_id::RecordId;
 use crate::format::{Salt, random};
 use crate::work::Work;
 use crate::{Options, Result, VersionId, opaque};
@@ -84,7 +84,7 @@ impl<W: Write> Segments<W> {
         if !self.salts.is_empty() {
             let (segment, salt) = ((self.len - 1) / DATA as u64 / SEGMENT, random()?);
             self.output.write_all(&self.file.seal(
-                Place::Index(segment),
+                RecordId::Index(segment),
                 salt,
                 self.salts.as_flattened(),
             )?)?;
@@ -133,7 +133,7 @@ impl<W: Write> Segments<W> {
         self.end_segment()?;
         let salt = random()?;
         self.output.write_all(&self.file.seal(
-            Place::Root,
+            RecordId::Root,
             salt,
             &root_body(self.len, &self.index_salts),
         )?)?;

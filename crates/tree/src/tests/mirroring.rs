@@ -135,3 +135,18 @@ fn many_new_files_share_a_sync_that_comes_before_any_has_its_name() {
     assert_eq!(disk.counts().syncs - before, 10);
     assert_eq!(picture(&disk.after_power_cut(0), "vault"), picture(&disk, "plain"));
 }
+
+#[test]
+fn no_error_lets_plaintext_into_an_encrypted_folder() {
+    let start = Simulator::default().with("plain/d/a", b"secret");
+    assert!(succeeded(&sync(&start)));
+    let restore_inside = |disk: &Simulator| {
+        let ends =
+            Ends::new(disk.root().join("vault"), disk.root().at("other/d/in".as_ref())?, false);
+        restore_between(&ends?, &options(), &RestoreOptions::new())
+    };
+    let start = start.with("other/.bestiary-key", b"").with("other/d/b", b"");
+    for (step, disk, outcome) in start.at_each_step(Fault::Error, restore_inside) {
+        assert!(outcome.is_err() && disk.paths() == start.paths(), "{step}");
+    }
+}

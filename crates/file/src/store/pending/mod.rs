@@ -16,7 +16,7 @@ use self::written::Written;
 use super::writer::Writer;
 use crate::format::layout::{DATA, PREFIX, RECORD, aligned_pieces, check_len, span};
 use crate::format::overlay::encode_change;
-use crate::format::place::Place;
+use crate::format::record_id::RecordId;
 use crate::patches::Patches;
 use crate::stream::encrypt::RecordRun;
 use crate::{Result, locked};
@@ -185,7 +185,9 @@ impl Pending {
         let mut record = Buffer::zeros(RECORD);
         self.staging.get(n, &mut record)?;
         let lost = |_| io::Error::other("the temporary file that holds the change is damaged");
-        Ok(Some(writer.reader.file.open_one(Place::Data(n), 0, &mut record).map_err(lost)?.into()))
+        Ok(Some(
+            writer.reader.file.open_one(RecordId::Data(n), 0, &mut record).map_err(lost)?.into(),
+        ))
     }
 
     /// Reads the durable plaintext that is still kept, under any patches, and zeros after it.

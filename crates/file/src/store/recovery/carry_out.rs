@@ -18,6 +18,8 @@ use crate::store::locked::{LockedFile, is_unreadable};
 
 /// Makes the file what `outcome` shows, and removes its journal.
 pub(crate) fn settle(outcome: &Outcome, locked: &LockedFile) -> Result<()> {
+    // A repair that was killed may not have synced its journal's name, and the header is about to depend on it.
+    locked.place.dir.sync_names()?;
     recover(&outcome.journal, locked)?;
     // The journal is stale now, and harmless if it stays.
     drop(locked.remove(SideFile::Journal));

@@ -27,7 +27,7 @@ pub(crate) struct Findings<'a> {
     pub(crate) outcome: Option<Outcome>,
     log: Option<File>,
     /// What the log makes of the file, if its seal holds.
-    replay: Option<Replay>,
+    pub(crate) replay: Option<Replay>,
     key_error: Option<Error>,
 }
 

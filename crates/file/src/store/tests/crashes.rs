@@ -185,8 +185,24 @@ fn an_editor_goes_on_when_its_folder_is_renamed() {
 }
 
 #[test]
+fn an_id_whose_sync_has_failed_is_cleared_and_no_record_is_written() {
+    let (start, options) = (Disk::holding(&file(9000)), options(1));
+    let change = committing(|editor| editor.write_at(10, b"new"));
+    let runs = start.at_each_step(Fault::Error, |disk| edit(disk, &options).and_then(&change));
+    // The file, the journal and its folder have had a sync each, and then the zeros. An undo takes more.
+    let cleared = Vec::from_iter(runs.filter(|(_, disk, _)| disk.counts().syncs == 4));
+    assert!(!cleared.is_empty());
+    for (step, disk, _) in cleared {
+        let is_old = |disk: Disk| disk.file_bytes() == start.file_bytes();
+        assert!(disk.aftermaths(FIXED_CUTS).all(is_old), "{step}");
+    }
+}
+
+#[test]
 fn every_sync_is_needed() {
-    let tests: [fn(); 4] = [
+    let tests: [fn(); 6] = [
+        an_id_whose_sync_has_failed_is_cleared_and_no_record_is_written,
+        super::repairs::the_recovery_from_a_killed_repair_can_be_cut_short_too,
         a_file_that_is_missing_or_has_no_bytes_is_there_for_good_once_it_is_open,
         || survives(&file(9000), true, committing(|editor| editor.set_len(5000))),
         || {

@@ -1,6 +1,6 @@
 //! A fault at every step of a repair.
 
-use super::crashes::file;
+use super::crashes::{file, look};
 use super::*;
 
 #[test]
@@ -33,5 +33,42 @@ fn a_repair_that_is_cut_short_can_be_finished() {
             }
         }
         assert!(changed > 0);
+    }
+}
+
+#[test]
+pub fn the_recovery_from_a_killed_repair_can_be_cut_short_too() {
+    let (sound, options) = (file(5000), options(1));
+    let mut rotted = sound.clone();
+    rotted[70] ^= 2;
+    let repair = |disk: &Disk| repair_at(&disk.place(), &options, false);
+    for (step, disk, _) in Disk::holding(&rotted).at_each_step(Fault::Kill, repair) {
+        for (again, disk, _) in disk.at_each_step(Fault::Kill, |disk| edit(disk, &options).is_ok())
+        {
+            for disk in disk.aftermaths(FIXED_CUTS + 10) {
+                assert!(
+                    repair(&disk).is_ok() && disk.file_bytes() == sound,
+                    "{step}, then {again}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_repair_under_a_log_that_is_cut_short_can_be_finished() {
+    let (options, disk) = (options(1), Disk::holding(&file(5000)));
+    let editor = edit(&disk, &options).unwrap();
+    editor.write_at(10, b"synced").and_then(|()| editor.sync()).unwrap();
+    let (logged, mut rotted) = (disk.after_power_cut(0), disk.file_bytes());
+    let content = look(&logged, &options).unwrap().1;
+    rotted[4096 + 9] ^= 2;
+    let start = logged.with(disk.place().name, &rotted);
+    let repair = |disk: &Disk| repair_at(&disk.place(), &options, false);
+    for (step, disk, _) in start.at_each_step(Fault::Kill, repair) {
+        for disk in disk.aftermaths(FIXED_CUTS) {
+            assert!(repair(&disk).unwrap().report.is_intact(), "{step}");
+            assert!(decrypted(&disk.file_bytes(), &options).unwrap() == content, "{step}");
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::Error;
 
 /// Which record of a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Place {
+pub(crate) enum RecordId {
     /// Numbered from 0 through the whole file.
     Data(u64),
     /// Numbered by segment.
@@ -15,7 +15,7 @@ pub(crate) enum Place {
     Root,
 }
 
-impl Place {
+impl RecordId {
     pub(crate) fn kind(self) -> u8 {
         match self {
             Self::Data(_) => 1,
@@ -31,18 +31,18 @@ impl Place {
         }
     }
 
-    /// The record at this place, which starts at byte `at`, has a tag that does not hold.
+    /// This record, which starts at byte `at`, has a tag that does not hold.
     pub(crate) fn damaged(self, at: u64) -> Error {
         Error::damaged(format!("{self} is damaged, at byte {at} of the file"))
     }
 
-    /// The record at this place is sound, but not the one that the record above it lists.
+    /// This record is sound, but not the one that the record above it lists.
     pub(crate) fn stale(self, at: u64) -> Error {
         Error::damaged(format!("{self} does not belong to this version of the file, at byte {at}"))
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for RecordId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Data(n) => write!(f, "data record {n} (plaintext from byte {})", n * DATA as u64),
