@@ -1,8 +1,9 @@
-"""Fails on an import that runs upward, and on any circle of imports between modules.
+"""Fails on an import that runs upward, on a circle of imports, and on a way round the disk.
 
 docs/architecture.md describes the layers. Test code may import from anywhere.
 """
 
+import ast
 import graphlib
 import re
 import sys
@@ -17,24 +18,43 @@ ROOT = Path(__file__).parent.parent
 CRATES = [
     ["ciphers", "twins", "testkit"],
     ["base"],
-    ["catalog"],
-    ["bestiary"],
-    ["containers", "lab", "mount"],
+    ["catalog", "disk"],
+    ["file", "lab"],
+    ["tree", "containers"],
+    ["bestiary", "mount"],
     ["cli", "c"],
     ["python", "bench"],
 ]
 FILE_MODULES = [
-    ["catalog", "work"],
-    ["sys"],
-    ["source", "credential"],
-    ["store"],
+    ["work", "source"],
+    ["credential", "patches"],
     ["format"],
-    ["options"],
+    ["options", "side"],
     ["stream", "read"],
-    ["local"],
-    ["update", "parts"],
-    ["repair"],
-    ["folder", "warnings"],
+    ["store", "shared"],
+    ["repair", "input"],
+]
+PYTHON_MODULES = [
+    ["_native", "_types", "_errors", "_alien"],
+    ["_base", "_ciphers", "_credentials", "_extract", "_random", "parts"],
+    ["_files", "_folders", "_health", "_keys", "_pi", "_text", "_whole", "raw", "twofish"],
+    ["_draft", "_remote", "lab"],
+    ["_copy", "_open", "_targets", "_wrappers"],
+    ["__init__", "__main__", "dask", "fsspec"],
+]
+# What the other crates may not do, and those that may.
+RULES = [
+    (
+        r"\bfs::(rename|remove_|create_dir|write|copy|hard_link|set_perm)|\bFile::create",
+        "goes round the disk",
+        ["disk"],
+    ),
+    (
+        r"\.sync_(data|all|names|volume)\(",
+        "syncs where no simulator runs",
+        ["disk", "file", "tree"],
+    ),
+    (r"doc\(hidden\)", "hides an item", []),
 ]
 # Twofish's generator runs on CTR, so it stands above the modes, though it is public in `twofish`.
 EXEMPT = [("twofish", "rng")]
@@ -118,13 +138,19 @@ def upward(layers: list[list[str]], user: str, used: str) -> Iterator[str]:
 
 def faults(folder: Path) -> Iterator[str]:
     manifest = tomllib.loads((folder / "Cargo.toml").read_text(encoding="utf-8"))
-    for name in manifest.get("dependencies", {}):
-        if name.startswith("bestiary"):
-            yield from upward(CRATES, folder.name, name.removeprefix("bestiary-"))
+    for table in manifest, *manifest.get("target", {}).values():
+        for name in *table.get("dependencies", {}), *table.get("build-dependencies", {}):
+            if name.startswith("bestiary"):
+                yield from upward(CRATES, folder.name, name.removeprefix("bestiary-"))
+    crate = Crate(folder / "src")
+    for pattern, fault, allowed in RULES if folder.name != "bench" else []:
+        for module, code in crate.code.items() if folder.name not in allowed else []:
+            if re.search(pattern, code):
+                yield f"{'::'.join(module) or 'lib'} {fault}"
     order: graphlib.TopologicalSorter[Module] = graphlib.TopologicalSorter()
-    for user, used in sorted(set(Crate(folder / "src").imports())):
+    for user, used in sorted(set(crate.imports())):
         order.add(user, used)
-        if folder.name == "bestiary" and len(user) == 1:
+        if folder.name == "file" and len(user) == 1:
             yield from upward(FILE_MODULES, user[0], used[0])
     try:
         order.prepare()
@@ -132,8 +158,23 @@ def faults(folder: Path) -> Iterator[str]:
         yield "a circle: " + " is used by ".join("::".join(module) for module in error.args[1])
 
 
+def python_faults(file: Path) -> Iterator[str]:
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            for used in [node.module] if node.module else [alias.name for alias in node.names]:
+                yield from upward(PYTHON_MODULES, file.stem, used)
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            names = (
+                [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+            )
+            if any(str(name).split(".")[0] == "bestiary" for name in names):
+                yield f"{file.stem} imports the whole package"
+
+
 if __name__ == "__main__":
     found = [
         f"{crate.name}: {fault}" for crate in (ROOT / "crates").iterdir() for fault in faults(crate)
     ]
+    for file in (ROOT / "python/bestiary").glob("*.py"):
+        found += (f"python/bestiary: {fault}" for fault in python_faults(file))
     sys.exit("\n".join(sorted(found)) or 0)

@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::race::LONG;
 use crate::report::Section;
 
-const BACKENDS: [&str; 6] = ["avx512", "avx2", "ssse3", "neon", "simd128", "portable"];
+/// `avx512` is left to the table of ciphers, so that no figure is given twice.
+const BACKENDS: [&str; 5] = ["avx2", "ssse3", "neon", "simd128", "portable"];
 
 /// An algorithm, and the length of its messages.
 const ROWS: [(&str, usize); 7] = [

@@ -1,7 +1,7 @@
 //! The data packet of `gpg -c --cipher-algo TWOFISH`, by the migration page's commands.
 
 use bestiary_testkit::pattern;
-use openssl::sha::sha1;
+use sha1::{Digest, Sha1};
 
 use crate::shell::{Shell, recipes};
 
@@ -67,7 +67,7 @@ fn gpg_reads_what_we_wrote() {
     let message = pattern(5003);
     let literal = packet(11, &[b"b\0\0\0\0\0", &message[..]].concat());
     let hashed = [&b"any sixteen bytete"[..], &literal, &[0xd3, 20]].concat();
-    shell.write("plain", [&hashed[..], &sha1(&hashed)].concat());
+    shell.write("plain", [&hashed[..], &Sha1::digest(&hashed)].concat());
     let body = shell.run(&format!(
         "bestiary raw encrypt --alg twofish-cfb --key-file session-key.hex --iv {:032} plain",
         0

@@ -91,7 +91,13 @@ fn first_difference(backend: &str, claim: usize, instructions: &mut usize) -> Op
     let mut stretches = HashMap::new();
     loop {
         let start = tracees[0].position()?;
-        let stretch = stretches.entry(start).or_insert_with(|| Stretch::at(&tracees[0], start));
+        let stretch = stretches.entry(start).or_insert_with(|| {
+            let stretch = Stretch::at(&tracees[0], start);
+            if stretch.jump.is_some() {
+                tracees.iter_mut().for_each(|tracee| tracee.take_over(start));
+            }
+            stretch
+        });
         for &(register, mask) in &stretch.addressing {
             let value = |tracee: &mut Tracee| {
                 let mut bytes = tracee.value(register);
@@ -103,9 +109,10 @@ fn first_difference(backend: &str, claim: usize, instructions: &mut usize) -> Op
             }
         }
         for tracee in &mut tracees {
-            match stretch.end {
-                Some(end) => tracee.run_to(end),
-                None => tracee.step(),
+            match (stretch.end, &stretch.jump) {
+                (Some(end), _) => tracee.run_to(end),
+                (None, Some(jump)) => tracee.jump(jump),
+                (None, None) => tracee.step(),
             }
         }
         if differ(tracees.each_ref().map(Tracee::position)) {
@@ -129,6 +136,8 @@ struct Stretch {
     addressing: BTreeSet<(Register, u64)>,
     /// The address after straight code.
     end: Option<u64>,
+    /// The branch, if it is a direct jump.
+    jump: Option<Instruction>,
 }
 
 impl Stretch {
@@ -151,7 +160,9 @@ impl Stretch {
             stretch.instructions += 1;
             stretch.addressing.extend(addressing);
             if branches {
-                return stretch;
+                let is_direct =
+                    instruction.is_jcc_short_or_near() || instruction.is_jmp_short_or_near();
+                return Self { jump: is_direct.then_some(instruction), ..stretch };
             }
             stretch.end = Some(instruction.next_ip());
             // A push or a pop moves the stack pointer by a constant, which keeps equal values equal.

@@ -1,15 +1,18 @@
 //! A child process under `ptrace`.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::process::{Child, Command};
 
-use iced_x86::Register;
+use iced_x86::{ConditionCode, Instruction, Register};
 use nix::libc::user_regs_struct;
 use nix::sys::ptrace;
 use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
+
+const BREAKPOINT: [u8; 1] = [0xcc];
 
 pub struct Tracee {
     child: Child,
@@ -17,6 +20,10 @@ pub struct Tracee {
     memory: File,
     /// The registers where it is stopped, or nothing once it has ended.
     registers: Option<user_regs_struct>,
+    /// Whether those have been changed here, and must be written back before it goes on.
+    has_new_registers: bool,
+    /// The addresses of the jumps that have a breakpoint for good, since they are never executed.
+    jumps: HashSet<u64>,
 }
 
 impl Tracee {
@@ -28,7 +35,7 @@ impl Tracee {
         let registers = wait(pid);
         let memory =
             File::options().read(true).write(true).open(format!("/proc/{pid}/mem")).unwrap();
-        Self { child, pid, memory, registers }
+        Self { child, pid, memory, registers, has_new_registers: false, jumps: HashSet::new() }
     }
 
     /// The address of its next instruction, unless it has ended.
@@ -43,14 +50,45 @@ impl Tracee {
     }
 
     pub fn step(&mut self) {
-        ptrace::step(self.pid, None).unwrap();
-        self.registers = wait(self.pid);
+        self.registers = self.resume(|pid| ptrace::step(pid, None));
+    }
+
+    /// Does what a direct jump would. That saves a stop, which is where the time goes.
+    pub fn jump(&mut self, jump: &Instruction) {
+        use ConditionCode::{a, ae, b, be, e, g, ge, l, le, ne, no, np, ns, o, p, s};
+        let before = self.registers.unwrap();
+        let [carry, parity, zero, sign, overflow] =
+            [0, 2, 6, 7, 11].map(|bit| before.eflags >> bit & 1 == 1);
+        let code = jump.condition_code();
+        let is_met = match code {
+            ConditionCode::None => true,
+            o | no => overflow,
+            b | ae => carry,
+            e | ne => zero,
+            be | a => carry || zero,
+            s | ns => sign,
+            p | np => parity,
+            l | ge => sign != overflow,
+            le | g => zero || sign != overflow,
+        };
+        let is_taken = is_met != [no, ae, ne, a, ns, np, ge, g].contains(&code);
+        let rip = if is_taken { jump.near_branch_target() } else { jump.next_ip() };
+        self.set_registers(user_regs_struct { rip, ..before });
+    }
+
+    /// Puts a breakpoint on a jump that is left to [`jump`](Self::jump) from now on.
+    pub fn take_over(&mut self, address: u64) {
+        self.memory.write_all_at(&BREAKPOINT, address).unwrap();
+        self.jumps.insert(address);
     }
 
     /// Runs at full speed, up to the instruction at `address`.
     pub fn run_to(&mut self, address: u64) {
-        const BREAKPOINT: [u8; 1] = [0xcc];
-        let after = self.with_code(address, BREAKPOINT, |pid| ptrace::cont(pid, None));
+        let run = |pid| ptrace::cont(pid, None);
+        let after = match self.jumps.contains(&address) {
+            true => self.resume(run).unwrap(),
+            false => self.with_code(address, BREAKPOINT, run),
+        };
         assert_eq!(after.rip, address + 1);
         self.set_registers(user_regs_struct { rip: address, ..after });
     }
@@ -84,22 +122,28 @@ impl Tracee {
 
     /// Lets it go on with `code` in place of its own at `address`, and returns where it stops.
     fn with_code<const N: usize>(
-        &self,
+        &mut self,
         address: u64,
         code: [u8; N],
         resume: fn(Pid) -> nix::Result<()>,
     ) -> user_regs_struct {
         let original: [u8; N] = self.read(address);
         self.memory.write_all_at(&code, address).unwrap();
-        resume(self.pid).unwrap();
-        let after = wait(self.pid).unwrap();
+        let after = self.resume(resume).unwrap();
         self.memory.write_all_at(&original, address).unwrap();
         after
     }
 
     fn set_registers(&mut self, registers: user_regs_struct) {
-        ptrace::setregs(self.pid, registers).unwrap();
-        self.registers = Some(registers);
+        (self.registers, self.has_new_registers) = (Some(registers), true);
+    }
+
+    fn resume(&mut self, how: fn(Pid) -> nix::Result<()>) -> Option<user_regs_struct> {
+        if std::mem::take(&mut self.has_new_registers) {
+            ptrace::setregs(self.pid, self.registers.unwrap()).unwrap();
+        }
+        how(self.pid).unwrap();
+        wait(self.pid)
     }
 }
 
