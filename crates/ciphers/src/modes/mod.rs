@@ -203,3 +203,17 @@ use key_init;
 fn check_tag_len(len: usize) -> Result<(), Error> {
     Error::check((1..=16).contains(&len), "tag length", "1 to 16 bytes", len)
 }
+
+#[test]
+fn no_part_of_a_right_tag_passes_for_the_whole() {
+    let (cipher, nonce) = (&crate::Twofish::with_key(&[7; 16]).unwrap(), &[9; 12]);
+    let (eax, gcm, ocb) = (Eax::from(cipher), Gcm::from(cipher), Ocb::from(cipher));
+    for tag in [&[][..], &[0; 17]] {
+        assert!(eax.open_short(nonce, b"", &mut [], tag).is_err());
+        assert!(gcm.encryptor(nonce, b"").unwrap().open_on(1, &mut [], tag).is_err());
+        assert!(ocb.encryptor_short(tag.len(), nonce, b"").is_err());
+    }
+    let tag = ocb.seal(nonce, b"", &mut []).unwrap();
+    let open = |tag| ocb.encryptor(nonce, b"").unwrap().open_on(1, &mut [], tag);
+    assert!(open(&tag).is_ok() && open(&tag[..1]).is_err());
+}

@@ -79,6 +79,7 @@ impl<C: BlockCipher> Ocb<C> {
             walk: Walk::new(self, offset),
             checksum: Zeroizing::new([0; 16]),
             aad_hash: self.hash(aad),
+            tag_len,
         })
     }
 
@@ -156,6 +157,8 @@ pub struct OcbEncryptor<'a, C> {
     walk: Walk<'a, C>,
     checksum: Zeroizing<Block>,
     aad_hash: Zeroizing<Block>,
+    #[cfg_attr(not(feature = "threads"), allow(dead_code))]
+    tag_len: usize,
 }
 opaque!(OcbEncryptor<'a, C>);
 
@@ -210,9 +213,14 @@ impl<C: BlockCipher + Sync> OcbEncryptor<'_, C> {
     }
 
     /// Decrypts a whole message on up to this many threads, and leaves zeros if its tag is wrong. The tag must
-    /// have the length that the protocol has fixed, and that this was started with.
+    /// have the length that this was started with.
     pub fn open_on(mut self, threads: usize, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
-        check_tag_len(tag.len())?;
+        Error::check(
+            tag.len() == self.tag_len,
+            "tag length",
+            "that of the message's start",
+            tag.len(),
+        )?;
         let end = self.spread::<true>(threads, data);
         verify(&self.last::<true>(end)[..tag.len()], tag, data)
     }
@@ -226,8 +234,12 @@ impl<C: BlockCipher + Sync> OcbEncryptor<'_, C> {
         let checksum = std::sync::Mutex::new(&mut *self.checksum);
         let mut fork = |share: &[u8]| self.walk.split_off(share.len() as u64 / 16);
         crate::threads::spread(threads, 16, data, &mut fork, &|walk, share| {
-            let mut part =
-                Self { walk, checksum: Zeroizing::default(), aad_hash: Zeroizing::default() };
+            let mut part = Self {
+                walk,
+                checksum: Zeroizing::default(),
+                aad_hash: Zeroizing::default(),
+                tag_len: 16,
+            };
             part.blocks::<DECRYPT>(share.as_chunks_mut().0);
             let mut checksum = checksum.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
             xor(*checksum, &*part.checksum);
