@@ -87,34 +87,39 @@ impl Dir {
         self.join("..").open_dir()
     }
 
-    /// The first thing that `look` finds in this folder or one around it, from the inside out. The search ends
-    /// at a folder that may not be entered. Any other failure is an error, since guards rest on the answer.
+    /// The first thing that `look` finds in this folder or one around it, from the inside out. Guards rest on
+    /// the answer, so a failure on the way is an error.
     pub fn search_upwards<T>(
         &self,
         look: impl Fn(&Self) -> io::Result<Option<T>>,
     ) -> io::Result<Option<T>> {
-        let search = || {
-            let mut dir = self.clone();
-            loop {
-                if let Some(found) = look(&dir)? {
-                    return Ok(Some(found));
-                }
-                let parent = dir.parent()?;
-                if !parent.status()?.is_another_file(&dir.status()?) {
-                    return Ok(None);
-                }
-                dir = parent;
+        let mut dir = self.clone();
+        loop {
+            if let Some(found) = look(&dir)? {
+                return Ok(Some(found));
             }
-        };
-        search().or_else(|error: io::Error| match error.kind() {
-            ErrorKind::PermissionDenied => Ok(None),
-            _ => Err(error),
-        })
+            dir = match dir.parent() {
+                Ok(parent) if parent.status()?.is_another_file(&dir.status()?) => parent,
+                Ok(_root) => return Ok(None),
+                Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(error),
+                // Outside Linux, a folder that we may only pass through cannot be opened. It is another user's.
+                Err(_) if dir.can_enter() => return Ok(None),
+                Err(error) => {
+                    let message = format!("a folder around it cannot be entered: {error}");
+                    return Err(io::Error::new(error.kind(), message));
+                }
+            };
+        }
     }
 
     /// What the disk says of it.
     pub fn status(&self) -> io::Result<Status> {
         self.backend().status("".as_ref())
+    }
+
+    /// Whether names can be looked up in it.
+    pub fn can_enter(&self) -> bool {
+        !self.join(".").status().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
     }
 
     /// Its names, in order.
@@ -174,25 +179,22 @@ pub struct Place {
 }
 
 impl Place {
-    /// Finds what a user has named, through any links in that name. It need not exist, but its folder must.
+    /// Finds what a user has named, through any links in that name. It need not exist, unless it is
+    /// [spelled as a folder](names_folder), but the folder that it is in must.
     pub fn resolve(path: &Path) -> io::Result<Self> {
-        let place = Self::follow(path)?;
-        if names_folder(path) && place.status()?.kind != Kind::Folder {
-            return Err(ErrorKind::NotADirectory.into());
-        }
-        Ok(place)
-    }
-
-    fn follow(path: &Path) -> io::Result<Self> {
         const MOST_LINKS: usize = 40;
-        let mut now = os::spelled_out(path);
+        let (mut now, mut is_folder) = (os::spelled_out(path), names_folder(path));
         for _ in 0..MOST_LINKS {
             let Some((folder, name)) = now.parent().zip(now.file_name()) else {
                 return Ok(Dir::open(&now)?.itself());
             };
             let opened = os::Dir::open(&Path::new(".").join(folder)).map_err(noting_url(path))?;
             let place = Dir::new(Box::new(opened), folder.into()).join(name);
-            let Ok(link) = place.read_link() else { return Ok(place) };
+            let Ok(link) = place.read_link() else {
+                let is_right = !is_folder || place.status()?.kind == Kind::Folder;
+                return if is_right { Ok(place) } else { Err(ErrorKind::NotADirectory.into()) };
+            };
+            is_folder |= names_folder(&link.text);
             // The system may forbid following it, as Linux does for another user's link in `/tmp`.
             match os::status_at(&now, true) {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(error),
@@ -200,6 +202,11 @@ impl Place {
             }
         }
         Err(io::Error::other("too many levels of symbolic links"))
+    }
+
+    /// The same for a folder that may be missing, however it is spelled.
+    pub fn resolve_folder(path: &Path) -> io::Result<Self> {
+        Self::resolve(path.components().as_path())
     }
 
     /// The same for something that is to be created if it is missing. A link that leads nowhere is refused,

@@ -6,20 +6,24 @@ use std::path::Path;
 use bestiary_base::{Error, Result};
 use bestiary_disk::{Dir, Kind, Place, names, names_folder};
 
+use crate::loan::Loan;
 use crate::tree::Tree;
 
 /// Whether a folder is the top of an encrypted one.
 pub(crate) fn has_key(folder: &Dir) -> io::Result<bool> {
     match folder.join(names::KEY).find() {
-        // A copy takes its original's mode, which may keep even its owner out.
+        // Where we may not look, we can neither read a key nor write plaintext.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(false),
         found => Ok(found?.is_some()),
     }
 }
 
 pub(crate) fn is_encrypted_folder(place: &Place) -> io::Result<bool> {
-    Ok(place.find()?.is_some_and(|found| found.kind == Kind::Folder)
-        && has_key(&place.open_dir()?)?)
+    if place.find()?.is_none_or(|found| found.kind != Kind::Folder) {
+        return Ok(false);
+    }
+    let _loan = Loan::to_enter(place)?;
+    has_key(&place.open_dir()?)
 }
 
 /// Whether any folder around `place` is the top of an encrypted one.

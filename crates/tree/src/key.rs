@@ -9,6 +9,7 @@ use bestiary_disk::{AtomicFile, Dir, Kind, Place, names};
 use bestiary_file::{Intent, Key, Options, OptionsExt, Suite, VersionId, encrypt, open_reader};
 
 use crate::ends::{has_key, is_inside_encrypted_folder};
+use crate::loan::Loan;
 use crate::stored::has_side_file;
 
 /// The most plaintext that a folder's key file may have.
@@ -41,7 +42,7 @@ impl Folder {
 
     pub(crate) fn open_at(place: &Place, intent: Intent, options: &Options) -> Result<Self> {
         refuse_pin(options)?;
-        let dir = open_dir(place)?;
+        let (dir, _loan) = (open_dir(place)?, Loan::to_enter(place)?);
         let reader = open_reader(&key_file_in(&dir)?, intent, &options.clone().for_folder_key());
         let reader = reader.map_err(naming_key)?;
         let not_a_key = || Error::damaged(format!("{} does not hold a folder's key", names::KEY));
@@ -59,7 +60,7 @@ impl Folder {
     ///
     /// If only an age identity opens it, its [key file](Self::key_file) must be [trusted](bestiary_file::trust).
     pub fn open_or_create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        Self::open_or_create_at(&Place::resolve(path.as_ref())?, options)
+        Self::open_or_create_at(&Place::resolve_folder(path.as_ref())?, options)
     }
 
     pub(crate) fn open_or_create_at(place: &Place, options: &Options) -> Result<Self> {
@@ -139,14 +140,14 @@ pub fn key_version(folder: &Folder) -> VersionId {
 /// Whether [`Folder::open_or_create`] would make a new folder, so that a typed passphrase should be asked for
 /// twice. It fails if that would refuse the folder.
 pub fn would_create(path: &Path) -> Result<bool> {
-    is_vacant(&Place::resolve(path)?)
+    is_vacant(&Place::resolve_folder(path)?)
 }
 
 pub(crate) fn is_vacant(place: &Place) -> Result<bool> {
     if place.find()?.is_none() {
         return Ok(true);
     }
-    let dir = open_dir(place)?;
+    let (dir, _loan) = (open_dir(place)?, Loan::to_enter(place)?);
     // A crash while the key file was being written leaves a temporary file, and nothing else.
     let is_empty = dir.list()?.iter().all(|(name, _)| names::is_temporary(name));
     if is_empty || has_key(&dir)? {

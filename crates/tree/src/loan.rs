@@ -2,6 +2,7 @@
 //!
 //! A copy has its original's mode, which may keep even its owner from updating or reading it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use bestiary_disk::Place;
@@ -12,6 +13,7 @@ use crate::tree::Tree;
 // The owner's permissions that each kind of work needs.
 pub(crate) const READ: u32 = 0o400;
 pub(crate) const READ_AND_WRITE: u32 = 0o600;
+const ENTER: u32 = 0o100;
 pub(crate) const LIST: u32 = 0o500;
 pub(crate) const LIST_AND_CHANGE: u32 = 0o700;
 
@@ -32,12 +34,20 @@ impl Loan {
 
     /// For a folder that is only read. Root needs no loan, and a crash would leave one standing.
     pub(crate) fn to_list(tree: &Tree, path: &Path, entry: &Entry) -> Self {
-        let can_list = || tree.dir(path).and_then(|dir| dir.list()).is_ok();
+        let can_list = || tree.dir(path).is_ok_and(|dir| dir.can_enter() && dir.list().is_ok());
         if entry.mode & LIST == LIST || can_list() {
             Self(None)
         } else {
             Self::take(tree, path, entry, LIST)
         }
+    }
+
+    /// For looking up one name in a folder.
+    pub(crate) fn to_enter(place: &Place) -> io::Result<Self> {
+        let entry = Entry::at(place)?;
+        let needs_none =
+            entry.mode & ENTER != 0 || place.open_dir().is_ok_and(|dir| dir.can_enter());
+        Ok(if needs_none { Self(None) } else { Self::at(place, &entry, LIST) })
     }
 
     /// Ends the loan without putting the old mode back, which the caller is about to replace.

@@ -7,7 +7,7 @@ use bestiary_disk::{Access, Protected, names};
 use bestiary_file::{EditorExt, Options, OptionsExt, Reader, check_trust_at, open_editor};
 
 use crate::compare::Plain;
-use crate::ends::{Ends, is_encrypted_folder, is_inside_encrypted_folder};
+use crate::ends::{Ends, has_key, is_inside_encrypted_folder};
 use crate::entry::Entry;
 use crate::key::{Folder, is_vacant};
 use crate::loan::{Loan, READ, READ_AND_WRITE};
@@ -103,7 +103,7 @@ fn check(ends: &Ends, options: &Options) -> Result<()> {
     {
         return Err(Error::invalid("the source is inside the target"));
     }
-    if is_encrypted_folder(source)? {
+    if ends.is_tree && has_key(&source.open_dir()?)? {
         return Err(Error::invalid("the source is an encrypted folder already")
             .with_hint("the plain folder comes first; `restore` goes the other way"));
     }

@@ -72,6 +72,31 @@ fn an_empty_folder_that_cannot_be_entered_is_copied() {
 }
 
 #[test]
+fn an_encrypted_folder_that_cannot_be_entered_is_still_known_for_one() {
+    let place = Place::synced(&[("a", b"1")]);
+    Folder::open_or_create(place.path("out/"), &options()).unwrap();
+    for mode in [0, 0o644] {
+        place.chmod("out", mode);
+        let refused = bestiary::restore(
+            place.path("enc"),
+            place.path("out"),
+            &options(),
+            &RestoreOptions::new(),
+        );
+        assert!(refused.unwrap_err().to_string().contains("is an encrypted folder"));
+        assert_eq!(place.mode("out"), mode);
+    }
+    place.chmod("out", 0o700);
+    fs::remove_dir_all(place.path("out")).unwrap();
+
+    place.chmod("enc", 0o444);
+    changes(place.restore(&RestoreOptions::new()));
+    place.chmod("out", 0o700);
+    assert_eq!(place.names("out"), "a");
+    changes(place.sync(&SyncOptions::new()));
+}
+
+#[test]
 fn set_id_bits_are_dropped_and_old_times_are_kept() {
     let place = Place::with(&[("d/tool", b"1")]);
     place.set_time("plain/d/tool", SystemTime::UNIX_EPOCH - Duration::from_millis(1500));

@@ -109,6 +109,9 @@ fn a_slash_after_a_name_gets_past_no_guard() {
         folder.run(&format!("append -k k one{end} p/a")).says(1, "ot a directory");
         folder.run(&format!("restore -k k one q{end}")).says(2, "folder");
     }
+    folder.shell("ln -s q/ to_file && ln -s new/ to_nothing").ok();
+    folder.run("restore -k k one to_file").says(1, "ot a directory");
+    folder.run("encrypt -k k --force -o to_nothing p/a").says(1, "No such file");
     assert!(!folder.path("mnt/plain").exists() && !folder.path("new").exists());
     assert_eq!(folder.read("q"), b"kept\n");
     folder.shell("bestiary restore -k k e/ out/ && diff -r p out").ok();

@@ -82,6 +82,7 @@ fn mend_header(target: &File, header: &Header, id: &TransactionId) -> Result<Opt
         Err(error) if error.as_io().is_some_and(is_bad_sector) => None,
         read => unless_unsound(read)?,
     };
+    let mut replaced = Vec::new();
     if found.as_ref().is_none_or(|found| found.transaction != *id) {
         // Only the sectors that are wrong, since each write may tear. A tear in a sound sector, beside
         // a version number that has rotted, would look like a file of a newer format.
@@ -90,11 +91,18 @@ fn mend_header(target: &File, header: &Header, id: &TransactionId) -> Result<Opt
             match fetch(target, at..at + SECTOR) {
                 Ok(found) if found == sector => {}
                 Err(error) if !is_bad_sector(&error) => return Err(error.into()),
-                _ => target.write_range(at, sector)?,
+                old => {
+                    replaced.extend(old.map(|old| (at, old)));
+                    target.write_range(at, sector)?;
+                }
             }
         }
     }
-    target.sync_data()?;
+    // What a failed sync should have covered may still be read back. The next recovery would take that for
+    // durable, and go on to the records, so the old bytes are put back.
+    target.sync_data().inspect_err(|_| {
+        replaced.iter().for_each(|(at, old)| drop(target.write_range(*at, old)));
+    })?;
     Ok(found)
 }
 

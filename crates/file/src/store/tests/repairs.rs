@@ -72,3 +72,25 @@ fn a_repair_under_a_log_that_is_cut_short_can_be_finished() {
         }
     }
 }
+
+#[test]
+fn a_repair_that_is_run_again_rests_on_no_sync_that_has_failed() {
+    let (sound, options) = (file(5000), options(1));
+    let mut rotted = sound.clone();
+    rotted[4096 + 9] ^= 2;
+    let repair = |disk: &Disk| repair_at(&disk.place(), &options, false);
+    for (step, disk, _) in Disk::holding(&rotted).at_each_step(Fault::Error, repair) {
+        // Only the failures that come before the record has been written, and leave a journal.
+        if disk.journal_bytes().is_none() || disk.file_bytes()[4096..] != rotted[4096..] {
+            continue;
+        }
+        for (again, disk, _) in disk.at_each_step(Fault::Kill, repair) {
+            for disk in disk.aftermaths(FIXED_CUTS) {
+                assert!(
+                    repair(&disk).is_ok() && disk.file_bytes() == sound,
+                    "{step}, then {again}"
+                );
+            }
+        }
+    }
+}
