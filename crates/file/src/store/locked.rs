@@ -94,6 +94,14 @@ impl LockedFile {
         self.file.sync_data()
     }
 
+    /// Durably writes zeros over `id`. If that fails, the id is put back: the zeros might be read back without
+    /// being on the disk, and the next to open the file would remove a side file that it still needs.
+    #[track_caller]
+    pub(crate) fn clear_id(&self, id: &TransactionId) -> io::Result<()> {
+        self.set_id(&[0; 16])
+            .inspect_err(|_| drop(self.file.write_range(TRANSACTION_AT as u64, id)))
+    }
+
     /// Fails in a forked process, which has no lock.
     pub(crate) fn check_owner(&self) -> io::Result<()> {
         if self.owner == std::process::id() {

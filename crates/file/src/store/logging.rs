@@ -87,7 +87,7 @@ fn append(writer: &mut Writer, change: &[u8], changed: u64) -> Result<()> {
 /// Ends a log that has no frame, and so needs no checkpoint.
 pub(super) fn end_empty(writer: &mut Writer) -> Result<()> {
     writer.known().check_undisturbed()?;
-    writer.locked.set_id(&[0; 16])?;
+    writer.state.log().map_or(Ok(()), |open| writer.locked.clear_id(&open.log.base.id))?;
     if let Some(OpenLog { log, .. }) = writer.state.leave(State::Clean) {
         // The log is stale now, and harmless if it stays.
         drop(retire_log(&writer.locked, &log.base.id, log.ends_in_lost_frame));

@@ -195,7 +195,9 @@ impl Transaction<'_> {
             // An id or a mark whose sync failed may be read back and never reach the disk, however many syncs
             // follow. So nothing may rest on that id, and the mark counts only once it has been written again.
             let settle = || match reached {
-                Reached::Journal => Ok(writer.locked.set_id(&[0; 16]).map(|()| false)?),
+                Reached::Journal => {
+                    Ok(writer.locked.clear_id(&journal.update.id).map(|()| false)?)
+                }
                 Reached::Id if journal.is_committed()? => {
                     journal.mark_committed()?;
                     recover(journal, &writer.locked)

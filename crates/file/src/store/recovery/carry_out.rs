@@ -123,7 +123,7 @@ pub(crate) fn conclude(
         // Even if the log is gone, since an earlier process may have removed it without a sync.
         locked.place.dir.sync_names()?;
     }
-    Ok(locked.set_id(&[0; 16])?)
+    Ok(locked.clear_id(&journal.update.id)?)
 }
 
 /// Removes a log that has ended. One with a frame that could not be read is renamed instead, since it

@@ -199,6 +199,24 @@ fn an_id_whose_sync_has_failed_is_cleared_and_no_record_is_written() {
 }
 
 #[test]
+fn a_recovery_that_has_failed_can_be_run_again_and_cut_short() {
+    let (start, options) = (Disk::holding(&file(9000)), options(1));
+    let change = committing(|editor| editor.write_at(10, b"new"));
+    let open = |disk: &Disk| edit(disk, &options).is_ok();
+    let runs = start.at_each_step(Fault::Kill, |disk| edit(disk, &options).and_then(&change));
+    let has_id = |disk: &Disk| disk.file_bytes()[40..56].iter().all(|&byte| byte != 0);
+    let killed = runs.map(|(_, disk, _)| disk).find(has_id).unwrap().after_power_cut(1);
+    assert!(has_id(&killed));
+    for (step, disk, _) in killed.at_each_step(Fault::Error, open) {
+        for (again, disk, _) in disk.at_each_step(Fault::Kill, open) {
+            for disk in disk.aftermaths(FIXED_CUTS) {
+                assert!(recover(&disk, &options).1.len() == 9000, "{step}, then {again}");
+            }
+        }
+    }
+}
+
+#[test]
 fn every_sync_is_needed() {
     let tests: [fn(); 6] = [
         an_id_whose_sync_has_failed_is_cleared_and_no_record_is_written,
@@ -212,5 +230,5 @@ fn every_sync_is_needed() {
         },
         super::log_crashes::a_short_life,
     ];
-    check_every_sync_is_needed("file", &["set_id("], &tests);
+    check_every_sync_is_needed("file", &["set_id(", "clear_id("], &tests);
 }
