@@ -22,7 +22,7 @@ pub(crate) fn is_encrypted_folder(place: &Place) -> io::Result<bool> {
     if place.find()?.is_none_or(|found| found.kind != Kind::Folder) {
         return Ok(false);
     }
-    let _loan = Loan::to_enter(place)?;
+    let _loan = Loan::to_list_at(place)?;
     has_key(&place.open_dir()?)
 }
 

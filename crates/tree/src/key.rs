@@ -42,7 +42,7 @@ impl Folder {
 
     pub(crate) fn open_at(place: &Place, intent: Intent, options: &Options) -> Result<Self> {
         refuse_pin(options)?;
-        let (dir, _loan) = (open_dir(place)?, Loan::to_enter(place)?);
+        let (dir, _loan) = (open_dir(place)?, Loan::to_list_at(place)?);
         let reader = open_reader(&key_file_in(&dir)?, intent, &options.clone().for_folder_key());
         let reader = reader.map_err(naming_key)?;
         let not_a_key = || Error::damaged(format!("{} does not hold a folder's key", names::KEY));
@@ -147,7 +147,7 @@ pub(crate) fn is_vacant(place: &Place) -> Result<bool> {
     if place.find()?.is_none() {
         return Ok(true);
     }
-    let (dir, _loan) = (open_dir(place)?, Loan::to_enter(place)?);
+    let (dir, _loan) = (open_dir(place)?, Loan::to_list_at(place)?);
     // A crash while the key file was being written leaves a temporary file, and nothing else.
     let is_empty = dir.list()?.iter().all(|(name, _)| names::is_temporary(name));
     if is_empty || has_key(&dir)? {

@@ -13,7 +13,6 @@ use crate::tree::Tree;
 // The owner's permissions that each kind of work needs.
 pub(crate) const READ: u32 = 0o400;
 pub(crate) const READ_AND_WRITE: u32 = 0o600;
-const ENTER: u32 = 0o100;
 pub(crate) const LIST: u32 = 0o500;
 pub(crate) const LIST_AND_CHANGE: u32 = 0o700;
 
@@ -42,12 +41,9 @@ impl Loan {
         }
     }
 
-    /// For looking up one name in a folder.
-    pub(crate) fn to_enter(place: &Place) -> io::Result<Self> {
-        let entry = Entry::at(place)?;
-        let needs_none =
-            entry.mode & ENTER != 0 || place.open_dir().is_ok_and(|dir| dir.can_enter());
-        Ok(if needs_none { Self(None) } else { Self::at(place, &entry, LIST) })
+    /// The same for the top of a tree.
+    pub(crate) fn to_list_at(place: &Place) -> io::Result<Self> {
+        Ok(Self::to_list(&Tree::new(place.clone()), "".as_ref(), &Entry::at(place)?))
     }
 
     /// Ends the loan without putting the old mode back, which the caller is about to replace.

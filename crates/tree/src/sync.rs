@@ -1,5 +1,6 @@
 //! Making an encrypted file or folder match a plain one.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use bestiary_base::{Error, ErrorKind, Result};
@@ -103,7 +104,12 @@ fn check(ends: &Ends, options: &Options) -> Result<()> {
     {
         return Err(Error::invalid("the source is inside the target"));
     }
-    if ends.is_tree && has_key(&source.open_dir()?)? {
+    let folder = ends.is_tree.then(|| source.open_dir()).transpose()?;
+    if folder.as_ref().is_some_and(|folder| !folder.can_enter()) {
+        let message = "the source cannot be entered: permission denied";
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, message).into());
+    }
+    if folder.as_ref().map_or(Ok(false), has_key)? {
         return Err(Error::invalid("the source is an encrypted folder already")
             .with_hint("the plain folder comes first; `restore` goes the other way"));
     }

@@ -93,7 +93,14 @@ fn an_encrypted_folder_that_cannot_be_entered_is_still_known_for_one() {
     changes(place.restore(&RestoreOptions::new()));
     place.chmod("out", 0o700);
     assert_eq!(place.names("out"), "a");
-    changes(place.sync(&SyncOptions::new()));
+    for mode in [0o444, 0o300] {
+        place.chmod("enc", mode);
+        changes(place.sync(&SyncOptions::new()));
+    }
+    place.chmod("enc", 0o644);
+    assert!(bestiary::sync(place.path("enc"), place.path("new"), &options(), &deleting()).is_err());
+    assert!(!place.path("new").exists());
+    place.chmod("enc", 0o700);
 }
 
 #[test]
