@@ -5,7 +5,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use bestiary_disk::Place;
+use bestiary_disk::{Dir, Place};
 
 use crate::entry::{Entry, set_mode};
 use crate::tree::Tree;
@@ -33,23 +33,29 @@ impl Loan {
 
     /// For a folder that is only read. Root needs no loan, and a crash would leave one standing.
     pub(crate) fn to_list(tree: &Tree, path: &Path, entry: &Entry) -> Self {
-        let can_list = || tree.dir(path).is_ok_and(|dir| dir.can_enter() && dir.list().is_ok());
-        if entry.mode & LIST == LIST || can_list() {
+        if entry.mode & LIST == LIST || can_list(tree.dir(path)) {
             Self(None)
         } else {
             Self::take(tree, path, entry, LIST)
         }
     }
 
-    /// The same for the top of a tree.
+    /// The same for a top. It is lent to by its name, since some systems cannot change the mode of a closed
+    /// folder through a handle.
     pub(crate) fn to_list_at(place: &Place) -> io::Result<Self> {
-        Ok(Self::to_list(&Tree::new(place.clone()), "".as_ref(), &Entry::at(place)?))
+        let entry = Entry::at(place)?;
+        let needs_none = entry.mode & LIST == LIST || can_list(place.open_dir());
+        Ok(if needs_none { Self(None) } else { Self::at(place, &entry, LIST) })
     }
 
     /// Ends the loan without putting the old mode back, which the caller is about to replace.
     pub(crate) fn forgive(mut self) {
         self.0 = None;
     }
+}
+
+fn can_list(dir: io::Result<Dir>) -> bool {
+    dir.is_ok_and(|dir| dir.can_enter() && dir.list().is_ok())
 }
 
 impl Drop for Loan {
