@@ -82,15 +82,20 @@ impl Draft {
         }
     }
 
-    /// Has it get these permissions with its name. Until then it keeps its own.
+    /// Has it get these permissions by the time that it has its name. One with plaintext is private until then.
     pub fn with_mode(self, mode: u32) -> Self {
         Self { mode: Some(mode), ..self }
     }
 
     /// Lets go of its descriptor if it can, and returns whether it has none.
     pub fn close(&mut self) -> bool {
-        if let Body::Named(_, file) = &mut self.body {
-            *file = None;
+        if let Body::Named(_, open) = &mut self.body
+            && let Some(file) = open.take()
+        {
+            // By name it would take six calls. A mode that keeps its owner out must wait, for `sync` to open it.
+            self.mode.take_if(|&mut mode| {
+                mode & PRIVATE == PRIVATE && file.backend().set_mode(mode).is_ok()
+            });
         }
         matches!(self.body, Body::Named(..) | Body::Link(_))
     }
