@@ -6,17 +6,15 @@ use std::sync::Mutex;
 
 use bestiary_base::{Result, Sticky, locked};
 
+use crate::descriptors::Descriptors;
 use crate::dir::Dir;
 use crate::draft::{Draft, Durability};
 use crate::file::File;
-use crate::os::spare_descriptors;
-
-/// The most changed folders that are held open, where each needs a sync of its own.
-const MOST_HELD: usize = 32;
 
 /// The file systems and the folders that some work has changed.
-#[derive(Default)]
 pub struct Batch {
+    /// The most changed folders that are held open, where each needs a sync of its own.
+    most_held: usize,
     /// By their numbers. A tree may span several, and not each can be synced as a whole.
     volumes: Mutex<HashMap<u64, Option<File>>>,
     changed: Mutex<Changed>,
@@ -34,6 +32,17 @@ struct Changed {
     failure: Sticky,
 }
 
+impl Default for Batch {
+    fn default() -> Self {
+        Self {
+            most_held: Descriptors::shares().folders,
+            volumes: Mutex::default(),
+            changed: Mutex::default(),
+            failure: Mutex::default(),
+        }
+    }
+}
+
 impl Batch {
     /// So few files or folders are synced one by one, since syncing a whole file system also waits for
     /// every other program's writes.
@@ -41,8 +50,7 @@ impl Batch {
 
     /// Comes before anything is written in `dir`, and returns whether [`sync`](Self::sync) will cover that.
     pub fn covers(&self, dir: &Dir) -> bool {
-        let volume = dir.status().ok().and_then(|status| status.volume());
-        volume.is_some_and(|volume| self.has_volume(volume, dir))
+        dir.identity().is_ok_and(|id| id.is_some_and(|(volume, _)| self.has_volume(volume, dir)))
     }
 
     fn has_volume(&self, volume: u64, dir: &Dir) -> bool {
@@ -55,31 +63,35 @@ impl Batch {
         let is_waiting = |draft: &&mut Draft| !draft.is_synced() && self.covers(draft.dir());
         let waiting = Vec::from_iter(drafts.into_iter().filter(is_waiting));
         if !waiting.is_empty() {
-            self.sync_volumes(|volume| Ok(volume.sync_volume()?))?;
+            self.sync_volumes()?;
         }
         waiting.into_iter().for_each(|draft| draft.durability = Durability::SyncedWithVolume);
         Ok(())
     }
 
-    fn sync_volumes(&self, sync: impl Fn(&File) -> Result<()>) -> Result<()> {
+    #[track_caller]
+    fn sync_volumes(&self) -> Result<()> {
         // The handles are copied, so that other threads can go on writing meanwhile.
         let volumes = Vec::from_iter(locked(&self.volumes).values().flatten().cloned());
         let mut failure = locked(&self.failure);
         failure.check()?;
-        failure.note(volumes.iter().try_for_each(sync))
+        for volume in volumes {
+            failure.note(volume.sync_volume().map_err(Into::into))?;
+        }
+        Ok(())
     }
 
     /// Comes after a name in `dir` has been given or removed.
     pub fn note(&self, dir: &Dir) {
         let mut changed = locked(&self.changed);
-        let id = match dir.status() {
-            Ok(status) => status.id.unwrap_or_default(),
+        let id = match dir.identity() {
+            Ok(id) => id.unwrap_or_default(),
             Err(error) => return drop(changed.failure.note(Err::<(), _>(error.into()))),
         };
         if changed.folders.contains_key(&id) {
             return;
         }
-        let most = MOST_HELD.min(spare_descriptors() / 4);
+        let most = self.most_held;
         if changed.folders.len() >= Self::FEW.min(most) && self.has_volume(id.0, dir) {
             changed.has_more = true;
             return;
@@ -92,7 +104,7 @@ impl Batch {
 
     /// Lets go of a folder that is about to be removed, which a handle would prevent on Windows.
     pub fn forget(&self, dir: Dir) {
-        if let Some(id) = dir.status().ok().and_then(|status| status.id) {
+        if let Ok(Some(id)) = dir.identity() {
             locked(&self.changed).folders.remove(&id);
         }
     }
@@ -101,7 +113,7 @@ impl Batch {
     pub fn sync_folders(&self) -> Result<()> {
         let mut changed = std::mem::take(&mut *locked(&self.changed));
         if changed.has_more {
-            self.sync_volumes(|volume| Ok(volume.sync_volume()?))?;
+            self.sync_volumes()?;
             changed.folders.retain(|&(volume, _), dir| !self.has_volume(volume, dir));
         }
         changed.sync_each();

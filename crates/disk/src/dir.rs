@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use crate::backend::{self, Access, Heir, Link, Reach, Time};
@@ -23,6 +23,7 @@ struct Handle {
     dir: Box<dyn backend::Dir>,
     /// Where it was when it was opened. This is only for messages.
     path: PathBuf,
+    identity: OnceLock<Option<(u64, u64)>>,
 }
 
 impl Dir {
@@ -32,7 +33,7 @@ impl Dir {
     }
 
     pub(crate) fn new(dir: Box<dyn backend::Dir>, path: PathBuf) -> Self {
-        Self { handle: Handle { dir, path }.into(), skips_syncs: false }
+        Self { handle: Handle { dir, path, identity: OnceLock::new() }.into(), skips_syncs: false }
     }
 
     fn backend(&self) -> &dyn backend::Dir {
@@ -115,6 +116,14 @@ impl Dir {
     /// What the disk says of it.
     pub fn status(&self) -> io::Result<Status> {
         self.backend().status("".as_ref())
+    }
+
+    /// The `id` of its status, which is asked for only once.
+    pub(crate) fn identity(&self) -> io::Result<Option<(u64, u64)>> {
+        match self.handle.identity.get() {
+            Some(&known) => Ok(known),
+            None => self.status().map(|found| *self.handle.identity.get_or_init(|| found.id)),
+        }
     }
 
     /// Whether names can be looked up in it.

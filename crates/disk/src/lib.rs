@@ -20,6 +20,7 @@ compile_error!("bestiary needs a Unix-like system or Windows; bestiary-ciphers r
 mod atomic;
 mod backend;
 mod batch;
+mod descriptors;
 mod dir;
 mod draft;
 mod file;
@@ -39,13 +40,14 @@ mod tests;
 pub use self::atomic::AtomicFile;
 pub use self::backend::{Access, Heir, Link, Time};
 pub use self::batch::Batch;
+pub use self::descriptors::Descriptors;
 pub use self::dir::{Dir, Place, names_folder, noting_url};
 pub use self::draft::Draft;
 pub use self::file::{Appender, File};
 pub use self::input::Input;
 #[cfg(windows)]
 pub use self::os::at_console_event;
-pub use self::os::{is_bad_sector, read_exact_at, size_of_file, spare_descriptors};
+pub use self::os::{is_bad_sector, read_exact_at, size_of_file};
 pub use self::output::Output;
 pub use self::protected::Protected;
 pub use self::run::{

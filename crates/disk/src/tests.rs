@@ -125,7 +125,7 @@ fn every_sync_is_needed() {
         an_output_is_synced_before_it_has_its_name_and_its_folder_after,
         a_batch_is_synced_before_any_of_it_has_its_name,
     ];
-    check_every_sync_is_needed("disk", &[], &tests);
+    check_every_sync_is_needed("disk", &["sync_volumes("], &tests);
 }
 
 #[test]

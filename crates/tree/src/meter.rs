@@ -6,14 +6,11 @@ use std::sync::{Arc, Mutex};
 
 use bestiary_base::threads::for_each;
 use bestiary_base::{Error, Result, locked};
-use bestiary_disk::spare_descriptors;
+use bestiary_disk::Descriptors;
 use bestiary_file::{Options, OptionsExt, Work};
 
 /// A file this long is worth all the threads. Shorter ones get one each.
 const LARGE: u64 = 4 << 20;
-
-/// The most that one job holds open: two files, their folders, a journal and a scratch file.
-const DESCRIPTORS_OF_A_JOB: usize = 6;
 
 #[derive(Default)]
 struct State {
@@ -71,7 +68,7 @@ impl Meter {
             options.work().report(len, None)
         };
         let (large, small): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| len(job) >= LARGE);
-        let at_once = self.work.threads.min(spare_descriptors() / 2 / DESCRIPTORS_OF_A_JOB).max(1);
+        let at_once = self.work.threads.min(Descriptors::shares().jobs);
         for_each(at_once, &small, |job| run(job, 1).is_ok());
         drop(large.into_iter().try_for_each(|job| run(job, self.work.threads)));
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bestiary_base::{Diagnosis, Result, locked};
-use bestiary_disk::{Batch, Draft, Link, Output, Place, Run, spare_descriptors};
+use bestiary_disk::{Batch, Descriptors, Draft, Link, Output, Place, Run};
 use bestiary_file::{Options, OptionsExt};
 
 use crate::entry::Entry;
@@ -17,8 +17,6 @@ use crate::tree::Tree;
 // A full batch. This bounds the work that a crash loses, and the room that old and new files share.
 const MOST_FILES: usize = 4096;
 const MOST_BYTES: u64 = 256 << 20;
-/// More cost more, in the growth of the kernel's table, than they save in syncs.
-const MOST_DESCRIPTORS: usize = 256;
 
 /// What a new file holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,8 +65,7 @@ impl Waiting {
             flushing: Mutex::default(),
             run: Mutex::default(),
             made: AtomicUsize::default(),
-            // Two queues share a quarter of the descriptors. The batch has another, and the threads have half.
-            most_descriptors: (spare_descriptors() / 8).min(MOST_DESCRIPTORS),
+            most_descriptors: Descriptors::shares().queue,
             batch: Batch::default(),
         }
     }

@@ -43,7 +43,7 @@ pub(crate) fn is_same_name(a: &OsStr, b: &OsStr) -> bool {
 }
 
 /// How many descriptors work on many files may hold, beside the few that any program has.
-pub fn spare_descriptors() -> usize {
+pub(crate) fn spare_descriptors() -> usize {
     let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
     limit.unwrap_or(usize::MAX).saturating_sub(16)
 }

@@ -44,7 +44,7 @@ pub(crate) fn is_same_name(a: &OsStr, b: &OsStr) -> bool {
 }
 
 /// How many handles work on many files may hold. There is no limit to speak of.
-pub fn spare_descriptors() -> usize {
+pub(crate) fn spare_descriptors() -> usize {
     usize::MAX
 }
 
