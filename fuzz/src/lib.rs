@@ -166,7 +166,10 @@ pub fn journal(input: &[u8]) -> bool {
     };
     let recovered = fs::read(&path).unwrap();
     assert_eq!(Reader::new(&recovered[..], &options()).unwrap().version(), version);
-    assert_eq!(through_journal.unwrap(), version);
+    // A salvage mends a rotted header before it reads the id, and so may see that the journal is another update's.
+    if bestiary::inspect(&file[..]).is_ok() || file.get(40..56) == Some(&id) {
+        assert_eq!(through_journal.unwrap(), version);
+    }
     true
 }
 
