@@ -3,6 +3,7 @@
 //! An input is a script for [`forge`], in which zeros mean "as in a sound file", so that a fuzzer
 //! starts beside the good files and not among those refused at their first byte.
 
+mod folder;
 #[cfg(feature = "volumes")]
 mod foreign;
 mod forge;
@@ -15,6 +16,7 @@ use std::io::{Read, Write};
 
 use bestiary::{Editor, Identity, Key, Options, Passphrase, Reader, Recipient};
 
+pub use self::folder::folder;
 #[cfg(feature = "volumes")]
 pub use self::foreign::{encodings, luks, mcrypt, psafe3, veracrypt};
 pub use self::log::log;

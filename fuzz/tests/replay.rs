@@ -36,6 +36,11 @@ fn log() {
 }
 
 #[test]
+fn folder() {
+    replay("folder", bestiary_fuzz::folder);
+}
+
+#[test]
 fn key_files() {
     replay("key_files", bestiary_fuzz::key_files);
 }

@@ -41,10 +41,16 @@ from ._ciphers import (
     algorithms,
 )
 from ._credentials import Credentials
-from ._errors import AuthenticationError, BestiaryError, UntrustedError, WrongKeyError
+from ._errors import (
+    AuthenticationError,
+    BestiaryError,
+    UntrustedError,
+    WouldLoseError,
+    WrongKeyError,
+)
 from ._extract import ContainerInfo, ContainerOptions, extract, extract_info
-from ._folders import FolderError, Summary, restore, sync
-from ._health import Info, Repair, Report, Slot, repair, salvage, verify
+from ._folders import Entry, FolderError, Summary, ls, restore, sync
+from ._health import FolderInfo, Info, Repair, Report, Slot, repair, salvage, verify
 from ._health import inspect as inspect
 from ._keys import add_slots, generate_key, keygen, opened_slots, reencrypt, remove_slot, trust
 from ._open import open as open
@@ -66,7 +72,9 @@ __all__ = [
     "Credentials",
     "EncryptedFile",
     "EncryptedTextFile",
+    "Entry",
     "FolderError",
+    "FolderInfo",
     "Info",
     "Lengths",
     "Phelix",
@@ -94,6 +102,7 @@ __all__ = [
     "TwofishRng",
     "TwofishSIV",
     "UntrustedError",
+    "WouldLoseError",
     "WrongKeyError",
     "add_slots",
     "algorithms",
@@ -106,6 +115,7 @@ __all__ = [
     "generate_key",
     "keygen",
     "lab",
+    "ls",
     "opened_slots",
     "parts",
     "raw",

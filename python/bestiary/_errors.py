@@ -5,7 +5,7 @@ _MOST_NAMED = 8
 
 
 class BestiaryError(Exception):
-    """The base of `WrongKeyError`, `UntrustedError`, `AuthenticationError` and `FolderError`."""
+    """The base of all our own errors."""
 
 
 class WrongKeyError(BestiaryError):
@@ -14,6 +14,10 @@ class WrongKeyError(BestiaryError):
 
 class UntrustedError(BestiaryError):
     """Only an age identity opens the file, and a stranger may have made it. See `trust`."""
+
+
+class WouldLoseError(BestiaryError):
+    """A `sync` or a `restore` would lose newer work, or empty a folder. `force=True` lets it."""
 
 
 class AuthenticationError(BestiaryError):
@@ -29,5 +33,5 @@ def describe(faults: list[str]) -> str:
     return "; ".join(faults[:_MOST_NAMED]) + more
 
 
-for _error in (BestiaryError, WrongKeyError, UntrustedError, AuthenticationError):
+for _error in (BestiaryError, WrongKeyError, UntrustedError, WouldLoseError, AuthenticationError):
     _error.__module__ = "bestiary"

@@ -1,4 +1,4 @@
-"""Looking at a local file, checking it, mending it, and saving what is left of it."""
+"""Looking at a local file or folder, checking it, mending it, and saving what is left of it."""
 
 import dataclasses
 import io
@@ -48,6 +48,15 @@ class Info:
 
 
 @dataclasses.dataclass(frozen=True)
+class FolderInfo(Info):
+    """What a folder says of itself. `version` and `format_version` are the folder's own, and the
+    rest is its key file's. A folder that is not sealed has no `version`."""
+
+    key_files: int
+    """How many copies of the key file have a sound header."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Report:
     """What `salvage` found. The ranges are of plaintext bytes."""
 
@@ -88,20 +97,30 @@ def _check(report: Report, preface: str) -> None:
         raise AuthenticationError(f"{preface}: {describe(wrong)}")
 
 
-def _verify_folder(path: StrPath, settings: _native.Options, progress: Progress | None) -> str:
-    version, damaged, failures = _native.verify_folder(path, settings, progress)
+def _judge_folder(path: StrPath, verdict: "_native._Verdict") -> Repair:
+    version, mended, damaged, failures = verdict
     wrong = [f"{name!r}: {fault}" for name, found in damaged for fault in _faults(_report(found))]
     wrong += [f"{name!r}: {error}" for name, error in failures]
     if damaged or any(isinstance(error, AuthenticationError) for _, error in failures):
         raise AuthenticationError(f"the folder is damaged: {describe(wrong)}")
     if failures:
         raise OSError(f"some of the folder could not be checked: {describe(wrong)}")
-    return version
+    version = version or _native.inspect_folder(path)[3]["version"]
+    return Repair(version, tuple(f"{name!r}: {what}" for name, what in mended))
+
+
+def _with_slots(found: dict[str, Any]) -> dict[str, Any]:
+    slots = tuple(Slot(kind, cost and Argon2Cost(*cost)) for kind, cost in found["slots"])
+    return found | {"slots": slots}
 
 
 def inspect(path: StrPath) -> Info:
-    """Reads a file's header. It needs no key, and so verifies nothing."""
-    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+    """Reads the headers of a file or a folder. It needs no key, and so verifies nothing."""
+    if os.path.isdir(path):
+        format_version, key_files, version, found = _native.inspect_folder(path)
+        own = {"format_version": format_version, "key_files": key_files, "version": version}
+        return FolderInfo(**_with_slots(found) | own)
+    if os.path.exists(path) and not os.path.isfile(path):
         raise ValueError("inspect needs a regular file")
     with open(os.fspath(path), "rb") as file:
 
@@ -109,21 +128,34 @@ def inspect(path: StrPath) -> Info:
             file.seek(offset)
             return file.read(length)
 
-        found = _native.inspect((file.seek(0, io.SEEK_END), read_range))
-    slots = tuple(Slot(kind, cost and Argon2Cost(*cost)) for kind, cost in found.pop("slots"))
-    return Info(slots=slots, **found)
+        return Info(**_with_slots(_native.inspect((file.seek(0, io.SEEK_END), read_range))))
 
 
 def verify(
-    path: StrPath, *, progress: Progress | None = None, **credentials: Unpack[Credentials]
+    path: StrPath,
+    *,
+    seal: bool = False,
+    force: bool = False,
+    progress: Progress | None = None,
+    **credentials: Unpack[Credentials],
 ) -> str:
     """Checks every byte on all cores, and returns the version id.
 
-    If there is damage, the `AuthenticationError` names its ranges of plaintext. Of a folder, every
-    file is checked, and the id is only that of its key file.
+    If there is damage, the `AuthenticationError` names its ranges of plaintext. Of a folder, it
+    names each file that is damaged, or has been swapped, moved, removed or put back.
+
+    The last two show only in a folder that is sealed. Of any other, the id is that of its key file,
+    and pins nothing. `seal` seals one that is sound, and with `force` does so even if it is not as
+    it was last sealed.
     """
+    if force and not seal:
+        raise ValueError("force goes with seal=True")
     if os.path.isdir(path):
-        return _verify_folder(path, options(credentials), progress)
+        how = bool(force) if seal else None
+        verdict = _native.verify_folder(path, how, options(credentials), progress)
+        return _judge_folder(path, verdict).version
+    if seal:
+        raise ValueError("only a folder can be sealed")
     version, found = _native.verify(path, options(credentials), progress)
     _check(_report(found), "the file is damaged")
     return version
@@ -136,12 +168,15 @@ def repair(
     progress: Progress | None = None,
     **credentials: Unpack[Credentials],
 ) -> Repair:
-    """Mends a file in place, where the result can be proved right.
+    """Mends a file or a folder in place, where the result can be proved right.
 
     Any one damaged byte is put right, unless it is in the encrypted data itself. If the file does
     not then verify, this raises `AuthenticationError`, and what could be mended stays mended.
     With `dry_run`, the answer is the same and nothing is written.
     """
+    if os.path.isdir(path):
+        verdict = _native.repair_folder(path, dry_run, options(credentials), progress)
+        return _judge_folder(path, verdict)
     version, mended, found = _native.repair(path, dry_run, options(credentials), progress)
     _check(_report(found), "some damage cannot be mended")
     return Repair(version, tuple(mended))
@@ -151,10 +186,18 @@ def salvage(
     source: StrPath,
     target: StrPath,
     *,
+    path: StrPath | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
     **credentials: Unpack[Credentials],
 ) -> Report:
-    """Decrypts what is left of a damaged file, with zeros in the gaps that the result lists."""
+    """Decrypts what is left of a damaged file, with zeros in the gaps that the result lists.
+
+    With `path`, the source is an encrypted folder, and that is the file in it.
+    """
     settings = options(credentials, target=target)
+    if path is not None:
+        return _report(
+            _native.salvage_in_folder(source, path, target, overwrite, settings, progress)
+        )
     return _report(_native.salvage(source, target, overwrite, settings, progress))

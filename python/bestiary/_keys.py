@@ -81,12 +81,14 @@ def reencrypt(
     progress: Progress | None = None,
     **credentials: Unpack[Rekeying],
 ) -> str:
-    """Encrypts a file again under a new file key, atomically, and returns the version id.
+    """Encrypts a file or a folder again under a new key, atomically, and returns the version id.
 
     The new file has a slot for each `new_` credential and no others, or if there is none, for each
     of the other credentials. Fewer slots than before are refused without `drop_slots`. The suite
     stays the same, unless `cipher` names one or the file is not trusted. A `UserWarning` names any
     credential that is locked out unasked, and any hard links that keep the old file.
+
+    A folder needs room for a second copy, and one of format 1 is upgraded.
     """
     settings, new = _split(credentials)
     return _native.reencrypt(path, settings, new or settings, drop_slots, progress)

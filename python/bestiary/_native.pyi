@@ -107,14 +107,33 @@ def inspect(source: _Ranges) -> dict[str, Any]: ...
 def verify(
     path: StrPath, options: Options, progress: Progress | None
 ) -> tuple[str, dict[str, Any]]: ...
+
+_Failures = list[tuple[str, Exception]]
+_Verdict = tuple[str | None, list[tuple[str, str]], list[tuple[str, dict[str, Any]]], _Failures]
+
 def verify_folder(
-    path: StrPath, options: Options, progress: Progress | None
-) -> tuple[str, list[tuple[str, dict[str, Any]]], list[tuple[str, Exception]]]: ...
+    path: StrPath, seal: bool | None, options: Options, progress: Progress | None
+) -> _Verdict: ...
+def repair_folder(
+    path: StrPath, dry_run: bool, options: Options, progress: Progress | None
+) -> _Verdict: ...
+def inspect_folder(path: StrPath) -> tuple[int, int, str | None, dict[str, Any]]: ...
+def list_folder(
+    top: StrPath, path: StrPath, recursive: bool, options: Options
+) -> tuple[list[dict[str, Any]], _Failures]: ...
+def salvage_in_folder(
+    top: StrPath,
+    path: StrPath,
+    target: StrPath,
+    overwrite: bool,
+    options: Options,
+    progress: Progress | None,
+) -> dict[str, Any]: ...
 def sync(
     plain: StrPath,
     encrypted: StrPath,
-    flags: tuple[bool, bool, bool],
-    protected: list[StrPath],
+    flags: tuple[bool, bool],
+    given: dict[str, Any],
     options: Options,
     progress: Progress | None,
 ) -> dict[str, Any]: ...
@@ -122,7 +141,7 @@ def restore(
     encrypted: StrPath,
     plain: StrPath,
     paths: list[StrPath],
-    protected: list[StrPath],
+    given: dict[str, Any],
     options: Options,
     progress: Progress | None,
 ) -> dict[str, Any]: ...
@@ -162,6 +181,8 @@ class Temporary:
 class Reader:
     @staticmethod
     def of_path(path: StrPath, options: Options) -> Reader: ...
+    @staticmethod
+    def in_folder(top: StrPath, path: StrPath, options: Options) -> Reader: ...
     @staticmethod
     def of_ranges(source: _Ranges, options: Options) -> Reader: ...
     @property

@@ -42,6 +42,12 @@ def open_path(path: StrPath, mode: str, settings: _native.Options) -> EncryptedF
     return Writing(_native.Encryptor.to_path(path, mode == "wb", settings), mode, name)
 
 
+def _open_in_folder(top: str, path: str, mode: str, settings: _native.Options) -> EncryptedFile:
+    if mode != "rb":
+        raise io.UnsupportedOperation("a file in a folder is changed by sync, or in a mount")
+    return Reading(_native.Reader.in_folder(top, path, settings), mode, os.path.join(top, path))
+
+
 def open_object(file: Any, mode: str, settings: _native.Options) -> EncryptedFile:
     name = getattr(file, "name", None)
     if isinstance(file, io.TextIOBase):
@@ -93,6 +99,8 @@ def open(
     mode: Literal[
         "rb", "wb", "xb", "ab", "r+b", "rb+", "w+b", "wb+", "x+b", "xb+", "a+b", "ab+"
     ] = "rb",
+    *,
+    path: StrPath | None = None,
     **credentials: Unpack[Credentials],
 ) -> EncryptedFile: ...
 @overload
@@ -100,6 +108,7 @@ def open(
     file: StrPath | IO[bytes] | io.IOBase,
     mode: Literal["r", "w", "x", "a", "r+", "rt", "wt", "xt", "at", "r+t", "rt+", "w+", "x+", "a+"],
     *,
+    path: StrPath | None = None,
     encoding: str | None = None,
     errors: str | None = None,
     newline: str | None = None,
@@ -110,6 +119,7 @@ def open(
     file: StrPath | IO[bytes] | io.IOBase,
     mode: str,
     *,
+    path: StrPath | None = None,
     encoding: str | None = None,
     errors: str | None = None,
     newline: str | None = None,
@@ -119,6 +129,7 @@ def open(
     file: StrPath | IO[bytes] | io.IOBase,
     mode: str = "rb",
     *,
+    path: StrPath | None = None,
     encoding: str | None = None,
     errors: str | None = None,
     newline: str | None = None,
@@ -132,16 +143,23 @@ def open(
 
     `file` is a path, or for reading and writing anew a binary file object, which is left open.
     A path is locked while it is open: shared to read it, and exclusively to change it.
+
+    With `path`, `file` is an encrypted folder, and that is the file to read, named from its top.
     """
     binary, is_text = binary_mode(mode), "b" not in mode
     if not is_text and (encoding, errors, newline) != (None, None, None):
         raise ValueError("a binary mode takes no encoding, errors or newline")
     new = binary[0] in "wx"
     if isinstance(file, str | bytes | os.PathLike):
-        path = os.fsdecode(file)
-        opened = open_path(
-            path, binary, options(credentials, new=new, target=path if new else None)
+        name = os.fsdecode(file)
+        settings = options(credentials, new=new, target=name if new else None)
+        opened = (
+            open_path(name, binary, settings)
+            if path is None
+            else _open_in_folder(name, os.fsdecode(path), binary, settings)
         )
+    elif path is not None:
+        raise TypeError("with path, the file must be the path of an encrypted folder")
     elif hasattr(file, "read" if "r" in binary else "write"):
         opened = open_object(file, binary, options(credentials, new=new))
     else:

@@ -25,4 +25,6 @@ pub enum Cause {
     LostRoot,
     /// Re-encrypting would leave the file with fewer slots.
     FewerSlots,
+    /// A guard has held back a sync or a restore, and can be overridden.
+    NeedsForce,
 }

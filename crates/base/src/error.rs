@@ -34,6 +34,8 @@ pub enum ErrorKind {
     /// Only an age identity opens the file, and it has not marked the file as its own. A stranger may
     /// hold the file's key, so nothing is added to it.
     Untrusted,
+    /// Going on would replace newer work with older, or empty a folder, and that has not been asked for.
+    WouldLose,
 }
 
 /// A failure, with its cause in words. It never holds a secret.

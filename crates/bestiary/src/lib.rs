@@ -8,7 +8,8 @@
 //! | Read at any offset, from a file, memory or an object store | [`Reader`], [`Source`] |
 //! | Change a file in place, atomically | [`Editor`] |
 //! | Keep an encrypted copy of a file or a folder | [`sync`], [`restore`], [`Folder`] |
-//! | Change who can open it | [`add_slots`], [`remove_slot`], [`reencrypt`], [`reencrypt_to`] |
+//! | List a folder, read one file of it, check it or mend it | [`Folder`] |
+//! | Change who can open either | [`add_slots`], [`remove_slot`], [`reencrypt`], [`reencrypt_to`] |
 //! | Let an age identity change it | [`trust`], [`check_trust`] |
 //! | Look at it, mend it, or save what is left of it | [`inspect`], [`Reader::verify`], [`repair`], [`salvage`] |
 //! | Use a bare cipher by name | [`catalog`] |
@@ -45,12 +46,15 @@ mod jobs;
 pub use bestiary_base::{Error, ErrorKind, Result};
 pub use bestiary_file::{
     Credential, Decryptor, Editor, Encryptor, Info, Key, LocalFile, Options, Passphrase, Reader,
-    Repair, Report, Slot, SlotKind, Source, Suite, VersionId, add_slots, check_trust, decrypt,
-    encrypt, inspect, reencrypt, reencrypt_to, remove_slot, repair, salvage, trust,
+    Repair, Report, Slot, SlotKind, Source, Suite, VersionId, decrypt, encrypt, inspect, repair,
+    salvage,
 };
 #[cfg(feature = "age")]
 pub use bestiary_file::{Identity, Recipient};
-pub use bestiary_tree::{Change, Folder, RestoreOptions, Summary, SyncOptions, restore, sync};
+pub use bestiary_tree::{
+    Change, EntryKind, Folder, FolderEntry, FolderInfo, RestoreOptions, Summary, SyncOptions,
+    add_slots, check_trust, reencrypt, reencrypt_to, remove_slot, restore, sync, trust,
+};
 
 pub use self::jobs::{TargetOptions, decrypt_file, encrypt_file};
 

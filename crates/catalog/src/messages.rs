@@ -56,7 +56,7 @@ impl dyn Aead {
         }
     }
 
-    /// The length of what [`seal_into`](Self::seal_into) makes.
+    /// The length of what `seal_into` makes.
     pub fn sealed_len(&self, smn: Option<&[u8]>, input: &[u8]) -> usize {
         smn.map_or(0, <[u8]>::len) + input.len() + self.tag_len()
     }

@@ -169,7 +169,7 @@ impl CredentialArgs {
 // The flags of every command that opens a file. A doc comment here would replace the command's own.
 #[derive(clap::Args)]
 pub struct OpenArgs {
-    /// Refuse any other version of the file, such as an old one put back; `verify` prints the id
+    /// Refuse any other version of the file or folder, such as an old one put back; `verify` prints the id
     #[arg(long, value_name = "ID")]
     pub expect_version: Option<VersionId>,
     /// How long to wait for another program's lock on the file [default: 5]

@@ -114,6 +114,7 @@ fn hints_for(cause: Cause) -> Vec<&'static str> {
         Cause::FewerSlots => {
             vec!["give every credential that should still open it, or use --drop-slots"]
         }
+        Cause::NeedsForce => vec!["if that is what you want, use --force"],
         // What helps depends on the command.
         Cause::NotText | Cause::PartialBlock | Cause::LostRoot => Vec::new(),
     }

@@ -15,6 +15,7 @@ const GROUPS: [(&str, &[&str]); 4] = [
             "truncate",
             "sync",
             "restore",
+            "ls",
             "mount",
             "keys",
             "reencrypt",

@@ -13,7 +13,7 @@ use crate::file::File;
 use crate::os;
 use crate::output::Output;
 use crate::protected::Protected;
-use crate::status::Kind;
+use crate::status::{Kind, Status};
 
 /// A file being written. It takes its name at [`finish`](Self::finish), and leaves no trace if dropped
 /// before. A device or a FIFO is written directly instead.
@@ -26,6 +26,8 @@ struct Unfinished {
     draft: Draft,
     target: Place,
     overwrite: bool,
+    /// The file that it replaces, if copiers must be able to tell the two apart.
+    old: Option<Status>,
 }
 
 impl AtomicFile {
@@ -59,7 +61,8 @@ impl AtomicFile {
 
     /// The same for a regular file whose place is known.
     pub fn at(target: Place, private: bool, overwrite: bool) -> io::Result<Self> {
-        let replaces = overwrite && target.find()?.is_some();
+        let old = if overwrite { target.find()? } else { None };
+        let replaces = old.is_some();
         let (draft, file) = Draft::create(&target.dir, private || replaces)?;
         draft.clear_leftovers(&target);
         if replaces {
@@ -68,7 +71,8 @@ impl AtomicFile {
                 if private { Heir::PrivateReplacement } else { Heir::Replacement },
             )?;
         }
-        let unfinished = Some(Unfinished { draft, target, overwrite });
+        let unfinished =
+            Some(Unfinished { draft, target, overwrite, old: old.filter(|_| !private) });
         Ok(Self { output: Output::new_file(file), unfinished })
     }
 
@@ -133,10 +137,12 @@ impl AtomicFile {
     /// Makes the file durable under its name.
     pub fn finish(mut self) -> io::Result<()> {
         self.output.flush()?;
-        let Some(Unfinished { draft, target, overwrite }) = self.unfinished else {
+        let Some(Unfinished { draft, target, overwrite, old }) = self.unfinished else {
             let file = self.output.file();
             return if file.status()?.kind == Kind::Disk { file.sync_all() } else { Ok(()) };
         };
+        // Not every file system lets a time be set.
+        drop(old.map(|old| self.output.file().outdate_copies_of(&old)));
         draft.take_name(&target, overwrite)?;
         target.dir.sync_names().map_err(only_named)
     }

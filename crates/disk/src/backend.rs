@@ -116,14 +116,6 @@ pub(crate) trait Dir: Any + Send + Sync {
         unsupported()
     }
 
-    fn hard_link(&self, _name: &OsStr, _to: &dyn Dir, _new: &OsStr) -> io::Result<()> {
-        unsupported()
-    }
-
-    fn create_special(&self, _name: &OsStr, _kind: Kind, _mode: u32) -> io::Result<()> {
-        unsupported()
-    }
-
     fn set_owner(&self, _name: &OsStr, _user: Option<u32>, _group: Option<u32>) -> io::Result<()> {
         unsupported()
     }
@@ -146,7 +138,7 @@ pub(crate) trait File: Any + Send + Sync {
     /// Writes after the last such write, as a pipe needs.
     fn write_next(&self, bytes: &[u8]) -> io::Result<usize>;
     fn set_size(&self, size: u64) -> io::Result<()>;
-    fn set_modified(&self, time: SystemTime) -> io::Result<()>;
+    fn set_times(&self, accessed: Option<SystemTime>, modified: SystemTime) -> io::Result<()>;
     fn sync(&self, reach: Reach, caller: Caller) -> io::Result<()>;
     fn try_lock(&self, exclusive: bool) -> Result<(), TryLockError>;
     fn unlock(&self) -> io::Result<()>;
@@ -154,6 +146,11 @@ pub(crate) trait File: Any + Send + Sync {
     // Only some systems have the rest.
 
     fn set_mode(&self, _mode: u32) -> io::Result<()> {
+        unsupported()
+    }
+
+    /// Sets its time to the present, which anyone who can write to it may do.
+    fn touch(&self) -> io::Result<()> {
         unsupported()
     }
 

@@ -297,19 +297,9 @@ impl Place {
         self.dir.backend().create_link(&self.name, link)
     }
 
-    /// Creates a FIFO or a socket here.
-    pub fn create_special(&self, kind: Kind, mode: u32) -> io::Result<()> {
-        self.dir.backend().create_special(&self.name, kind, mode)
-    }
-
     /// Gives this name, which must be free, to a nameless file.
     pub(crate) fn give_to(&self, file: &File) -> io::Result<()> {
         self.dir.backend().give_name(file.backend(), &self.name)
-    }
-
-    /// Gives the file a second name.
-    pub fn hard_link(&self, to: &Self) -> io::Result<()> {
-        self.dir.backend().hard_link(&self.name, to.dir.backend(), &to.name)
     }
 
     /// Renames it in one step. Unless it may `replace` what is there, that fails with `AlreadyExists`.

@@ -56,10 +56,10 @@ impl Draft {
         Ok((Self::of(Body::Locked(name, file.clone())), file))
     }
 
-    /// Creates a private file that can wait without a descriptor, once it is [closed](Self::close). A crash
+    /// Creates a file that can wait without a descriptor, once it is [closed](Self::close). A crash
     /// leaves it for the next run to remove, so it must not hold plaintext.
     pub fn create_in(run: &Run, dir: &Dir) -> io::Result<(Self, File)> {
-        let (name, file) = Temporary::new(dir.join(run.next_name()), |at| at.create(true))?;
+        let (name, file) = Temporary::new(dir.join(run.next_name()), |at| at.create(false))?;
         Ok((Self::of(Body::Named(name, Some(file.clone()))), file))
     }
 
@@ -67,11 +67,6 @@ impl Draft {
     pub fn link(run: &Run, dir: &Dir, link: &Link, modified: SystemTime) -> io::Result<Self> {
         let (name, ()) = Temporary::new(dir.join(run.next_name()), |at| at.create_link(link))?;
         name.place.set_modified(modified).map(|()| Self::of(Body::Link(name)))
-    }
-
-    /// Takes an encrypted file that has been written elsewhere on the same disk. It stays there if this is dropped.
-    pub fn adopt(place: Place) -> Self {
-        Self::of(Body::Named(Temporary::kept(place), None))
     }
 
     /// The folder in which it waits.
@@ -89,23 +84,10 @@ impl Draft {
 
     /// Lets go of its descriptor if it can, and returns whether it has none.
     pub fn close(&mut self) -> bool {
-        if let Body::Named(_, open) = &mut self.body
-            && let Some(file) = open.take()
-        {
-            // By name it would take six calls. A mode that keeps its owner out must wait, for `sync` to open it.
-            self.mode.take_if(|&mut mode| {
-                mode & PRIVATE == PRIVATE && file.backend().set_mode(mode).is_ok()
-            });
+        if let Body::Named(_, open) = &mut self.body {
+            *open = None;
         }
         matches!(self.body, Body::Named(..) | Body::Link(_))
-    }
-
-    /// Opens it again, if it is closed. A failure of [`sync`](Self::sync) is then that of the disk.
-    pub fn open(&mut self) -> io::Result<()> {
-        if let Body::Named(name, closed @ None) = &mut self.body {
-            *closed = Some(name.place.open(Access::Sync)?);
-        }
-        Ok(())
     }
 
     /// Whether it is durable.

@@ -76,7 +76,12 @@ impl File {
 
     /// Sets the time of its last change.
     pub fn set_modified(&self, time: SystemTime) -> io::Result<()> {
-        self.backend().set_modified(time)
+        self.backend().set_times(None, time)
+    }
+
+    /// The same, with that of its last use.
+    pub fn set_times(&self, accessed: SystemTime, modified: SystemTime) -> io::Result<()> {
+        self.backend().set_times(Some(accessed), modified)
     }
 
     /// Makes its bytes and its size survive a power cut, as far as its file system can.

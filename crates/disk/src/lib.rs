@@ -20,6 +20,7 @@ compile_error!("bestiary needs a Unix-like system or Windows; bestiary-ciphers r
 mod atomic;
 mod backend;
 mod batch;
+mod copies;
 mod descriptors;
 mod dir;
 mod draft;
@@ -36,6 +37,7 @@ pub mod simulator;
 mod status;
 #[cfg(test)]
 mod tests;
+pub mod time;
 
 pub use self::atomic::AtomicFile;
 pub use self::backend::{Access, Heir, Link, Time};
@@ -47,7 +49,7 @@ pub use self::file::{Appender, File};
 pub use self::input::Input;
 #[cfg(windows)]
 pub use self::os::at_console_event;
-pub use self::os::{is_bad_sector, read_exact_at, size_of_file};
+pub use self::os::{is_bad_sector, is_possible_name, name_from_bytes, read_exact_at, size_of_file};
 pub use self::output::Output;
 pub use self::protected::Protected;
 pub use self::run::{

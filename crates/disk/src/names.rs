@@ -3,13 +3,21 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 
-/// The file at the top of an encrypted folder that holds its key.
-pub const KEY: &str = ".bestiary-key";
-/// The folder, beside that, for a mount's files that have no name yet or have lost theirs.
-pub const HIDEOUT: &str = ".bestiary-open-files";
-/// The longest name whose journal's name fits in the 255 bytes that most file systems allow.
-pub const LONGEST: usize = 255 - SideFile::Journal.suffix().len();
+/// The two copies of an encrypted folder's key file.
+pub const KEYS: [&str; 2] = ["bestiary.key", "bestiary.key.2"];
+/// What an encrypted folder held when it was last sealed.
+pub const MANIFEST: &str = "bestiary.manifest";
+/// The folder, beside those, for the stores of its directories.
+pub const STORES: &str = "d";
+/// An earlier manifest, in that folder.
+pub const OLD_MANIFEST: &str = "manifest.old";
+/// The key file of a folder in format 1.
+pub const KEY_OF_FORMAT_1: &str = ".bestiary-key";
+/// What a writer holds on Windows, which cannot lock a folder.
+pub const LOCK: &str = ".bestiary-lock";
 
+const SUCCESSOR: &str = ".bestiary-new-";
+const WORKING: &str = ".bestiary-open-";
 const PREFIX: &str = ".bestiary-";
 const RUN: &str = ".bestiary-run-";
 const TEMPORARY: &str = ".tmp";
@@ -52,8 +60,7 @@ impl fmt::Display for SideFile {
     }
 }
 
-// Case is ignored throughout. On macOS and Windows `.BESTIARY-KEY` is the key file, and a folder may
-// be copied there.
+// Case is ignored throughout. macOS and Windows ignore it too, and a folder may be copied there.
 fn starts_with(name: &OsStr, prefix: &str) -> bool {
     let start = name.as_encoded_bytes().get(..prefix.len());
     start.is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()))
@@ -65,12 +72,52 @@ fn ends_with(name: &OsStr, suffix: &str) -> bool {
     start.is_some_and(|start| name[start..].eq_ignore_ascii_case(suffix.as_bytes()))
 }
 
-/// Whether this is the name of a folder's key.
-pub fn is_key(name: &OsStr) -> bool {
-    name.eq_ignore_ascii_case(KEY)
+/// Where a folder is encrypted again, if its key file has this `file_id`.
+pub fn of_successor(file_id: &[u8; 16]) -> OsString {
+    format!("{SUCCESSOR}{}", hex::encode(file_id)).into()
 }
 
-/// Whether nothing of the user's in an encrypted folder can have this name.
+/// Whether this is such a name.
+pub fn is_successor(name: &OsStr) -> bool {
+    starts_with(name, SUCCESSOR)
+}
+
+/// The name of a mount's file that has no entry yet, or has lost it. No run takes it for a leftover, since it may
+/// be another computer's.
+pub fn of_working_file(number: u64) -> OsString {
+    format!("{WORKING}{number:016x}{TEMPORARY}").into()
+}
+
+/// Whether this is such a name, or that of its journal.
+pub fn is_working_file(name: &OsStr) -> bool {
+    starts_with(name, WORKING)
+}
+
+/// Whether systems and sync clients leave this name in folders that their users think empty.
+pub fn is_litter(name: &OsStr) -> bool {
+    const NAMES: [&str; 16] = [
+        "#recycle",
+        "$RECYCLE.BIN",
+        ".DS_Store",
+        ".Spotlight-V100",
+        ".TemporaryItems",
+        ".fseventsd",
+        ".localized",
+        ".stfolder",
+        ".stignore",
+        ".stversions",
+        "@eaDir",
+        "Icon\r",
+        "System Volume Information",
+        "Thumbs.db",
+        "desktop.ini",
+        "lost+found",
+    ];
+    NAMES.iter().any(|litter| name.eq_ignore_ascii_case(litter))
+        || ["._", ".Trash", ".dropbox"].iter().any(|prefix| starts_with(name, prefix))
+}
+
+/// Whether a name is one of ours, in a folder of format 1 or beside a single file.
 pub fn is_reserved(name: &OsStr) -> bool {
     starts_with(name, PREFIX) || SideFile::named(name).is_some()
 }

@@ -67,11 +67,6 @@ impl Temporary {
         Ok((Self { place, number, owner: Some(std::process::id()) }, made))
     }
 
-    /// For a name whose owner sees to its removal.
-    pub(crate) fn kept(place: Place) -> Self {
-        Self { place, number: 0, owner: None }
-    }
-
     /// Creates and locks a file that is a run of its own, and returns that run's id too.
     pub(crate) fn locked(dir: &Dir, private: bool) -> io::Result<(Self, File, u64)> {
         loop {

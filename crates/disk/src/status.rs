@@ -53,8 +53,10 @@ pub struct Status {
     pub owner: (u32, u32),
     /// When it was last read.
     pub accessed: SystemTime,
-    /// When it was last changed.
+    /// When its content was last changed, or whatever time it has been given since.
     pub modified: SystemTime,
+    /// When anything about it was last changed, which nobody can set. Windows repeats `modified`.
+    pub changed: SystemTime,
     /// Its volume and its number there, if the system tells.
     pub id: Option<(u64, u64)>,
 }
@@ -72,6 +74,7 @@ impl Status {
             owner: (0, 0),
             accessed: never,
             modified: never,
+            changed: never,
             id: None,
         }
     }

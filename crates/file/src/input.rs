@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::ops::Range;
 
-use bestiary_disk::Input;
+use bestiary_disk::{Input, Place};
 
 use crate::store::locking::{Intent, lock};
 use crate::store::opening::{open_reader, to_salvage};
@@ -48,12 +48,19 @@ pub fn salvage_input(
     options: &Options,
 ) -> Result<Report> {
     match (input.place(), input.seekable()) {
-        (Some(place), _) => {
-            salvage(to_salvage(&lock(&place, Intent::Salvage, options)?, options)?, output, options)
-        }
+        (Some(place), _) => salvage_at(&place, output, options),
         (None, Some(file)) => salvage(file, output, options),
         (None, None) => Err(Error::invalid("a salvage needs a file, not a pipe")),
     }
+}
+
+/// The same for a file whose place is known.
+pub fn salvage_at(
+    place: &Place,
+    output: &mut (dyn Write + Send),
+    options: &Options,
+) -> Result<Report> {
+    salvage(to_salvage(&lock(place, Intent::Salvage, options)?, options)?, output, options)
 }
 
 /// Passes on one range of what is written.

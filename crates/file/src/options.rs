@@ -6,8 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fmt, io};
 
-use bestiary_disk::{Place, names};
-
 use crate::credential::{Cost, Keyring, Role};
 use crate::format::header::Header;
 use crate::format::record::Unlocked;
@@ -66,7 +64,7 @@ impl Options {
         self
     }
 
-    /// The suite of a new file. The default is Twofish, or in [`reencrypt`](crate::reencrypt) the
+    /// The suite of a new file. The default is Twofish, or in `reencrypt` the
     /// file's present one. The others are for research, and the first file made with one earns a
     /// [warning](Self::on_warning).
     pub fn suite(mut self, suite: Suite) -> Self {
@@ -132,10 +130,6 @@ impl Options {
         self
     }
 
-    pub(crate) fn warn(&self, path: &Path, message: &str) {
-        self.warn.iter().for_each(|warn| warn(path, message));
-    }
-
     pub(crate) fn warn_of_each(&self, path: &Path, messages: &[String]) {
         messages.iter().for_each(|message| self.warn(path, message));
     }
@@ -150,21 +144,6 @@ impl Options {
             self.suite.and_then(Suite::warning).inspect(|warning| self.warn("".as_ref(), warning));
         }
         self.suite
-    }
-
-    /// Finds a file whose slots are to be changed. It is a folder's key only under that very name, since a
-    /// stranger may have put a link to such a key, or in its place.
-    pub(crate) fn for_slots_of(&self, path: &Path) -> Result<(Place, Self)> {
-        let (place, mut options) = (Place::resolve(path)?, self.clone());
-        if names::is_key(&place.name) || path.file_name().is_some_and(names::is_key) {
-            if path.is_symlink() {
-                return Err(Error::invalid(
-                    "a folder's key is not changed through a symbolic link",
-                ));
-            }
-            options.keyring.role = Role::FolderKey;
-        }
-        Ok((place, options))
     }
 
     /// For another look at a file whose warnings have been given.
@@ -213,8 +192,18 @@ pub trait OptionsExt {
     fn with_pin(self, version: Option<VersionId>) -> Self;
     /// For a folder's key file, which is too small to deserve reports of progress.
     fn for_folder_key(self) -> Self;
-    /// For the other files in that folder: its key as the one credential, its suite, and no context.
+    /// For the other files in that folder: `key` as the one credential, its suite, and no context or pin.
     fn for_folder(self, key: Key, suite: Suite) -> Self;
+    /// For the file that has, or is to have, this `file_id`.
+    fn for_file_id(self, file_id: [u8; 16]) -> Self;
+    /// The same with no reports of progress.
+    fn quietly(self) -> Self;
+    /// The credentials.
+    fn credentials(&self) -> &[Credential];
+    /// Tells the hook for warnings, if there is one.
+    fn warn(&self, path: &Path, message: &str);
+    /// Lets the caller end a wait.
+    fn poll(&self) -> Result<()>;
 }
 
 impl OptionsExt for Options {
@@ -239,13 +228,34 @@ impl OptionsExt for Options {
     }
 
     fn for_folder_key(mut self) -> Self {
-        (self.keyring.role, self.work) = (Role::FolderKey, self.work.quietly());
-        self
+        self.keyring.role = Role::FolderKey;
+        self.quietly().with_pin(None)
     }
 
     fn for_folder(mut self, key: Key, suite: Suite) -> Self {
         (self.keyring.credentials, self.keyring.context) = (vec![key.into()], None);
-        Self { suite: Some(suite), owes_warning: Arc::default(), ..self }
+        Self { suite: Some(suite), owes_warning: Arc::default(), version: None, ..self }
+    }
+
+    fn for_file_id(mut self, file_id: [u8; 16]) -> Self {
+        self.keyring.file_id = Some(file_id);
+        self
+    }
+
+    fn quietly(self) -> Self {
+        Self { work: self.work.quietly(), ..self }
+    }
+
+    fn credentials(&self) -> &[Credential] {
+        &self.keyring.credentials
+    }
+
+    fn warn(&self, path: &Path, message: &str) {
+        self.warn.iter().for_each(|warn| warn(path, message));
+    }
+
+    fn poll(&self) -> Result<()> {
+        self.keyring.wait.poll()
     }
 }
 

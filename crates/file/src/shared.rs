@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use zeroize::Zeroizing;
@@ -45,11 +44,6 @@ impl SharedFile {
     /// Shares a file that is open.
     pub fn of<S>(reader: &Reader<S>) -> Self {
         Self(reader.file.clone())
-    }
-
-    /// The verified header of a local file, with its lock let go, since trying its slots may take Argon2id.
-    pub fn of_path(path: &Path, options: &Options) -> Result<Self> {
-        Reader::open(path, options).map(|reader| Self::of(&reader))
     }
 
     /// **Holds the file key.**

@@ -49,8 +49,7 @@ pub(crate) fn attributes(id: Id, status: Status) -> FileAttr {
         blocks: status.len.div_ceil(512),
         atime: status.accessed,
         mtime: status.modified,
-        // The backing file's moves at every commit, which `tar` and `git` would take for a change.
-        ctime: status.modified,
+        ctime: status.changed,
         crtime: status.modified,
         kind: file_type(status.kind),
         perm: status.mode as u16,

@@ -15,8 +15,8 @@ use std::time::{Duration, SystemTime};
 
 use bestiary_base::buffer::Buffer;
 use bestiary_base::{ErrorKind, Result, locked};
-use bestiary_disk::{Space, Status};
-use bestiary_tree::mount::{Id, Listing, NewAttributes, Opening, Volume};
+use bestiary_disk::{Kind, Space, Status};
+use bestiary_tree::mount::{Creator, Id, Listing, NewAttributes, Opening, Volume};
 use fuser::{
     BsdFileFlags, Errno, FileHandle, Filesystem, FopenFlags, Generation, INodeNo, InitFlags,
     KernelConfig, LockOwner, Notifier, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate,
@@ -31,8 +31,6 @@ use crate::convert::{attributes, errno, file_type, kind_of_mode, time};
 const TTL: Duration = Duration::from_secs(1);
 /// The largest write that the kernel sends in one piece.
 const LARGEST_WRITE: u32 = 1 << 20;
-/// Stands in a listing for the number of a file, which has none until it is looked up.
-const UNKNOWN: INodeNo = INodeNo(0xffff_ffff);
 /// The offset at which dropping a file from the kernel's cache spares its content.
 const ATTRIBUTES_ONLY: i64 = -1;
 
@@ -60,7 +58,7 @@ fn done(reply: ReplyEmpty, result: Result<()>) {
 
 fn entry(reply: ReplyEntry, result: Result<(Id, Status)>) {
     match result {
-        // No number is used twice, so there is one generation.
+        // The numbers are random, and so none is used twice.
         Ok((id, status)) => reply.entry(&TTL, &attributes(id, status), Generation(0)),
         Err(error) => reply.error(errno(error)),
     }
@@ -78,6 +76,15 @@ fn handle_for(flags: i32) -> FileHandle {
     FileHandle(
         OFlags::from_bits_retain(flags as u32).intersects(OFlags::WRONLY | OFlags::RDWR).into(),
     )
+}
+
+fn creator(owner: Owner) -> Creator {
+    (owner.uid, owner.gid)
+}
+
+/// Only a writer's `close` has anything to hand over, so a reader's is spared the trip.
+fn flags_for(handle: FileHandle) -> FopenFlags {
+    if is_to_write(handle) { FopenFlags::empty() } else { FopenFlags::FOPEN_NOFLUSH }
 }
 
 fn is_to_write(handle: FileHandle) -> bool {
@@ -151,10 +158,10 @@ impl Filesystem for Fuse {
         mode: u32,
         _: u32,
         _: u32,
-        _: Owner,
+        owner: Owner,
         reply: ReplyEntry,
     ) {
-        entry(reply, self.volume.make_node(parent.0, name, kind_of_mode(mode), mode & 0o7777));
+        entry(reply, self.volume.make(parent.0, name, kind_of_mode(mode), mode, creator(owner)));
     }
 
     fn mkdir(
@@ -164,10 +171,10 @@ impl Filesystem for Fuse {
         name: &OsStr,
         mode: u32,
         _: u32,
-        _: Owner,
+        owner: Owner,
         reply: ReplyEntry,
     ) {
-        entry(reply, self.volume.make_folder(parent.0, name, mode));
+        entry(reply, self.volume.make(parent.0, name, Kind::Folder, mode, creator(owner)));
     }
 
     fn symlink(
@@ -176,10 +183,10 @@ impl Filesystem for Fuse {
         parent: INodeNo,
         name: &OsStr,
         target: &Path,
-        _: Owner,
+        owner: Owner,
         reply: ReplyEntry,
     ) {
-        entry(reply, self.volume.make_link(parent.0, name, target));
+        entry(reply, self.volume.make_link(parent.0, name, target, creator(owner)));
     }
 
     /// A file with two names would have two journals.
@@ -226,18 +233,14 @@ impl Filesystem for Fuse {
         _: u32,
         flags: i32,
         _: bool,
-        _: Owner,
+        owner: Owner,
         reply: ReplyCreate,
     ) {
         let handle = handle_for(flags);
-        match self.volume.create(parent.0, name, mode, Some(is_to_write(handle))) {
-            Ok((id, made)) => reply.created(
-                &TTL,
-                &attributes(id, made),
-                Generation(0),
-                handle,
-                FopenFlags::empty(),
-            ),
+        match self.volume.create(parent.0, name, mode, creator(owner), Some(is_to_write(handle))) {
+            Ok((id, made)) => {
+                reply.created(&TTL, &attributes(id, made), Generation(0), handle, flags_for(handle))
+            }
             Err(error) => reply.error(errno(error)),
         }
     }
@@ -253,7 +256,7 @@ impl Filesystem for Fuse {
                 match opening {
                     // At this error the kernel looks the name up anew, and tries once more.
                     Opening::Again => reply.error(Errno::ESTALE),
-                    _ => reply.opened(handle, FopenFlags::empty()),
+                    _ => reply.opened(handle, flags_for(handle)),
                 }
             }
             Err(error) => reply.error(errno(error)),
@@ -266,6 +269,11 @@ impl Filesystem for Fuse {
             }
             result => answer(result),
         }
+    }
+
+    fn flush(&self, _: &Request, id: INodeNo, handle: FileHandle, _: LockOwner, reply: ReplyEmpty) {
+        let flush = |volume: &Volume| volume.flush(id.0);
+        done(reply, if is_to_write(handle) { self.volume.patiently(flush) } else { Ok(()) });
     }
 
     fn release(
@@ -362,8 +370,8 @@ impl Filesystem for Fuse {
             Ok(listing) => listing,
             Err(error) => return reply.error(errno(error)),
         };
-        for (place, (name, kind)) in listing.iter().enumerate().skip(offset as usize) {
-            let is_full = reply.add(UNKNOWN, place as u64 + 1, file_type(*kind), name);
+        for (place, (name, kind, inode)) in listing.iter().enumerate().skip(offset as usize) {
+            let is_full = reply.add(INodeNo(*inode), place as u64 + 1, file_type(*kind), name);
             if is_full {
                 break;
             }

@@ -16,6 +16,7 @@ use pyo3::types::{PyBytes, PyMemoryView};
 
 pyo3::import_exception!(bestiary._errors, AuthenticationError);
 pyo3::import_exception!(bestiary._errors, UntrustedError);
+pyo3::import_exception!(bestiary._errors, WouldLoseError);
 pyo3::import_exception!(bestiary._errors, WrongKeyError);
 
 /// How often long work looks for a signal.
@@ -59,6 +60,7 @@ impl From<bestiary::Error> for Raised {
     fn from(error: bestiary::Error) -> Self {
         let advice = match error.known_cause() {
             Some(Cause::FewerSlots) => Some("give the others too, or drop_slots=True"),
+            Some(Cause::NeedsForce) => Some("if that is what you want, give force=True"),
             _ if error.kind() == ErrorKind::Untrusted => Some("or call bestiary.trust"),
             _ => error.hint(),
         };
@@ -68,6 +70,7 @@ impl From<bestiary::Error> for Raised {
             ErrorKind::InvalidInput | ErrorKind::Limit => PyValueError::new_err(message),
             ErrorKind::WrongKey => WrongKeyError::new_err(message),
             ErrorKind::Untrusted => UntrustedError::new_err(message),
+            ErrorKind::WouldLose => WouldLoseError::new_err(message),
             ErrorKind::Locked => os_error("EAGAIN", message),
             _ => AuthenticationError::new_err(message),
         })

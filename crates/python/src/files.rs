@@ -6,10 +6,11 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bestiary::LocalFile;
+use bestiary::{Folder, LocalFile};
 use bestiary_disk::{AtomicFile, Protected};
 use bestiary_file::shared::SharedFile;
 use bestiary_file::{EditorExt, OptionsExt, ReaderExt};
+use bestiary_tree::explain_wrong_key;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use zeroize::Zeroizing;
@@ -98,8 +99,17 @@ fn write_pieces(output: &mut impl Write, offset: u64, data: &[u8]) -> Outcome<()
 impl Reader {
     #[staticmethod]
     fn of_path(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<Self> {
-        Ok(AnyReader::Local(about(&path, py.detach(|| bestiary::Reader::open(&path, &options.0)))?)
-            .into())
+        let open = || {
+            bestiary::Reader::open(&path, &options.0)
+                .map_err(|error| explain_wrong_key(&path, error))
+        };
+        Ok(AnyReader::Local(about(&path, py.detach(open))?).into())
+    }
+
+    #[staticmethod]
+    fn in_folder(py: Python<'_>, top: PathBuf, path: PathBuf, options: &Options) -> Outcome<Self> {
+        let folder = about(&top, py.detach(|| Folder::open(&top, &options.0)))?;
+        Ok(AnyReader::Local(about(&top.join(&path), py.detach(|| folder.open_file(&path)))?).into())
     }
 
     #[staticmethod]

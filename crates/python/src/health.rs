@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use bestiary::{Reader, Report};
 use bestiary_file::salvage_input;
+use bestiary_tree::explain_wrong_key;
 use pyo3::prelude::*;
 
 use crate::callbacks::Ranges;
@@ -51,20 +52,25 @@ impl From<Report> for Damage {
     }
 }
 
+impl From<bestiary::Info> for Info {
+    fn from(info: bestiary::Info) -> Self {
+        Self {
+            size: info.len,
+            stored_size: info.size,
+            suite: info.suite.name(),
+            slots: info.slots.iter().map(|s| (s.kind().to_string(), s.argon2_cost())).collect(),
+            version: info.version.map(|version| version.to_string()),
+            has_context: info.has_context,
+            in_update: info.in_update,
+            format_version: info.format_version,
+            marks: info.marks,
+        }
+    }
+}
+
 #[pyfunction]
 pub fn inspect(py: Python<'_>, source: Ranges) -> Outcome<Info> {
-    let info = py.detach(|| bestiary::inspect(source))?;
-    Ok(Info {
-        size: info.len,
-        stored_size: info.size,
-        suite: info.suite.name(),
-        slots: info.slots.iter().map(|s| (s.kind().to_string(), s.argon2_cost())).collect(),
-        version: info.version.map(|version| version.to_string()),
-        has_context: info.has_context,
-        in_update: info.in_update,
-        format_version: info.format_version,
-        marks: info.marks,
-    })
+    Ok(py.detach(|| bestiary::inspect(source))?.into())
 }
 
 /// Returns the version id and the damage.
@@ -77,7 +83,10 @@ pub fn verify(
 ) -> Outcome<(String, Damage)> {
     let (watch, options) = Watch::on(&options.0);
     watch.run_reporting(py, progress, || {
-        let reader = about(&path, Reader::open(&path, &options))?;
+        let reader = about(
+            &path,
+            Reader::open(&path, &options).map_err(|error| explain_wrong_key(&path, error)),
+        )?;
         Ok((reader.version().to_string(), about(&path, reader.verify())?.into()))
     })
 }
@@ -92,7 +101,13 @@ pub fn repair(
     progress: Option<Bound<'_, PyAny>>,
 ) -> Outcome<(String, Vec<String>, Damage)> {
     let (watch, options) = Watch::on(&options.0);
-    let work = || about(&path, bestiary::repair(&path, &options, dry_run));
+    let work = || {
+        about(
+            &path,
+            bestiary::repair(&path, &options, dry_run)
+                .map_err(|error| explain_wrong_key(&path, error)),
+        )
+    };
     let repair = watch.run_reporting(py, progress, work)?;
     Ok((repair.version.to_string(), repair.mended, repair.report.into()))
 }

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use bestiary::{Folder, Identity, Key};
+use bestiary::{Identity, Key};
 use bestiary_disk::{AtomicFile, Protected};
-use bestiary_file::shared::SharedFile;
+use bestiary_tree::slots_of;
 use pyo3::prelude::*;
 
 use crate::calls::{Outcome, Watch, about};
@@ -38,11 +38,8 @@ pub fn keygen(
 
 #[pyfunction]
 pub fn opened_slots(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<Vec<usize>> {
-    let path = about(&path, Folder::key_file(&path, &options.0))?;
     let (watch, options) = Watch::on(&options.0);
-    watch.run(py, || {
-        Ok(about(&path, SharedFile::of_path(&path, &options))?.slots_opened_by(&options))
-    })
+    watch.run(py, || Ok(about(&path, slots_of(&path, &options))?.1))
 }
 
 #[pyfunction]
@@ -52,7 +49,6 @@ pub fn add_slots(
     options: &Options,
     new: &Options,
 ) -> Outcome<String> {
-    let path = about(&path, Folder::key_file(&path, &options.0))?;
     let (watch, options) = Watch::on(&options.0);
     let version = watch
         .run_shielded(py, None, || about(&path, bestiary::add_slots(&path, &options, &new.1)))?;
@@ -66,7 +62,6 @@ pub fn remove_slot(
     options: &Options,
     slot: usize,
 ) -> Outcome<String> {
-    let path = about(&path, Folder::key_file(&path, &options.0))?;
     let (watch, options) = Watch::on(&options.0);
     let version = watch
         .run_shielded(py, None, || about(&path, bestiary::remove_slot(&path, &options, slot)))?;
@@ -75,7 +70,6 @@ pub fn remove_slot(
 
 #[pyfunction]
 pub fn trust(py: Python<'_>, path: PathBuf, options: &Options) -> Outcome<String> {
-    let path = about(&path, Folder::key_file(&path, &options.0))?;
     let (watch, options) = Watch::on(&options.0);
     let version =
         watch.run_shielded(py, None, || about(&path, bestiary::trust(&path, &options)))?;

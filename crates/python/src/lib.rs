@@ -40,7 +40,10 @@ mod _native {
         ciphers::{Cipher, Transform, algorithms, padding_suffix, unpadded_len},
         containers::Container,
         files::{Decryptor, Editor, Encryptor, Reader},
-        folders::{restore, sync, verify_folder},
+        folders::{
+            inspect_folder, list_folder, repair_folder, restore, salvage_in_folder, sync,
+            verify_folder,
+        },
         health::{inspect, repair, salvage, verify},
         keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot, trust},
         lab::{experiments, run_experiment, trace},

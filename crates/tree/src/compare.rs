@@ -5,10 +5,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, ErrorKind, Result};
-use bestiary_disk::{Access, File, Kind, Output, Place};
-use bestiary_file::{DATA, Editor, EditorExt, Options, Reader, Section, Work, encrypt};
+use bestiary_disk::{Access, File, Kind, Output, Place, time};
+use bestiary_file::{
+    DATA, Editor, EditorExt, Options, OptionsExt, Reader, Section, VersionId, Work, encrypt,
+    open_editor,
+};
 
-use crate::entry::Entry;
+use crate::attributes::Attributes;
 use crate::summary::Change;
 
 /// How much is compared at a time: enough records to keep several cores busy.
@@ -22,20 +25,25 @@ fn changed() -> Error {
 /// A plain file, and its state when it was opened.
 pub(crate) struct Plain {
     file: File,
-    pub(crate) entry: Entry,
+    pub(crate) attributes: Attributes,
 }
 
 impl Plain {
     pub(crate) fn open(place: &Place) -> Result<Self> {
         let file = place.open(Access::Read)?;
-        let entry = Entry::from(file.status()?);
-        if entry.kind == Kind::File { Ok(Self { file, entry }) } else { Err(changed()) }
+        let attributes = Attributes::from(file.status()?);
+        if attributes.kind == Kind::File { Ok(Self { file, attributes }) } else { Err(changed()) }
+    }
+
+    /// Opens it to be copied.
+    pub(crate) fn open_settled(place: &Place) -> Result<Self> {
+        Self::open(place).inspect(Self::wait_for_next_tick)
     }
 
     /// Waits until a change to the file would give it another time. A file system's clock moves in
     /// ticks, and a second change within one tick would otherwise never be noticed.
-    pub(crate) fn wait_for_next_tick(&self) {
-        let modified = self.entry.modified;
+    fn wait_for_next_tick(&self) {
+        let modified = self.attributes.modified;
         let is_coarse = modified.duration_since(UNIX_EPOCH).is_ok_and(|t| t.subsec_nanos() == 0);
         let tick = Duration::from_millis(if is_coarse { 2020 } else { 20 });
         if let Ok(age) = SystemTime::now().duration_since(modified) {
@@ -45,15 +53,15 @@ impl Plain {
 
     /// Fails if what has been read may be a mixture of two versions.
     pub(crate) fn check_unchanged(&self) -> Result<()> {
-        let now = Entry::from(self.file.status()?);
-        let is_same = (now.len, now.modified) == (self.entry.len, self.entry.modified);
+        let now = Attributes::from(self.file.status()?);
+        let is_same = (now.len, now.modified) == (self.attributes.len, self.attributes.modified);
         if is_same { Ok(()) } else { Err(changed()) }
     }
 
-    pub(crate) fn encrypt(&self, output: &mut Output, options: &Options) -> Result<()> {
+    pub(crate) fn encrypt(&self, output: &mut Output, options: &Options) -> Result<VersionId> {
         // Without a limit, a file that keeps growing would be read for ever.
-        let encrypted = encrypt(Section(&self.file, 0..self.entry.len), output, options);
-        self.check_unchanged().and(encrypted.map(drop))
+        let encrypted = encrypt(Section(&self.file, 0..self.attributes.len), output, options);
+        self.check_unchanged().and(encrypted)
     }
 
     /// Hands `each` the pieces of the file and their offsets, for as long as it returns true.
@@ -63,8 +71,8 @@ impl Plain {
         mut each: impl FnMut(u64, &[u8]) -> Result<bool>,
     ) -> Result<bool> {
         let mut piece = Buffer::default();
-        for at in (0..self.entry.len).step_by(PIECE) {
-            piece.resize((self.entry.len - at).min(PIECE as u64) as usize);
+        for at in (0..self.attributes.len).step_by(PIECE) {
+            piece.resize((self.attributes.len - at).min(PIECE as u64) as usize);
             let read = self.file.read_range(at, &mut piece);
             read.or_else(|error| self.check_unchanged().and(Err(error.into())))?;
             if !each(at, &piece)? {
@@ -78,20 +86,43 @@ impl Plain {
     /// Whether `reader` holds the same bytes.
     pub(crate) fn matches(&self, reader: &Reader, work: &Work) -> Result<bool> {
         let mut stored = Buffer::default();
-        Ok(reader.len() == self.entry.len
+        Ok(reader.len() == self.attributes.len
             && self.all_pieces(work, |at, piece| {
                 stored.resize(piece.len());
                 reader.read_at(at, &mut stored).map(|_| *stored == *piece)
             })?)
     }
 
-    /// Writes into `editor` each record that differs or is damaged, and commits nothing.
-    pub(crate) fn write_differences(
+    /// Makes an encrypted file match it, in place. Returns what that changed, the new version, and the file, still
+    /// locked, for the caller to give it its time.
+    pub(crate) fn update(
         &self,
-        editor: &mut Editor,
-        work: &Work,
-    ) -> Result<Option<Change>> {
-        let (old_len, len, mut stored) = (editor.len(), self.entry.len, Buffer::default());
+        stored: &Place,
+        options: &Options,
+    ) -> Result<(Option<Change>, VersionId, File)> {
+        let mut editor = open_editor(stored, options)?;
+        // All of the file is read, and as a rule little of it is journalled.
+        editor.be_frugal();
+        let (old_version, old_time) = (editor.version(), stored.status()?.modified);
+        let change = self.write_differences(&mut editor, options.work())?;
+        if change.is_some() {
+            // A copy that is taken in mid-commit must not have the time that the file ends with.
+            time::wait_out_second(self.attributes.modified);
+        }
+        match editor.commit() {
+            Ok(version) => Ok((change, version, editor.into_file())),
+            // The commit has been undone. With a later time, the file would pass for newer work.
+            Err(error) if editor.rollback().is_ok() && editor.version() == old_version => {
+                drop(editor.into_file().set_modified(old_time));
+                Err(error)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Writes into `editor` each record that differs or is damaged, and commits nothing.
+    fn write_differences(&self, editor: &mut Editor, work: &Work) -> Result<Option<Change>> {
+        let (old_len, len, mut stored) = (editor.len(), self.attributes.len, Buffer::default());
         let (mut differs, mut is_damaged) = (old_len != len, false);
         editor.seek(SeekFrom::End(0))?;
         if len > old_len {

@@ -4,39 +4,12 @@ use std::io;
 use std::path::Path;
 
 use bestiary_base::{Error, Result};
-use bestiary_disk::{Dir, Kind, Place, names, names_folder};
-
-use crate::loan::Loan;
-use crate::tree::Tree;
-
-/// Whether a folder is the top of an encrypted one.
-pub(crate) fn has_key(folder: &Dir) -> io::Result<bool> {
-    match folder.join(names::KEY).find() {
-        // Where we may not look, we can neither read a key nor write plaintext.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(false),
-        found => Ok(found?.is_some()),
-    }
-}
-
-pub(crate) fn is_encrypted_folder(place: &Place) -> io::Result<bool> {
-    if place.find()?.is_none_or(|found| found.kind != Kind::Folder) {
-        return Ok(false);
-    }
-    let _loan = Loan::to_list_at(place)?;
-    has_key(&place.open_dir()?)
-}
-
-/// Whether any folder around `place` is the top of an encrypted one.
-pub(crate) fn is_inside_encrypted_folder(place: &Place) -> io::Result<bool> {
-    let is_itself = |folder: &Dir| place.name.is_empty() && folder.is_same_handle(&place.dir);
-    let is_top = |folder: &Dir| Ok((!is_itself(folder) && has_key(folder)?).then_some(()));
-    Ok(place.dir.search_upwards(is_top)?.is_some())
-}
+use bestiary_disk::{Kind, Place, names_folder};
 
 /// The links in the names that the user gave are the only ones that are ever followed.
 pub(crate) struct Ends {
-    pub(crate) source: Tree,
-    pub(crate) target: Tree,
+    pub(crate) source: Place,
+    pub(crate) target: Place,
     /// Whether the source is a folder, and not a single file.
     pub(crate) is_tree: bool,
 }
@@ -70,11 +43,7 @@ impl Ends {
                 found.kind.name(),
                 old.name()
             ))),
-            None => Ok(Self {
-                source: Tree::new(source),
-                target: Tree::new(target),
-                is_tree: found.kind == Kind::Folder,
-            }),
+            None => Ok(Self { source, target, is_tree: found.kind == Kind::Folder }),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bestiary_base::threads::for_each;
-use bestiary_base::{Error, Result, locked};
+use bestiary_base::{Diagnosis, Error, Result, locked};
 use bestiary_disk::Descriptors;
 use bestiary_file::{Options, OptionsExt, Work};
 
@@ -32,7 +32,7 @@ impl Meter {
     }
 
     /// Reports `bytes` more, and fails once the caller has asked to stop.
-    pub(crate) fn advance(&self, bytes: u64) -> io::Result<()> {
+    fn advance(&self, bytes: u64) -> io::Result<()> {
         let mut state = locked(&self.state);
         state.done = state.done.saturating_add(bytes);
         if state.stop.is_none() {
@@ -41,9 +41,16 @@ impl Meter {
         if state.stop.is_some() { Err(io::Error::other("the work was stopped")) } else { Ok(()) }
     }
 
-    /// Fails with the caller's own error, if that stopped the work.
+    /// Fails with the caller's own error, if that has stopped the work.
     pub(crate) fn verdict(&self) -> Result<()> {
-        locked(&self.state).stop.take().map_or(Ok(()), Err)
+        locked(&self.state).stop.as_ref().map_or(Ok(()), |error| Err(error.repeat()))
+    }
+
+    /// The same, once the caller has been asked. The first report comes before any change, which is how a front end
+    /// knows that one may follow.
+    pub(crate) fn check(&self) -> Result<()> {
+        drop(self.advance(0));
+        self.verdict()
     }
 
     /// Calls `work` for each job until it is stopped. That gets `options` with the job's share of the
@@ -55,7 +62,10 @@ impl Meter {
         options: &Options,
         work: impl Fn(&J, &Options) + Sync,
     ) {
-        locked(&self.state).total = Some(jobs.iter().map(&len).fold(0, u64::saturating_add));
+        {
+            let mut state = locked(&self.state);
+            state.total = Some(jobs.iter().map(&len).fold(state.done, u64::saturating_add));
+        }
         let run = |job: &J, threads: usize| {
             let (meter, len, reached) = (self.clone(), len(job), AtomicU64::new(0));
             // A job may pass over its file twice, so only the furthest point counts.

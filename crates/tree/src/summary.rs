@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bestiary_base::Error;
+use bestiary_file::VersionId;
 
 /// What was done to one name in the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +13,7 @@ pub enum Change {
     Created,
     /// Its content, its permissions or its time differed.
     Updated,
-    /// The encrypted copy was damaged, and was written again from the plain file.
+    /// The encrypted copy was damaged or tampered with, and was written again from the plain file.
     Mended,
     /// The source does not have it.
     Deleted,
@@ -33,6 +34,8 @@ pub struct Summary {
     pub special: Vec<PathBuf>,
     /// What could not be done, and why. Everything else was.
     pub failures: Vec<(PathBuf, Error)>,
+    /// The folder's version id, if it is sealed. In a dry run it is the one that it has now.
+    pub version: Option<VersionId>,
 }
 
 impl Summary {
@@ -45,9 +48,12 @@ impl Summary {
     }
 
     pub(crate) fn sorted(mut self) -> Self {
-        self.changes.sort_by(|a, b| a.0.cmp(&b.0));
+        // A name that changes its kind is deleted first.
+        let is_later = |change| change != Change::Deleted;
+        self.changes.sort_unstable_by(|a, b| (&a.0, is_later(a.1)).cmp(&(&b.0, is_later(b.1))));
         self.special.sort();
         self.failures.sort_by(|a, b| a.0.cmp(&b.0));
+        self.failures.dedup_by(|a, b| a.0 == b.0 && a.1.to_string() == b.1.to_string());
         self
     }
 }

@@ -45,6 +45,11 @@ impl Tree {
         }
     }
 
+    /// Closes the folder last asked for.
+    pub(crate) fn let_go(&self) {
+        *locked(&self.0.last) = None;
+    }
+
     pub(crate) fn top(&self) -> Place {
         self.0.opened.get().map_or_else(|| self.0.top.clone(), Dir::itself)
     }

@@ -1,17 +1,14 @@
 //! The new files of a run, which wait for their names until many can share a sync.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use bestiary_base::{Diagnosis, Result, locked};
-use bestiary_disk::{Batch, Descriptors, Draft, Link, Output, Place, Run};
+use bestiary_disk::{Batch, Descriptors, Dir, Draft, Link, Output, Place, Run};
 use bestiary_file::{Options, OptionsExt};
 
-use crate::entry::Entry;
-use crate::stored::remove_side_files;
-use crate::summary::{Change, Summary};
 use crate::tree::Tree;
 
 // A full batch. This bounds the work that a crash loses, and the room that old and new files share.
@@ -19,35 +16,48 @@ const MOST_FILES: usize = 4096;
 const MOST_BYTES: u64 = 256 << 20;
 
 /// What a new file holds.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Content {
-    /// It may take the place of a file that has a journal or a log.
-    Encrypted { replaces: bool },
-    /// A crash must not leave it lying about.
-    Plain,
+    /// An entry of an encrypted folder.
+    Stored,
+    /// A crash must not leave it lying about. It is private until it gets this mode.
+    Plain(u32),
 }
 
 /// A finished file or link that is waiting for its name.
 pub(crate) struct NewFile {
-    draft: Draft,
-    target: Place,
+    pub(crate) draft: Draft,
     len: u64,
-    replaces_encrypted: bool,
 }
 
-#[derive(Default)]
-struct Queue {
-    files: Vec<(PathBuf, Change, NewFile)>,
+struct Queued<T> {
+    draft: Draft,
+    target: Place,
+    may_replace: bool,
+    note: T,
+}
+
+struct Queue<T> {
+    files: Vec<Queued<T>>,
     bytes: u64,
     /// Of the files, and of the folders that they are in.
     descriptors: usize,
 }
 
-pub(crate) struct Waiting {
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self { files: Vec::new(), bytes: 0, descriptors: 0 }
+    }
+}
+
+/// Hears whether a file has got its name, with the note that came with it.
+type OnNamed<'a, T> = &'a (dyn Fn(T, Result<()>) + Sync);
+
+pub(crate) struct Waiting<T> {
     /// The folder in which the run's lock lies.
     top: Tree,
     // Before `run`, so that it is dropped first.
-    queue: Mutex<Queue>,
+    queue: Mutex<Queue<T>>,
     /// Held during a flush. With one at a time, at most two queues hold descriptors.
     flushing: Mutex<()>,
     run: Mutex<Option<Arc<Run>>>,
@@ -56,7 +66,7 @@ pub(crate) struct Waiting {
     pub(crate) batch: Batch,
 }
 
-impl Waiting {
+impl<T> Waiting<T> {
     /// For files in the folder `top`, or anywhere under it.
     pub(crate) fn new(top: Tree) -> Self {
         Self {
@@ -77,96 +87,97 @@ impl Waiting {
         })
     }
 
-    /// Whether what is about to be written beside `target` can wait for a shared sync.
-    fn can_wait(&self, target: &Place) -> bool {
-        self.batch.covers(&target.dir) && self.made.fetch_add(1, Ordering::Relaxed) >= Batch::FEW
+    /// Whether what is about to be written in `dir` can wait for a shared sync.
+    fn can_wait(&self, dir: &Dir) -> bool {
+        self.batch.covers(dir) && self.made.fetch_add(1, Ordering::Relaxed) >= Batch::FEW
     }
 
-    /// Writes a file that is to become `target`. It is private until then, and gets the mode and time of `like`.
-    pub(crate) fn file(
+    /// Has `fill` write a file in `dir`, which then gets this time.
+    pub(crate) fn file<R>(
         &self,
-        target: &Place,
-        like: &Entry,
+        dir: &Dir,
         content: Content,
+        (len, modified): (u64, SystemTime),
         options: &Options,
-        fill: impl FnOnce(&mut Output) -> Result<()>,
-    ) -> Result<NewFile> {
-        let can_wait = self.can_wait(target);
-        let (draft, file) = match content {
-            Content::Plain => Draft::create(&target.dir, true)?,
-            Content::Encrypted { .. } => Draft::create_in(&*self.run()?, &target.dir)?,
+        fill: impl FnOnce(&mut Output) -> Result<R>,
+    ) -> Result<(NewFile, R)> {
+        let can_wait = self.can_wait(dir);
+        let (mut draft, file) = match content {
+            Content::Plain(mode) => {
+                Draft::create(dir, true).map(|(draft, file)| (draft.with_mode(mode), file))?
+            }
+            Content::Stored => Draft::create_in(&*self.run()?, dir)?,
         };
-        let (mut draft, mut output) = (draft.with_mode(like.mode), Output::new_file(file.clone()));
+        let mut output = Output::new_file(file.clone());
         output.limit_threads(options.work().threads);
-        fill(&mut output)?;
+        let filled = fill(&mut output)?;
         output.flush()?;
-        file.set_modified(like.modified)?;
+        file.set_modified(modified)?;
         if !can_wait {
             draft.sync()?;
         }
-        let replaces_encrypted = content == Content::Encrypted { replaces: true };
-        Ok(NewFile { draft, target: target.clone(), len: like.len, replaces_encrypted })
+        Ok((NewFile { draft, len }, filled))
     }
 
     /// The same for a symbolic link.
-    pub(crate) fn link(&self, target: &Place, like: &Entry, link: &Link) -> Result<NewFile> {
-        let can_wait = self.can_wait(target);
-        let mut draft = Draft::link(&*self.run()?, &target.dir, link, like.modified)?;
+    pub(crate) fn link(&self, dir: &Dir, link: &Link, modified: SystemTime) -> Result<NewFile> {
+        let can_wait = self.can_wait(dir);
+        let mut draft = Draft::link(&*self.run()?, dir, link, modified)?;
         if !can_wait {
             draft.sync()?;
         }
-        Ok(NewFile { draft, target: target.clone(), len: 0, replaces_encrypted: false })
+        Ok(NewFile { draft, len: 0 })
     }
 
-    /// Has `new` take its name by the next [`flush`](Self::flush). Only then is `change` noted.
+    /// Has `new` take its name by the next [`flush`](Self::flush).
     pub(crate) fn add(
         &self,
-        name: &Path,
-        change: Change,
         mut new: NewFile,
-        summary: &Mutex<Summary>,
+        target: Place,
+        may_replace: bool,
+        note: T,
+        on_named: OnNamed<'_, T>,
     ) {
         let (is_closed, mut queue) = (new.draft.close(), locked(&self.queue));
-        let shares_folder = queue
-            .files
-            .last()
-            .is_some_and(|(.., last)| last.target.dir.is_same_handle(&new.target.dir));
+        let shares_folder =
+            queue.files.last().is_some_and(|last| last.target.dir.is_same_handle(&target.dir));
         queue.bytes += new.len;
         queue.descriptors += usize::from(!is_closed) + usize::from(!shares_folder);
-        queue.files.push((name.into(), change, new));
+        queue.files.push(Queued { draft: new.draft, target, may_replace, note });
         let is_full = queue.files.len() >= MOST_FILES
             || queue.bytes >= MOST_BYTES
             || queue.descriptors >= self.most_descriptors;
         drop(queue);
         if is_full {
-            self.flush(summary);
+            self.flush(on_named);
         }
     }
 
     /// Syncs the waiting files, and gives them their names.
-    pub(crate) fn flush(&self, summary: &Mutex<Summary>) {
+    pub(crate) fn flush(&self, on_named: OnNamed<'_, T>) {
         let _alone = locked(&self.flushing);
         let Queue { mut files, .. } = std::mem::take(&mut *locked(&self.queue));
-        let synced = self.batch.sync(files.iter_mut().map(|(.., new)| &mut new.draft));
-        for (name, change, new) in files {
-            // The write that failed may be this file's, and a sync of its own might not tell.
+        let synced = self.batch.sync(files.iter_mut().map(|file| &mut file.draft));
+        for Queued { draft, target, may_replace, note } in files {
             let named = match &synced {
-                Err(error) if !new.draft.is_synced() => Err(error.repeat()),
-                _ => self.give_name(new),
+                // The write that failed may be this file's, and a sync of its own might not tell.
+                Err(error) if !draft.is_synced() => Err(error.repeat()),
+                _ => draft.take_name(&target, may_replace).map_err(Into::into),
             };
-            locked(summary).note(&name, named.map(|()| Some(change)));
+            on_named(note, named.inspect(|()| self.batch.note(&target.dir)));
         }
-    }
-
-    fn give_name(&self, NewFile { draft, target, replaces_encrypted, .. }: NewFile) -> Result<()> {
-        draft.take_name(&target, true)?;
-        self.batch.note(&target.dir);
-        Ok(if replaces_encrypted { remove_side_files(&target) } else { Ok(()) }?)
     }
 
     /// Removes every temporary file that is left, since that changes the time of its folder.
     pub(crate) fn clear(&self) {
         *locked(&self.queue) = Queue::default();
         *locked(&self.run) = None;
+    }
+
+    /// Makes every change to a name durable.
+    pub(crate) fn sync_folders(&self) -> Result<()> {
+        self.batch
+            .sync_folders()
+            .map_err(|error| error.with_advice("a power cut may undo the changes"))
     }
 }

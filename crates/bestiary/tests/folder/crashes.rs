@@ -1,8 +1,8 @@
 //! Runs that are stopped or disturbed, and what they leave for the next.
 
 use std::io;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::*;
 
@@ -13,7 +13,7 @@ fn a_run_that_is_stopped_anywhere_leaves_each_file_old_or_new() {
         let place = Place::synced(&[("changed", &old)]);
         for name in ["plain/changed", "plain/d/new"] {
             place.write(name, &new);
-            place.set_time(name, SystemTime::UNIX_EPOCH);
+            place.set_time(name, SystemTime::now() + Duration::from_secs(60));
         }
         let count = AtomicU64::new(0);
         let stopping = options().threads(1).progress(move |_, _| {
@@ -27,7 +27,7 @@ fn a_run_that_is_stopped_anywhere_leaves_each_file_old_or_new() {
             return assert!(stop > 8);
         };
         assert_eq!(error.to_string(), "stop");
-        assert_eq!(place.names("enc").matches("bestiary").count(), 1, "{}", place.names("enc"));
+        assert!(!place.names("enc").contains(".bestiary-"), "{}", place.names("enc"));
         changes(place.restore(&RestoreOptions::new()));
         assert!([&old, &new].contains(&&place.read("out/changed")));
         changes(place.sync(&SyncOptions::new()));
@@ -37,15 +37,15 @@ fn a_run_that_is_stopped_anywhere_leaves_each_file_old_or_new() {
 
 #[test]
 fn a_file_in_mid_update_is_not_skipped() {
-    let place = Place::synced(&[("id", b"1"), ("journal", b"2"), ("log", b"3")]);
-    // Byte 40 is in the transaction id.
-    place.flip("enc/id", 40);
-    for name in ["journal", "log"] {
-        place.write(&format!("enc/{name}.bestiary-{name}"), "");
-        place.flip(&format!("plain/{name}"), 0);
+    let place = Place::synced(&[("journal", b"2"), ("log", b"3")]);
+    for name in ["journal", "log"].map(|name| format!("{}.bestiary-{name}", place.stored(name))) {
+        place.write(&name, "");
     }
-    let expected = [("id", Mended), ("journal", Updated), ("log", Updated)];
-    assert_changes(place.sync(&SyncOptions::new()), &expected);
+    let summary = place.sync(&SyncOptions::new().dry_run(true));
+    let expected = [("journal", Updated), ("log", Updated)];
+    assert_changes(summary, &expected);
+    changes(place.sync(&SyncOptions::new()));
+    assert!(!place.names("enc").contains(".bestiary-"));
     place.assert_restores();
 }
 
@@ -67,42 +67,46 @@ fn a_source_that_changes_while_it_is_read_is_not_recorded() {
 }
 
 #[test]
-fn leftovers_are_cleared_away_and_a_live_run_s_files_are_not() {
+fn leftovers_are_cleared_away() {
     let place = Place::synced(&[("d/a", b"1")]);
-    for top in ["enc", "out"] {
+    for (top, inner) in [("enc", place.stored("d/a").rsplit_once('/').unwrap().0), ("out", "out/d")]
+    {
         place.write(&format!("{top}/.bestiary-run-0123456789abcdef.tmp"), "");
-        place.write(&format!("{top}/d/.bestiary-run-0123456789abcdef-0.tmp"), "");
-        place.write(&format!("{top}/d/.bestiary-run-ffffffffffffffff-7.tmp"), "");
+        place.write(&format!("{inner}/.bestiary-run-0123456789abcdef-0.tmp"), "");
+        place.write(&format!("{inner}/.bestiary-run-ffffffffffffffff-7.tmp"), "");
     }
     changes(place.restore(&RestoreOptions::new()));
     assert_eq!(place.names("out"), "d d/a");
-
-    // A second run starts and ends while the first has a file under its temporary name.
-    place.write("plain/d/b", "2");
-    fs::create_dir_all(place.path("second/d")).unwrap();
-    let paths = Mutex::new(Some((place.path("second"), place.path("enc"))));
-    let interleaved = options().threads(1).progress(move |done, _| {
-        if let Some((second, enc)) = paths.lock().unwrap().take_if(|_| done == 2) {
-            changes(bestiary::sync(second, &enc, &options(), &SyncOptions::new())?);
-            assert_eq!(fs::read_dir(enc.join("d"))?.count(), 2);
-        }
-        Ok(())
-    });
-    let summary = place.sync_with(&interleaved, &SyncOptions::new()).unwrap();
-    assert_changes(summary, &[("d/b", Created)]);
-    assert_eq!(place.names("enc"), ".bestiary-key d d/a d/b");
+    changes(place.sync(&SyncOptions::new()));
+    assert!(!place.names("enc").contains(".tmp"));
 }
 
 #[test]
-fn a_file_with_a_writer_is_neither_changed_nor_deleted() {
-    let place = Place::synced(&[("a", b"1"), ("d/b", b"2")]);
-    let within = options_within(&place.path("enc"));
-    let _writers =
-        ["enc/a", "enc/d/b"].map(|name| bestiary::Editor::open(place.path(name), &within).unwrap());
-    place.write("plain/a", "changed");
+fn one_writer_at_a_time_changes_a_folder() {
+    let place = Place::with(&[("a", b"1")]);
+    let (plain, enc, second) = (place.path("plain"), place.path("enc"), Arc::new(Mutex::new(None)));
+    let outcome = second.clone();
+    let interleaved = options().progress(move |_, _| {
+        let refused =
+            bestiary::sync(&plain, &enc, &options().lock_timeout(Duration::ZERO), &deleting());
+        *outcome.lock().unwrap() = refused.err().map(|error| error.kind());
+        Ok(())
+    });
+    assert_changes(place.sync_with(&interleaved, &SyncOptions::new()).unwrap(), &[("a", Created)]);
+    assert_eq!(*second.lock().unwrap(), Some(ErrorKind::Locked));
+}
+
+#[test]
+fn a_file_with_a_reader_is_not_changed_in_place_and_the_folder_still_verifies() {
+    let place = Place::synced(&[("a", &pattern(2 * DATA))]);
+    let reader = place.open().open_file("a").unwrap();
+    place.write("plain/a", pattern(3 * DATA));
     place.write("plain/c", "3");
-    fs::remove_dir_all(place.path("plain/d")).unwrap();
     let summary = place.sync_with(&options().lock_timeout(Duration::ZERO), &deleting()).unwrap();
-    assert_failures(&summary, &[("a", "locked"), ("d/b", "locked")]);
-    assert_eq!(place.names("enc"), ".bestiary-key a c d d/b");
+    assert_failures(&summary, &[("a", "locked")]);
+    assert!(
+        place.listed() == "a c"
+            && place.unsound().is_empty()
+            && reader.verify().unwrap().is_intact()
+    );
 }

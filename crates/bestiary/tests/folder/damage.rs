@@ -6,26 +6,20 @@ use super::*;
 const SPOTS: [usize; 4] =
     [2000, HEADER + RECORD + 100, HEADER + 3 * RECORD + 30, HEADER + 3 * RECORD + 120];
 
-fn unsound(place: &Place) -> Vec<String> {
-    let findings = Folder::open(place.path("enc"), &options()).unwrap().verify().unwrap();
-    assert_eq!(findings.len(), 3);
-    let bad = findings.iter().filter(|(_, found)| !found.as_ref().is_ok_and(|f| f.1.is_intact()));
-    bad.map(|(name, _)| shown(name)).collect()
-}
-
 #[test]
 fn damage_is_found_is_never_restored_and_is_mended_from_the_source() {
     for at in SPOTS {
         let place = Place::synced(&[("d/bad", &pattern(3 * DATA)), ("good", b"good")]);
-        place.flip("enc/d/bad", at);
-        assert_eq!(unsound(&place), ["d/bad"]);
+        place.flip(&place.stored("d/bad"), at);
+        assert_eq!(place.unsound(), ["d/bad"]);
         place.write("out/d/bad", "the user's own");
+        place.set_time("out/d/bad", SystemTime::UNIX_EPOCH);
         assert_failures(&place.restore(&RestoreOptions::new()), &[("d/bad", "damaged")]);
         assert_eq!(place.names("out"), "d d/bad good");
         assert_eq!(place.read("out/d/bad"), b"the user's own");
 
         assert_changes(place.sync(&SyncOptions::new().checksum(true)), &[("d/bad", Mended)]);
-        assert!(unsound(&place).is_empty());
+        assert!(place.unsound().is_empty());
         place.assert_restores();
     }
 }
@@ -55,15 +49,40 @@ fn a_single_file_keeps_its_slots_and_is_never_replaced() {
 }
 
 #[test]
-fn a_stranger_is_replaced_only_with_deletion() {
-    let place = Place::synced(&[("a", b"1"), ("b", b"2")]);
-    bestiary::encrypt(&b"1"[..], fs::File::create(place.path("enc/a")).unwrap(), &options())
-        .unwrap();
-    place.set_time("enc/a", place.time("plain/a"));
-    place.write("enc/b", "plain text");
-    assert_eq!(unsound(&place), ["a", "b"]);
-    let refused = ["a", "b"].map(|name| (name, "not under the folder's key"));
-    assert_failures(&place.sync(&SyncOptions::new()), &refused);
-    assert_changes(place.sync(&deleting()), &[("a", Updated), ("b", Updated)]);
-    place.assert_restores();
+fn a_repair_mends_each_file_and_the_manifest() {
+    let place = Place::synced(&[("d/bad", &pattern(3 * DATA))]);
+    let version = place.open().version().unwrap();
+    place.flip(&place.stored("d/bad"), SPOTS[2]);
+    place.flip("enc/bestiary.manifest", SPOTS[0]);
+    assert_eq!(place.unsound(), ["", "d/bad"]);
+    let before = place.picture("enc");
+    for dry_run in [true, false] {
+        assert!(place.picture("enc") == before);
+        let findings = Folder::repair(place.path("enc"), &options(), dry_run).unwrap();
+        assert_eq!(
+            Vec::from_iter(findings.into_iter().map(|(_, found)| found.unwrap().mended.len())),
+            [1, 1]
+        );
+    }
+    assert!(place.unsound().is_empty() && place.open().version().unwrap() == version);
+}
+
+#[test]
+fn without_a_manifest_what_has_lost_its_name_comes_back_under_another() {
+    let long = "n".repeat(100);
+    let place = Place::synced(&[("d/a", b"1"), (&long, b"2")]);
+    place.remove(&place.stored("d"));
+    place.remove("enc/bestiary.manifest");
+    place
+        .names("enc")
+        .split(' ')
+        .filter(|name| name.ends_with(".name"))
+        .for_each(|name| place.remove(&format!("enc/{name}")));
+    assert_eq!(place.unsound().len(), 2);
+    Folder::repair(place.path("enc"), &options(), false).unwrap();
+    changes(place.restore(&RestoreOptions::new()));
+    assert_eq!(
+        Vec::from_iter(place.picture("out").into_values().filter_map(|(bytes, ..)| bytes)),
+        [b"1", b"2"]
+    );
 }

@@ -46,19 +46,19 @@ fn a_restore_around_its_source_does_not_write_into_it() {
 }
 
 #[test]
-fn our_own_names_are_refused() {
-    let place = Place::with(&[("a", b"1"), ("a.bestiary-log", b"2"), ("d/.bestiary-key", b"3")]);
-    let refused = [("a.bestiary-log", "bestiary's own"), ("d", "encrypted folder already")];
-    assert_failures(&place.sync(&SyncOptions::new()), &refused);
-    assert_eq!(place.names("enc"), ".bestiary-key a");
+fn our_own_names_and_a_whole_encrypted_folder_can_be_kept_in_one() {
+    let place = Place::with(&[("a", b"1"), ("a.bestiary-log", b"2")]);
+    Folder::open_or_create(place.path("plain/inner"), &options()).unwrap();
+    changes(place.sync(&SyncOptions::new()));
+    place.assert_restores();
+    place.assert_restores();
 }
 
 #[test]
 fn a_credential_is_never_replaced_or_deleted() {
     let place = Place::synced(&[("key", b"an older key")]);
     place.write("enc/d/my.key", "kept");
-    let summary = place.sync(&deleting().protect(place.path("enc/d/my.key")));
-    assert_failures(&summary, &[("d/my.key", "credential")]);
+    changes(place.sync(&deleting()));
     place.write("out/key", "kept");
     let summary = place.restore(&RestoreOptions::new().only("key").protect(place.path("out/key")));
     assert_failures(&summary, &[("key", "credential")]);
@@ -67,16 +67,29 @@ fn a_credential_is_never_replaced_or_deleted() {
 
 #[test]
 fn a_hard_linked_snapshot_does_not_change_with_its_original() {
-    let place = Place::synced(&[("content", b"1"), ("time", b"2")]);
+    let place = Place::synced(&[("content", b"1"), ("large", &pattern(2 * DATA)), ("time", b"2")]);
     place.assert_restores();
     fs::create_dir(place.path("snapshot")).unwrap();
-    for (n, name) in ["enc/content", "enc/time", "out/content", "out/time"].iter().enumerate() {
+    for (n, name) in [
+        &place.stored("content"),
+        &place.stored("time"),
+        &place.stored("large"),
+        "out/content",
+        "out/time",
+    ]
+    .iter()
+    .enumerate()
+    {
         fs::hard_link(place.path(name), place.path(&format!("snapshot/{n}"))).unwrap();
     }
     let before = place.picture("snapshot");
     place.write("plain/content", "changed");
+    place.write("plain/large", pattern(3 * DATA));
     place.set_time("plain/time", SystemTime::UNIX_EPOCH + Duration::from_secs(1));
-    assert_changes(place.sync(&SyncOptions::new()), &[("content", Updated), ("time", Updated)]);
+    assert_changes(
+        place.sync(&SyncOptions::new()),
+        &[("content", Updated), ("large", Updated), ("time", Updated)],
+    );
     place.assert_restores();
     assert!(place.picture("snapshot") == before);
 }
@@ -95,31 +108,27 @@ fn a_restore_that_fails_leaves_the_target_as_it_was() {
 #[test]
 fn another_encrypted_folder_in_the_target_is_left_alone() {
     let place = Place::synced(&[("d/a", b"1")]);
-    for name in ["out/d", "enc/d", "enc/extra"] {
-        place.write(&format!("{name}/.bestiary-key"), "theirs");
-        place.write(&format!("{name}/a"), "theirs");
-    }
+    Folder::open_or_create(place.path("other"), &options()).unwrap();
+    place.merge("other", "out/d");
     assert_failures(
         &place.restore(&RestoreOptions::new().only("d")),
         &[("d", "another encrypted")],
     );
-    assert_failures(
-        &place.sync(&deleting()),
-        &[("d", "another encrypted"), ("extra", "bestiary-key")],
-    );
-    assert_eq!(["out/d/a", "enc/d/a", "enc/extra/a"].map(|name| place.read(name)), [b"theirs"; 3]);
+    assert!(!place.path("out/d/a").exists());
 }
 
 #[test]
 fn errors_point_to_the_key_file_and_to_the_top() {
     let place = Place::synced(&[("d/a", b"1")]);
-    for part in ["enc/d", "enc/d/a"] {
+    for part in ["enc/d", &place.stored("d/a")] {
         let how = RestoreOptions::new();
         let result = bestiary::restore(place.path(part), place.path("out"), &options(), &how);
         let error = result.unwrap_err();
         assert!(error.hint().unwrap_or(&error.to_string()).contains("from its top"));
     }
-    place.flip("enc/.bestiary-key", HEADER + 30);
+    ["enc/bestiary.key", "enc/bestiary.key.2"]
+        .iter()
+        .for_each(|name| place.flip(name, HEADER + 30));
     let error = Folder::open(place.path("enc"), &options()).unwrap_err();
-    assert!(error.to_string().starts_with(".bestiary-key: data record 0"), "{error}");
+    assert!(error.to_string().starts_with("bestiary.key: data record 0"), "{error}");
 }

@@ -35,48 +35,53 @@ fn no_link_leads_a_run_outside() {
     let place = Place::synced(&[("a", b"1"), ("d/b", b"2")]);
     place.assert_restores();
     place.write("outside/file", "untouched");
-    place.write("outside/b", place.read("enc/d/b"));
+    let store = place.stored("d/b").rsplit_once('/').unwrap().0.to_owned();
+    place.merge(&store, "outside");
     let before = place.picture("outside");
 
     place.lead_outside("out/a", "file");
     place.lead_outside("out/d", "");
+    changes(place.restore(&RestoreOptions::new().force(true)));
     place.assert_restores();
 
-    place.lead_outside("enc/a", "file");
-    place.lead_outside("enc/d", "");
-    place.lead_outside("enc/extra", "");
-    assert_failures(&place.restore(&RestoreOptions::new().only("d/b")), &[("d/b", "no such")]);
-    let refused = ["a", "d"].map(|name| (name, "a symbolic link is in the way"));
-    assert_failures(&place.sync(&SyncOptions::new()), &refused);
-    changes(place.sync(&deleting()));
-    place.assert_restores();
+    place.lead_outside(&place.stored("a"), "file");
+    place.lead_outside(&store, "");
+    assert_eq!(place.unsound(), ["a", "d"]);
+    place.write("plain/d/new", "3");
+    assert_failures(&place.sync(&deleting()), &[("d", "is a link")]);
     assert!(place.picture("outside") == before);
 }
 
 #[test]
 fn a_key_file_journal_or_log_that_is_a_link_is_refused() {
     let place = Place::synced(&[("a", b"1"), ("b", b"2")]);
-    place.write("outside/key", place.read("enc/.bestiary-key"));
-    place.lead_outside("enc/a.bestiary-journal", "key");
-    place.lead_outside("enc/b.bestiary-log", "key");
-    let refused = ["a", "b"].map(|name| (name, "is a symbolic link"));
-    assert_failures(&place.sync(&deleting()), &refused);
-    assert_failures(&place.restore(&RestoreOptions::new()), &refused);
+    place.write("outside/key", place.read("enc/bestiary.key"));
+    place.lead_outside(&(place.stored("a") + ".bestiary-journal"), "key");
+    place.lead_outside(&(place.stored("b") + ".bestiary-log"), "key");
+    assert_failures(
+        &place.restore(&RestoreOptions::new()),
+        &["a", "b"].map(|name| (name, "not a regular file")),
+    );
 
-    place.lead_outside("enc/.bestiary-key", "key");
+    ["enc/bestiary.key", "enc/bestiary.key.2"]
+        .iter()
+        .for_each(|name| place.lead_outside(name, "key"));
     assert_eq!(
         place.sync_with(&options(), &deleting()).unwrap_err().kind(),
         ErrorKind::NotBestiary
     );
-    assert!(Folder::key_file(place.path("enc"), &options()).is_err());
+    assert!(
+        bestiary::add_slots(place.path("enc"), &options(), &[Key::generate().unwrap().into()])
+            .is_err()
+    );
 }
 
 #[test]
-fn a_name_with_no_room_for_a_journal_can_be_updated() {
+fn the_longest_name_has_room_for_a_journal() {
     let name = "n".repeat(255);
-    let place = Place::synced(&[(&name, b"1")]);
+    let place = Place::synced(&[(&name, &pattern(2 * DATA))]);
     assert_changes(place.sync(&SyncOptions::new().checksum(true)), &[]);
-    place.write(&format!("plain/{name}"), "changed");
+    place.write(&format!("plain/{name}"), pattern(3 * DATA));
     assert_changes(place.sync(&SyncOptions::new()), &[(&name, Updated)]);
     place.assert_restores();
 }

@@ -1,13 +1,17 @@
 //! Encrypted folders, `sync` and `restore`, through the public interface alone.
 
+mod careful;
 mod crashes;
 mod damage;
 mod guards;
 #[cfg(unix)]
 mod links;
+mod mirrors;
 #[cfg(unix)]
 mod modes;
 mod opening;
+mod samples;
+mod tampering;
 mod trips;
 
 use std::collections::BTreeMap;
@@ -29,14 +33,6 @@ const RECORD: usize = DATA + 37;
 
 fn options() -> Options {
     Options::new().credential(Key::from_bytes(&[1; 32]).unwrap())
-}
-
-/// What opens the files in an encrypted folder: the key that its key file holds.
-fn options_within(folder: &Path) -> Options {
-    let mut text = String::new();
-    let mut reader = bestiary::Reader::open(folder.join(".bestiary-key"), &options()).unwrap();
-    std::io::Read::read_to_string(&mut reader, &mut text).unwrap();
-    Options::new().credential(text.parse::<Key>().unwrap())
 }
 
 fn deleting() -> SyncOptions {
@@ -90,6 +86,52 @@ impl Place {
         bytes[at] ^= 1;
         self.write(name, bytes);
         self.set_time(name, time);
+    }
+
+    fn open(&self) -> Folder {
+        Folder::open(self.path("enc"), &options()).unwrap()
+    }
+
+    /// The name of the file that stores an entry of `enc`.
+    fn stored(&self, path: &str) -> String {
+        let mut all = self.open().list(".", true).unwrap().into_iter();
+        format!(
+            "enc/{}",
+            shown(&all.find(|(found, _)| found == Path::new(path)).unwrap().1.unwrap().stored)
+        )
+    }
+
+    /// The paths in `enc`, as its key shows them.
+    fn listed(&self) -> String {
+        Vec::from_iter(self.open().list(".", true).unwrap().iter().map(|(path, _)| shown(path)))
+            .join(" ")
+    }
+
+    /// The paths that `verify` finds fault with.
+    fn unsound(&self) -> Vec<String> {
+        let findings = self.open().verify().unwrap();
+        let bad =
+            findings.iter().filter(|(_, found)| !found.as_ref().is_ok_and(|f| f.1.is_intact()));
+        bad.map(|(name, _)| shown(name)).collect()
+    }
+
+    fn rename(&self, from: &str, to: &str) {
+        fs::rename(self.path(from), self.path(to)).unwrap();
+    }
+
+    fn remove(&self, name: &str) {
+        fs::remove_file(self.path(name)).or_else(|_| fs::remove_dir_all(self.path(name))).unwrap();
+    }
+
+    /// Adds every file of one folder to another, as a sync client would, unless that has one of its name.
+    fn merge(&self, from: impl AsRef<Path>, to: &str) {
+        for (name, (bytes, _, time)) in self.picture(from.as_ref().to_str().unwrap()) {
+            let name = format!("{to}/{}", shown(&name));
+            if let Some(bytes) = bytes.filter(|_| !self.path(&name).exists()) {
+                self.write(&name, bytes);
+                self.set_time(&name, time);
+            }
+        }
     }
 
     fn version(&self, name: &str) -> VersionId {

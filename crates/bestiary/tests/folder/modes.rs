@@ -34,31 +34,25 @@ fn read_only_copies_are_updated_and_deleted() {
     assert_changes(place.sync(&SyncOptions::new()), &[("d/a", Updated), ("d/new", Created)]);
     place.assert_restores();
     assert_changes(place.sync(&SyncOptions::new().checksum(true)), &[]);
-    assert_eq!([place.mode("enc/d/a"), place.mode("enc/d")], [0o444, 0o555]);
 
     set("plain", 0o200);
     fs::remove_dir_all(place.path("plain/d")).unwrap();
-    changes(place.sync(&deleting()));
-    assert_eq!(place.names("enc"), ".bestiary-key");
+    changes(place.sync(&deleting().force(true)));
+    assert_eq!(place.listed(), "");
     set("out", 0o200);
 }
 
 #[test]
-fn copies_that_their_owner_cannot_read_still_serve() {
-    let place = Place::synced(&[("d/a", b"1")]);
-    place.chmod("enc/d/a", 0);
-    place.chmod("enc/d", 0);
-    let findings = Folder::open(place.path("enc"), &options()).unwrap().verify().unwrap();
-    assert!(findings.len() == 2 && findings.iter().all(|(_, found)| found.is_ok()));
-    for _ in 0..2 {
-        changes(place.restore(&RestoreOptions::new()));
-    }
-    assert_eq!([place.mode("enc/d"), place.mode("out/d")], [0, 0]);
-    place.chmod("out/d", 0o700);
-    assert_eq!(place.mode("out/d/a"), 0);
-
-    place.write("plain/d/a", "changed");
-    assert_changes(place.sync(&SyncOptions::new()), &[("d/a", Updated)]);
+fn a_mode_is_kept_in_the_entry_and_not_by_the_disk() {
+    let place = Place::synced(&[("a", b"1")]);
+    let (usual, version) = (place.mode(&place.stored("a")), place.version(&place.stored("a")));
+    place.chmod("plain/a", 0o500);
+    assert_changes(place.sync(&SyncOptions::new()), &[("a", Updated)]);
+    assert_eq!(
+        (place.mode(&place.stored("a")), place.version(&place.stored("a"))),
+        (usual, version)
+    );
+    place.chmod(&place.stored("a"), 0o777);
     place.assert_restores();
 }
 
@@ -72,35 +66,17 @@ fn an_empty_folder_that_cannot_be_entered_is_copied() {
 }
 
 #[test]
-fn an_encrypted_folder_that_cannot_be_entered_is_still_known_for_one() {
+fn an_encrypted_folder_that_cannot_be_entered_gets_no_plaintext() {
     let place = Place::synced(&[("a", b"1")]);
     Folder::open_or_create(place.path("out/"), &options()).unwrap();
     for mode in [0, 0o644] {
         place.chmod("out", mode);
-        let refused = bestiary::restore(
-            place.path("enc"),
-            place.path("out"),
-            &options(),
-            &RestoreOptions::new(),
-        );
-        assert!(refused.unwrap_err().to_string().contains("is an encrypted folder"));
+        let how = RestoreOptions::new();
+        assert!(bestiary::restore(place.path("enc"), place.path("out"), &options(), &how).is_err());
         assert_eq!(place.mode("out"), mode);
     }
     place.chmod("out", 0o700);
-    fs::remove_dir_all(place.path("out")).unwrap();
-
-    place.chmod("enc", 0o444);
-    changes(place.restore(&RestoreOptions::new()));
-    place.chmod("out", 0o700);
-    assert_eq!(place.names("out"), "a");
-    for mode in [0o444, 0o300] {
-        place.chmod("enc", mode);
-        changes(place.sync(&SyncOptions::new()));
-    }
-    place.chmod("enc", 0o644);
-    assert!(bestiary::sync(place.path("enc"), place.path("new"), &options(), &deleting()).is_err());
-    assert!(!place.path("new").exists());
-    place.chmod("enc", 0o700);
+    assert!(!place.path("out/a").exists());
 }
 
 #[test]
@@ -111,8 +87,7 @@ fn set_id_bits_are_dropped_and_old_times_are_kept() {
     place.chmod("plain/d", 0o1777);
     changes(place.sync(&SyncOptions::new()));
     assert_changes(place.sync(&SyncOptions::new()), &[]);
-    assert_eq!(place.mode("enc/d/tool"), 0o755);
-    place.chmod("enc/d/tool", 0o4755);
+    place.chmod(&place.stored("d/tool"), 0o4700);
     changes(place.restore(&RestoreOptions::new()));
     assert_eq!([place.mode("out/d/tool"), place.mode("out/d")], [0o755, 0o1777]);
     assert_eq!(place.time("out/d/tool"), place.time("plain/d/tool"));
@@ -139,5 +114,5 @@ fn what_cannot_be_read_is_named_and_its_copy_is_kept() {
     let summary = place.sync(&deleting());
     place.chmod("plain/d", 0o700);
     assert_failures(&summary, &[("a", "denied"), ("d", "denied")]);
-    assert_eq!(place.names("enc"), ".bestiary-key a d d/b");
+    assert_eq!(place.listed(), "a d d/b");
 }

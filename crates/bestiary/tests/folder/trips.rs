@@ -19,7 +19,7 @@ fn a_tree_comes_back_and_a_second_run_changes_nothing() {
     assert_eq!(changes(place.sync_with(&watched, &SyncOptions::new()).unwrap()).len(), 43 + 16);
     let (reports, total) = (reports.lock().unwrap(), 6 + (5 << 20) + 780);
     assert!(reports.is_sorted() && reports.last() == Some(&(total, Some(total))));
-    assert!(!place.read("enc/a").windows(6).any(|bytes| bytes == b"secret"));
+    assert!(!place.read(&place.stored("a")).windows(6).any(|bytes| bytes == b"secret"));
     place.assert_restores();
 
     let before = place.picture("enc");
@@ -51,7 +51,7 @@ fn only_the_records_that_differ_are_rewritten() {
     assert!(place.read("c") == after);
     let restored = bestiary::restore(place.path("c"), place.path("p"), &options(), &<_>::default());
     assert_changes(restored.unwrap(), &[("", Created)]);
-    assert!(place.picture("p") == place.picture("plain/image"));
+    assert!(place.read("p") == place.read("plain/image"));
     assert_eq!(place.names(""), "c p plain plain/image");
 }
 
@@ -70,10 +70,13 @@ fn a_file_follows_every_change_of_length() {
 #[test]
 fn size_and_time_decide_unless_content_is_asked_for() {
     let place = Place::synced(&[("a", b"one")]);
-    let version = place.version("enc/a");
+    let version = place.version(&place.stored("a"));
     place.set_time("plain/a", SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000));
     assert_changes(place.sync(&SyncOptions::new()), &[("a", Updated)]);
-    assert_eq!((place.version("enc/a"), place.time("enc/a")), (version, place.time("plain/a")));
+    assert_eq!(
+        (place.version(&place.stored("a")), place.time(&place.stored("a"))),
+        (version, place.time("plain/a"))
+    );
 
     place.flip("plain/a", 0);
     assert_changes(place.sync(&SyncOptions::new()), &[]);
@@ -94,11 +97,8 @@ fn nothing_is_deleted_unasked_and_a_dry_run_changes_nothing() {
     fs::remove_dir_all(place.path("plain/d")).unwrap();
     assert_changes(place.sync(&SyncOptions::new()), &[]);
 
-    for name in
-        ["gone.bestiary-journal", "gone.bestiary-log", "d/x.bestiary-log", ".bestiary-open-1"]
-    {
-        place.write(&format!("enc/{name}"), "");
-    }
+    let theirs = format!("{}/.DS_Store", place.stored("d/e/f").rsplit_once('/').unwrap().0);
+    place.write(&theirs, "");
     place.write("plain/kept", "changed");
     place.write("plain/new/file", "4");
     let expected = [
@@ -114,7 +114,8 @@ fn nothing_is_deleted_unasked_and_a_dry_run_changes_nothing() {
     assert_changes(place.sync(&deleting().dry_run(true)), &expected);
     assert!(place.picture("enc") == before);
     assert_changes(place.sync(&deleting()), &expected);
-    assert_eq!(place.names("enc"), ".bestiary-key .bestiary-open-1 kept new new/file");
+    assert_eq!(place.listed(), "kept new new/file");
+    assert!(place.path(&theirs).exists());
     place.assert_restores();
 }
 
@@ -127,7 +128,7 @@ fn a_name_changes_its_kind_only_with_deletion() {
     place.write("plain/b", "now a file");
     let refused = [("a", "a file is in the way"), ("b", "a folder is in the way")];
     assert_failures(&place.sync(&SyncOptions::new()), &refused);
-    assert_eq!(place.names("enc"), ".bestiary-key a b b/inner");
+    assert_eq!(place.listed(), "a b b/inner");
     assert_eq!(changes(place.sync(&deleting().dry_run(true))), changes(place.sync(&deleting())));
 
     // A restore has no deletion.
@@ -141,8 +142,8 @@ fn a_name_changes_its_kind_only_with_deletion() {
 fn a_restore_can_be_of_some_paths() {
     let place = Place::synced(&[("a", b"1"), ("d/b", b"2"), ("d/c", b"3"), ("e/f/g", b"4")]);
     let only = |paths: &[&str]| paths.iter().fold(RestoreOptions::new(), RestoreOptions::only);
-    let summary = place.restore(&only(&["./d/b", "e/", "e/f", "nowhere", "a/x", ".bestiary-key"]));
-    assert_failures(&summary, &[".bestiary-key", "a/x", "nowhere"].map(|name| (name, "no such")));
+    let summary = place.restore(&only(&["./d/b", "e/", "e/f", "nowhere", "a/x", "bestiary.key"]));
+    assert_failures(&summary, &["a/x", "bestiary.key", "nowhere"].map(|name| (name, "no such")));
     assert_eq!(place.names("out"), "d d/b e e/f e/f/g");
     for path in ["", "..", "../plain", "d/../a", "/a"] {
         let refused =
@@ -153,13 +154,44 @@ fn a_restore_can_be_of_some_paths() {
 }
 
 #[test]
-fn the_sample_folder_opens() {
-    let testdata = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata");
-    let key = Key::read_file(testdata.join("kit/key")).unwrap();
-    let (options, place) = (Options::new().credential(key).context("sample"), Place::with(&[]));
-    let how = RestoreOptions::new();
-    changes(bestiary::restore(testdata.join("folder"), place.path("out"), &options, &how).unwrap());
-    assert_eq!(place.names("out"), "empty notes notes/plan.txt pattern.bin");
-    let contents = ["out/empty", "out/notes/plan.txt", "out/pattern.bin"].map(|n| place.read(n));
-    assert!(contents == [Vec::new(), b"attack at dawn\n".to_vec(), pattern(70000)]);
+fn no_name_is_seen_and_stored_names_suit_any_disk() {
+    let long = "secret".repeat(40);
+    let place = Place::synced(&[("Secret", b"1"), ("secret too/a", b"2"), (&long, b"3")]);
+    for (path, (bytes, ..)) in place.picture("enc") {
+        let is_safe =
+            |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || *byte == b'.';
+        assert!(
+            path.iter()
+                .all(|name| name.len() <= 196 && name.as_encoded_bytes().iter().all(is_safe))
+        );
+        assert!(
+            !shown(&path).contains("secret")
+                && !bytes.unwrap_or_default().windows(5).any(|part| part == b"ecret")
+        );
+    }
+    place.assert_restores();
+}
+
+#[test]
+fn one_file_is_listed_and_opened_by_its_path() {
+    let place = Place::synced(&[("a", b"1"), ("d/b", &pattern(DATA + 5))]);
+    let folder = place.open();
+    let (path, entry) = folder.list("d", false).unwrap().remove(0);
+    assert_eq!(
+        (shown(&path), entry.map(|entry| (entry.len, entry.modified)).unwrap()),
+        ("d/b".into(), (DATA as u64 + 5, place.time("plain/d/b")))
+    );
+    let mut bytes = Vec::new();
+    folder.open_file("d/b").unwrap().copy_to(.., &mut bytes).unwrap();
+    assert!(bytes == pattern(DATA + 5));
+    assert!(
+        ["d", ".", "nowhere", "../plain/a", "a/b"]
+            .iter()
+            .all(|path| folder.open_file(path).is_err())
+    );
+
+    place.flip(&place.stored("d/b"), HEADER + 100);
+    bytes.clear();
+    let report = folder.salvage("d/b", &mut bytes).unwrap();
+    assert!(report.gaps.len() == 1 && bytes[DATA..] == pattern(DATA + 5)[DATA..]);
 }

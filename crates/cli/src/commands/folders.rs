@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use bestiary::{Change, Options, RestoreOptions, Summary, SyncOptions};
 use bestiary_tree::would_create;
 
+use super::verify::worst;
 use super::{SuiteArgs, ThreadArgs};
 use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Failure, Outcome};
@@ -18,8 +19,8 @@ Examples:
   bestiary sync -k my.key --delete photos /backup/photos
   bestiary sync -k my.key disk.img disk.bst
 
-Names, sizes, times, permissions and symbolic links are not hidden. A file that fails is named, the
-others go on, and the exit code is the highest that any of them earns.")]
+A folder hides names, but not sizes or times. A copy that is newer than its plain file is left alone.
+A file that fails is named, the others go on, and the exit code is the highest that any of them earns.")]
 #[command(mut_args(credentials::to_open_or_create))]
 pub struct Sync {
     /// The plain file or folder, which is only read
@@ -32,9 +33,6 @@ pub struct Sync {
     /// Compare the content of every file, even where size and time agree
     #[arg(long)]
     checksum: bool,
-    /// Say what would be changed, and change nothing
-    #[arg(long)]
-    dry_run: bool,
     #[command(flatten)]
     suite: SuiteArgs,
     #[command(flatten)]
@@ -48,8 +46,8 @@ Examples:
   bestiary restore -k my.key /backup/photos photos
   bestiary restore -k my.key /backup/photos photos 2024/may cover.jpg
 
-Files and links of the same names are replaced, and nothing else is touched. A file that fails is
-named, the others go on, and the exit code is the highest that any of them earns.")]
+Files and links of the same names are replaced, unless they are newer, and nothing else is touched.
+A file that fails is named, the others go on, and the exit code is the highest that any of them earns.")]
 pub struct Restore {
     /// The encrypted file or folder
     encrypted: PathBuf,
@@ -64,6 +62,15 @@ pub struct Restore {
 
 #[derive(clap::Args)]
 struct Shared {
+    /// Leave out what matches this pattern, which is as in .gitignore; it can be repeated
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Go ahead even where newer work would be lost
+    #[arg(long)]
+    force: bool,
+    /// Say what would be changed, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     /// List what is changed
     #[arg(short, long)]
     verbose: bool,
@@ -77,8 +84,9 @@ struct Shared {
 
 impl Sync {
     pub fn run(self) -> Outcome {
-        let how =
-            SyncOptions::new().delete(self.delete).checksum(self.checksum).dry_run(self.dry_run);
+        let Shared { exclude, force, dry_run, .. } = &self.shared;
+        let how = SyncOptions::new().delete(self.delete).checksum(self.checksum);
+        let how = exclude.iter().fold(how.force(*force).dry_run(*dry_run), SyncOptions::exclude);
         let how = self.shared.credentials.files().into_iter().fold(how, SyncOptions::protect);
         let is_new = !self.encrypted.exists() || would_create(&self.encrypted).unwrap_or(false);
         let purpose = if is_new { Purpose::Encrypt } else { Purpose::Update };
@@ -86,19 +94,21 @@ impl Sync {
         let summary =
             watched(options, |options| bestiary::sync(&self.plain, &self.encrypted, options, &how))
                 .about(&ui::name(&self.encrypted))?;
-        report(summary, &self.encrypted, self.shared.verbose, self.dry_run)
+        report(summary, &self.encrypted, self.shared.verbose, *dry_run)
     }
 }
 
 impl Restore {
     pub fn run(self) -> Outcome {
+        let Shared { exclude, force, dry_run, .. } = &self.shared;
         let how = self.paths.iter().fold(RestoreOptions::new(), RestoreOptions::only);
+        let how = exclude.iter().fold(how.force(*force).dry_run(*dry_run), RestoreOptions::exclude);
         let how = self.shared.credentials.files().into_iter().fold(how, RestoreOptions::protect);
         let summary = watched(self.shared.options(Purpose::Open)?, |options| {
             bestiary::restore(&self.encrypted, &self.plain, options, &how)
         })
         .about(&ui::name(&self.encrypted))?;
-        report(summary, &self.plain, self.shared.verbose, false)
+        report(summary, &self.plain, self.shared.verbose, *dry_run)
     }
 }
 
@@ -127,11 +137,8 @@ fn report(summary: Summary, target: &Path, verbose: bool, dry_run: bool) -> Outc
         ui::tell("warning", &format!("{}: a device, FIFO or socket is left out", name(path)));
     }
     let failed = summary.failures.len();
-    let codes = summary
-        .failures
-        .into_iter()
-        .filter_map(|(path, error)| Err::<(), _>(error).about(&name(&path)).err().map(ui::report));
-    let code = codes.max();
+    let outcome =
+        worst(summary.failures.into_iter().map(|(path, error)| Err(error).about(&name(&path))));
     for (path, change) in &summary.changes {
         let (verb, done) = match change {
             Change::Created => ("create", "created"),
@@ -145,10 +152,11 @@ fn report(summary: Summary, target: &Path, verbose: bool, dry_run: bool) -> Outc
             ui::print(format!("{done} {}", name(path)))?;
         }
         if *change == Change::Mended && !dry_run {
-            let message = "the encrypted copy was damaged, and has been written again";
+            let message =
+                "the encrypted copy was damaged or tampered with, and has been written again";
             ui::tell("warning", &format!("{}: {message}", name(path)));
         }
     }
     let paths = if failed == 1 { "path" } else { "paths" };
-    code.map_or(Ok(()), |code| Err(Failure::new(code, format!("{failed} {paths} failed"))))
+    outcome.map_err(|worst| Failure::new(worst.code, format!("{failed} {paths} failed")))
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use bestiary::{Credential, Folder};
-use bestiary_file::shared::SharedFile;
+use bestiary::Credential;
+use bestiary_tree::slots_of;
 
 use super::inspect::{describe, slot_to_json};
 use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
@@ -14,7 +14,7 @@ use crate::{signals, ui};
 /// List, add or remove the credentials that open a file or a folder, or mark it as yours
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List a file's slots, and say which the credentials open
+    /// List the slots of a file or a folder, and say which the credentials open
     #[command(after_help = "Example:\n  bestiary keys list -k my.key notes.bst")]
     List {
         /// Print JSON
@@ -23,7 +23,7 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
     },
-    /// Add slots to a file
+    /// Add slots to a file or a folder
     #[command(after_help = "Example:\n  bestiary keys add -k my.key --new-passphrase notes.bst")]
     #[command(mut_group("new", |group| group.required(true)))]
     Add {
@@ -32,7 +32,7 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
     },
-    /// Remove a slot from a file
+    /// Remove a slot from a file or a folder
     #[command(after_help = "\
 Example:
   bestiary keys remove -k my.key --slot 1 notes.bst
@@ -120,20 +120,19 @@ impl Command {
         let (name, progress) = (ui::name(&target.file), Progress::new(None, false));
         let options =
             progress.attach(target.open.apply(target.credentials.options(Purpose::Open)?));
-        let path = &Folder::key_file(&target.file, &options).about(&name)?;
+        let path = &target.file;
         match &self {
             Self::List { json, .. } => {
-                let header = SharedFile::of_path(path, &options).about(&name)?;
-                let opened = header.slots_opened_by(&options);
+                let (slots, opened) = slots_of(path, &options).about(&name)?;
                 if *json {
                     let entry = |(i, slot)| {
                         let mut entry = slot_to_json((i, slot));
                         entry["opened"] = opened.contains(&i).into();
                         entry
                     };
-                    return ui::print_json(&header.slots().iter().enumerate().map(entry).collect());
+                    return ui::print_json(&slots.iter().enumerate().map(entry).collect());
                 }
-                header.slots().iter().enumerate().try_for_each(|(i, slot)| {
+                slots.iter().enumerate().try_for_each(|(i, slot)| {
                     let mark =
                         if opened.contains(&i) { ", opened by the credentials given" } else { "" };
                     ui::print(format!("slot {i}: {}{mark}", describe(slot)))
@@ -141,7 +140,7 @@ impl Command {
             }
             Self::Add { new, .. } => {
                 // A stranger's file is refused before a new passphrase is asked for.
-                if path.is_file() {
+                if path.is_file() || path.is_dir() {
                     bestiary::check_trust(path, &options).about(&name)?;
                 }
                 let new = new.credentials()?;

@@ -12,6 +12,7 @@ mod keygen;
 mod keys;
 mod lab;
 mod list;
+mod ls;
 mod manual;
 mod mount;
 mod raw;
@@ -40,6 +41,7 @@ pub enum Command {
     Truncate(change::Truncate),
     Sync(folders::Sync),
     Restore(folders::Restore),
+    Ls(ls::Args),
     Mount(mount::Args),
     #[command(subcommand)]
     Keys(keys::Command),
@@ -70,6 +72,7 @@ impl Command {
             Self::Truncate(command) => command.run(),
             Self::Sync(command) => command.run(),
             Self::Restore(command) => command.run(),
+            Self::Ls(command) => command.run(),
             Self::Mount(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Reencrypt(command) => command.run(),

@@ -16,8 +16,8 @@ Examples:
   bestiary mount -k my.key vault mnt
   bestiary mount -p --format veracrypt volume.hc mnt
 
-It stays in the foreground. Ctrl-C, or `fusermount3 -u MOUNTPOINT`, commits and unmounts. Names,
-sizes, times, permissions and symbolic links are not hidden.")]
+It stays in the foreground. Ctrl-C, or `fusermount3 -u MOUNTPOINT`, unmounts it. A folder hides
+names, but not sizes or times.")]
 #[command(mut_args(credentials::to_open_or_create))]
 pub struct Args {
     /// An encrypted folder (an empty one becomes one), one encrypted file, or with --format a disk

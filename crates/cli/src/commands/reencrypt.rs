@@ -9,7 +9,7 @@ use crate::failure::{About, Outcome};
 use crate::progress::Progress;
 use crate::{signals, ui};
 
-/// Replace a file's key and encrypt it all again, atomically
+/// Give a file or a folder a new key, and encrypt it all again
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -18,10 +18,13 @@ Examples:
 
 The new file gets a slot for each credential given, and no others. One of them must open the old
 file. With any --new flag, those alone are the new slots, and the other credentials only open the old
-file. The suite stays the same, unless -c is given or the file is not trusted.")]
+file. The suite stays the same, unless -c is given or the file is not trusted.
+
+A folder needs room for a second copy, and one of format 1 is upgraded. After a crash it is old or new,
+and the same command finishes the job.")]
 #[command(mut_args(credentials::to_open_or_create))]
 pub struct Args {
-    /// The encrypted file
+    /// The encrypted file or folder
     file: PathBuf,
     #[command(flatten)]
     suite: SuiteArgs,

@@ -1,10 +1,12 @@
 //! `bestiary verify`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use bestiary::{Folder, Options, Report, VersionId};
 use bestiary_base::Cause;
 use bestiary_file::verify_input;
+use bestiary_tree::explain_wrong_key;
 use serde_json::{Value, json};
 
 use super::folders::watched;
@@ -17,14 +19,22 @@ use crate::{signals, ui};
 /// Check every byte of files or folders, and name the damaged ranges of plaintext
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
   bestiary verify -k my.key *.bst
+  bestiary verify -k my.key --seal vault
 
-Every file is checked, and the exit code is the highest that any of them earns.")]
+Every file is checked, and the exit code is the highest that any of them earns. In a folder that is
+sealed, as `sync` leaves it, a file that has been removed or put back is named too.")]
 pub struct Args {
     /// The files or encrypted folders to check
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// Seal a folder that is sound, so that it has a version and any later change shows
+    #[arg(long)]
+    seal: bool,
+    /// Seal it as it is now, even if that is not as it was last sealed
+    #[arg(long, requires = "seal", conflicts_with = "expect_version")]
+    force: bool,
     /// Print JSON: an array with an object for each file
     #[arg(long)]
     json: bool,
@@ -47,9 +57,14 @@ impl Args {
         };
         let outcome = for_each_file(&self.files, |path| {
             if path.as_os_str() == "-" || !path.is_dir() {
-                return show(path, examine(path, &options));
+                let only_folders =
+                    || Err(Failure::usage("only a folder can be sealed")).about(&ui::name(path));
+                return show(
+                    path,
+                    if self.seal { only_folders() } else { examine(path, &options) },
+                );
             }
-            match examine_folder(path, &options) {
+            match examine_folder(path, &options, self.seal.then_some(self.force)) {
                 Ok(findings) => worst(findings.into_iter().map(|(path, found)| show(&path, found))),
                 Err(failure) => show(path, Err(failure)),
             }
@@ -63,11 +78,14 @@ pub fn for_each_file(files: &[PathBuf], mut work: impl FnMut(&Path) -> Outcome) 
     worst(files.iter().map(|path| work(path)))
 }
 
-/// Reports each failure as it comes.
-fn worst(outcomes: impl Iterator<Item = Outcome>) -> Outcome {
+/// Reports each failure as it comes, and each hint once.
+pub fn worst(outcomes: impl Iterator<Item = Outcome>) -> Outcome {
+    let mut given = HashSet::new();
     let codes = outcomes.filter_map(|outcome| {
         signals::yield_if_interrupted();
-        outcome.err().map(ui::report)
+        let mut failure = outcome.err()?;
+        failure.hints.retain(|hint| given.insert(hint.clone()));
+        Some(ui::report(failure))
     });
     codes.max().map_or(Ok(()), |code| Err(Failure::already_reported(code)))
 }
@@ -82,19 +100,45 @@ struct Finding {
 fn examine(path: &Path, options: &Options) -> Outcome<Finding> {
     let (mut input, progress) = (Input::open(Some(path))?, Progress::new(None, false));
     let (name, options) = (input.name.clone(), progress.attach(options.clone()));
-    let (version, report) = verify_input(&mut input, &options).about(&name).map_err(|failure| {
+    let (version, report) = verify_input(&mut input, &options).map_err(|error| explain_wrong_key(path, error)).about(&name).map_err(|failure| {
         failure.hint_for(Cause::LostRoot, "without its root nothing in the file can be proved; `decrypt --salvage` saves what is left")
     })?;
     Ok(Finding { name, version, report })
 }
 
-fn examine_folder(top: &Path, options: &Options) -> Outcome<Vec<(PathBuf, Outcome<Finding>)>> {
-    let findings = watched(options.clone(), |options| Folder::open(top, options)?.verify());
-    let named = findings.about(&ui::name(top))?.into_iter().map(|(path, found)| {
-        let (name, path) = (ui::name(top.join(&path)), top.join(path));
+/// It is sealed too, if `seal` says whether by force.
+fn examine_folder(
+    top: &Path,
+    options: &Options,
+    seal: Option<bool>,
+) -> Outcome<Vec<(PathBuf, Outcome<Finding>)>> {
+    let findings = watched(options.clone(), |options| {
+        let folder = Folder::open(top, options)?;
+        seal.map_or_else(|| folder.verify(), |force| folder.seal(force))
+    });
+    let findings = findings.about(&ui::name(top))?;
+    let is_sound = |found: &bestiary::Result<(_, Report)>| {
+        found.as_ref().is_ok_and(|(_, report)| report.is_intact())
+    };
+    let named = in_folder(top, findings, is_sound).map(|(path, found)| {
+        let name = ui::name(&path);
         (path, found.about(&name).map(|(version, report)| Finding { name, version, report }))
     });
     Ok(named.collect())
+}
+
+/// Gives a folder's findings their whole paths. That of its manifest comes last, since it speaks for all of the
+/// folder, and so it is never "ok" while anything else is not.
+pub fn in_folder<T>(
+    top: &Path,
+    mut findings: Vec<(PathBuf, T)>,
+    is_sound: impl Fn(&T) -> bool,
+) -> impl Iterator<Item = (PathBuf, T)> {
+    let all_sound = findings.iter().all(|(_, found)| is_sound(found));
+    let mut own = Vec::from_iter(findings.extract_if(.., |(path, _)| path == Path::new("")));
+    own.retain(|(_, found)| all_sound || !is_sound(found));
+    let inner = findings.into_iter().map(move |(path, found)| (top.join(path), found));
+    inner.chain(own.into_iter().map(move |(_, found)| (top.into(), found)))
 }
 
 fn print(Finding { name, version, report }: &Finding) -> Outcome {

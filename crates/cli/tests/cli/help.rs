@@ -84,7 +84,7 @@ fn a_command_offers_only_the_credentials_that_it_takes() {
             }
         }
     }
-    assert_eq!(checked, 15);
+    assert_eq!(checked, 16);
 }
 
 #[test]

@@ -97,31 +97,32 @@ fn nothing_is_added_to_a_folder_with_a_stranger_s_key() {
     }
     folder.write("plain/secret", "secret");
     folder.run("sync -R public -c pi empty vault").says(0, "");
-    let key = folder.read("vault/.bestiary-key");
-    let mut commands = vec!["sync plain vault", "reencrypt vault/.bestiary-key"];
+    let key = folder.read("vault/bestiary.key");
+    let mut commands = vec!["sync plain vault", "keys add --new-key-file k vault"];
     commands.extend(cfg!(target_os = "linux").then_some("mount vault empty"));
-    commands.extend(cfg!(target_os = "linux").then_some("mount vault/.bestiary-key empty"));
+    commands.extend(cfg!(target_os = "linux").then_some("mount vault/bestiary.key empty"));
     for command in commands {
         folder.run(&format!("{command} -i id")).says(1, "keys trust");
-        assert_eq!(fs::read_dir(folder.path("vault")).unwrap().count(), 1);
-        assert!(folder.read("vault/.bestiary-key") == key);
+        assert_eq!(fs::read_dir(folder.path("vault")).unwrap().count(), 4);
+        assert!(folder.read("vault/bestiary.key") == key);
     }
     folder.run("restore -i id vault back").ok();
     folder.run("keys trust -i id vault").says(0, "for research");
     folder.run("sync -i id plain vault").ok();
     folder.run("keys add -i id --new-key-file k vault").ok();
-    folder.run("reencrypt -i id --drop-slots vault/.bestiary-key").ok();
+    folder.run("reencrypt -i id --drop-slots vault/bestiary.key").ok();
     folder.run("sync -i id plain vault").ok();
 
     // Under no name does a folder's key take new content, which its mark would then vouch for.
-    folder.write("copy", folder.read("vault/.bestiary-key"));
+    folder.write("copy", folder.read("vault/bestiary.key"));
     folder.run("keys trust -i id copy").says(0, "");
-    for name in ["copy", "vault/.bestiary-key"] {
+    for name in ["copy", "vault/bestiary.key"] {
         folder.run(&format!("truncate -i id --size 0 {name}")).says(2, "a folder's key");
     }
 
     // A file of the user's own is no folder's key, if a stranger chose what is in it.
-    folder.run("encrypt -i id --force -o vault/.bestiary-key k").ok();
+    folder.run("encrypt -i id --force -o vault/bestiary.key k").ok();
+    fs::remove_file(folder.path("vault/bestiary.key.2")).unwrap();
     folder.run("sync -i id plain vault").says(1, "keys trust");
 }
 
@@ -198,20 +199,21 @@ fn a_folder_s_key_is_changed_under_its_own_name_alone() {
         .shell("bestiary keygen --age -o id 2>public && mkdir empty v && bestiary encrypt -i id -o mine p")
         .ok();
     folder.run("sync -i id -k k empty vault").ok();
-    folder.shell("ln -s vault/.bestiary-key link && ln -s ../mine v/.bestiary-key").ok();
-    let before = [folder.read("vault/.bestiary-key"), folder.read("mine")];
-    for line in
-        ["reencrypt -i id -k k link", "keys trust -i id link", "keys trust -i id v/.bestiary-key"]
-    {
+    folder.shell("ln -s vault/bestiary.key link && ln -s ../mine v/bestiary.key").ok();
+    let before = [folder.read("vault/bestiary.key"), folder.read("mine")];
+    for line in ["keys trust -i id link", "keys trust -i id v/bestiary.key"] {
         folder.run(line).says(2, "not changed through a symbolic link");
     }
-    for line in
-        ["write -k k --offset 0 link p", "append -k k link p", "truncate -k k --size 0 link"]
-    {
+    for line in [
+        "reencrypt -i id -k k link",
+        "write -k k --offset 0 link p",
+        "append -k k link p",
+        "truncate -k k --size 0 link",
+    ] {
         folder.run(line).says(2, "this is a folder's key");
     }
     // Under another name, only its mark gives it away.
-    folder.shell("cp vault/.bestiary-key copy").ok();
+    folder.shell("cp vault/bestiary.key copy").ok();
     folder.run("reencrypt -i id -k k copy").says(2, "this is a folder's key");
-    assert!(before == [folder.read("vault/.bestiary-key"), folder.read("mine")]);
+    assert!(before == [folder.read("vault/bestiary.key"), folder.read("mine")]);
 }

@@ -7,7 +7,7 @@ use std::sync::MutexGuard;
 use super::Simulator;
 use super::file::File;
 use super::state::{Effect, State};
-use crate::backend::{self, Access, Heir, Link, Time, of_same_kind, unsupported};
+use crate::backend::{self, Access, Heir, Link, Time, of_same_kind};
 use crate::status::{Kind, Space, Status};
 
 pub(super) struct Dir(pub(super) Simulator, pub(super) usize);
@@ -188,16 +188,5 @@ impl backend::Dir for Dir {
     fn give_name(&self, file: &dyn backend::File, name: &OsStr) -> io::Result<()> {
         let inode = of_same_kind::<File>(file)?.inode;
         self.add(name, |_| inode).map(drop)
-    }
-
-    fn hard_link(&self, name: &OsStr, to: &dyn backend::Dir, new: &OsStr) -> io::Result<()> {
-        let (state, inode) = self.find(Effect::Looks, name)?;
-        let is_plain = state.is_plain;
-        drop(state);
-        if is_plain {
-            unsupported()
-        } else {
-            of_same_kind::<Self>(to)?.add(new, |_| inode).map(drop)
-        }
     }
 }

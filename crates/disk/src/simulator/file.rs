@@ -103,7 +103,7 @@ impl backend::File for File {
         Ok(())
     }
 
-    fn set_modified(&self, time: SystemTime) -> io::Result<()> {
+    fn set_times(&self, _: Option<SystemTime>, time: SystemTime) -> io::Result<()> {
         self.step(Effect::Changes)?.inodes[self.inode].attributes.modified = time;
         Ok(())
     }

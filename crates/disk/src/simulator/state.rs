@@ -229,7 +229,8 @@ impl State {
         let Inode { kind, links, ref bytes, attributes: Attributes { mode, modified }, .. } =
             self.inodes[inode];
         let (len, id) = (bytes.len() as u64, Some((0, inode as u64)));
-        Status { kind, len, links, mode, owner: (0, 0), accessed: modified, modified, id }
+        let (accessed, changed) = (modified, modified);
+        Status { kind, len, links, mode, owner: (0, 0), accessed, modified, changed, id }
     }
 
     /// Changes some names in one step.

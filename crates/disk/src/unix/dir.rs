@@ -86,7 +86,7 @@ impl Dir {
             Err(error) if is_lacking(&error) => {}
             renamed => return renamed,
         }
-        match backend::Dir::hard_link(self, name, to, new) {
+        match sys::linkat(&self.0, name, &to.0, new, AtFlags::empty()).map_err(io::Error::from) {
             Err(error) if is_lacking(&error) => self.rename_over_placeholder(name, to, new),
             linked => linked.map(|()| drop(backend::Dir::remove(self, name))),
         }
@@ -254,19 +254,6 @@ impl backend::Dir for Dir {
         let from =
             linux::name_of(of_same_kind::<File>(file)?.0.as_fd()).ok_or(ErrorKind::Unsupported)?;
         Ok(sys::linkat(CWD, from, &self.0, name, AtFlags::SYMLINK_FOLLOW)?)
-    }
-
-    fn hard_link(&self, name: &OsStr, to: &dyn backend::Dir, new: &OsStr) -> io::Result<()> {
-        Ok(sys::linkat(&self.0, name, &of_same_kind::<Self>(to)?.0, new, AtFlags::empty())?)
-    }
-
-    fn create_special(&self, name: &OsStr, kind: Kind, mode: u32) -> io::Result<()> {
-        let file_type = match kind {
-            Kind::Pipe => FileType::Fifo,
-            Kind::Socket => FileType::Socket,
-            _ => return Err(Errno::PERM.into()),
-        };
-        linux::create_special(self.0.as_fd(), name, file_type, mode_of(mode))
     }
 
     fn set_owner(&self, name: &OsStr, user: Option<u32>, group: Option<u32>) -> io::Result<()> {

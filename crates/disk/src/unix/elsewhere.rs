@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self as sys, AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{self as sys, AtFlags, Mode, OFlags};
 use rustix::io::Result;
 
 use crate::backend::unsupported;
@@ -46,10 +46,6 @@ pub(super) fn set_mode(at: BorrowedFd<'_>, path: &Path, mode: Mode, flags: AtFla
 
 pub(super) fn create_nameless(_: BorrowedFd<'_>, _: Mode) -> Option<File> {
     None
-}
-
-pub(super) fn create_special(_: BorrowedFd<'_>, _: &OsStr, _: FileType, _: Mode) -> io::Result<()> {
-    unsupported()
 }
 
 pub(super) fn rename_unless_taken(

@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::time::SystemTime;
 
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
+
 use super::linux;
 use super::status::{is_unsupported, status_of};
 use crate::backend::{self, Caller, Reach};
@@ -60,8 +62,9 @@ impl backend::File for File {
         self.0.set_len(size)
     }
 
-    fn set_modified(&self, time: SystemTime) -> io::Result<()> {
-        self.0.set_modified(time)
+    fn set_times(&self, accessed: Option<SystemTime>, modified: SystemTime) -> io::Result<()> {
+        let times = accessed.into_iter().fold(fs::FileTimes::new(), fs::FileTimes::set_accessed);
+        self.0.set_times(times.set_modified(modified))
     }
 
     fn sync(&self, reach: Reach, _: Caller) -> io::Result<()> {
@@ -85,6 +88,11 @@ impl backend::File for File {
 
     fn set_mode(&self, mode: u32) -> io::Result<()> {
         self.0.set_permissions(Permissions::from_mode(mode))
+    }
+
+    fn touch(&self) -> io::Result<()> {
+        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        Ok(futimens(&self.0, &Timestamps { last_access: now, last_modification: now })?)
     }
 
     fn can_sync_volume(&self) -> bool {

@@ -65,15 +65,6 @@ pub(super) fn create_nameless(folder: BorrowedFd<'_>, mode: Mode) -> Option<File
     name_of(file.as_fd()).map(|_| file.into())
 }
 
-pub(super) fn create_special(
-    at: BorrowedFd<'_>,
-    name: &OsStr,
-    kind: FileType,
-    mode: Mode,
-) -> io::Result<()> {
-    Ok(sys::mknodat(at, name, kind, mode, 0)?)
-}
-
 pub(super) fn rename_unless_taken(
     from: BorrowedFd<'_>,
     name: &OsStr,

@@ -7,10 +7,12 @@ mod file;
 mod linux;
 mod status;
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
@@ -36,6 +38,16 @@ pub(crate) fn standard_output() -> io::Result<fs::File> {
 /// A name has no short form here.
 pub(crate) fn spelled_out(path: &Path) -> PathBuf {
     path.into()
+}
+
+/// The name that has these bytes, as nearly as this system can say it.
+pub fn name_from_bytes(bytes: &[u8]) -> Cow<'_, OsStr> {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Whether this system can give a file exactly this name, which has no zero and no `/`.
+pub fn is_possible_name(_: &[u8]) -> bool {
+    true
 }
 
 pub(crate) fn is_same_name(a: &OsStr, b: &OsStr) -> bool {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{AtFlags, CWD, FileType, Stat};
 use rustix::io::Errno;
@@ -34,10 +34,7 @@ pub(super) fn kind_of(file_type: FileType) -> Kind {
 }
 
 fn time(seconds: i64, nanoseconds: u64) -> SystemTime {
-    let whole = Duration::from_secs(seconds.unsigned_abs());
-    let time =
-        if seconds < 0 { UNIX_EPOCH.checked_sub(whole) } else { UNIX_EPOCH.checked_add(whole) };
-    time.and_then(|time| time.checked_add(Duration::from_nanos(nanoseconds))).unwrap_or(UNIX_EPOCH)
+    crate::time::join(seconds, nanoseconds as u32).unwrap_or(UNIX_EPOCH)
 }
 
 #[allow(
@@ -53,6 +50,7 @@ pub(super) fn status(found: Stat) -> Status {
         owner: (found.st_uid, found.st_gid),
         accessed: time(found.st_atime as i64, found.st_atime_nsec as u64),
         modified: time(found.st_mtime as i64, found.st_mtime_nsec as u64),
+        changed: time(found.st_ctime as i64, found.st_ctime_nsec as u64),
         id: Some((found.st_dev as u64, found.st_ino as u64)),
     }
 }

@@ -80,8 +80,9 @@ impl backend::File for File {
         self.0.set_len(size)
     }
 
-    fn set_modified(&self, time: SystemTime) -> io::Result<()> {
-        self.0.set_modified(time)
+    fn set_times(&self, accessed: Option<SystemTime>, modified: SystemTime) -> io::Result<()> {
+        let times = accessed.into_iter().fold(fs::FileTimes::new(), fs::FileTimes::set_accessed);
+        self.0.set_times(times.set_modified(modified))
     }
 
     /// There is only one kind of sync here, since only an administrator may sync a whole volume.

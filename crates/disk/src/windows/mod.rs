@@ -9,6 +9,7 @@ mod dir;
 mod file;
 mod status;
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
@@ -50,3 +51,17 @@ pub(crate) fn spare_descriptors() -> usize {
 
 /// Pipes keep their length here.
 pub(crate) fn widen_pipe(_: &fs::File) {}
+
+/// The name that has these bytes, as nearly as this system can say it.
+pub fn name_from_bytes(bytes: &[u8]) -> Cow<'_, OsStr> {
+    Cow::Owned(String::from_utf8_lossy(bytes).into_owned().into())
+}
+
+/// Whether this system can give a file exactly this name, which has no zero and no `/`.
+///
+/// A backslash or a colon would lead to another folder or to a stream, and Windows drops a last dot or space.
+pub fn is_possible_name(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|name| {
+        !name.contains(|c| c < ' ' || r#"\:*?"<>|"#.contains(c)) && !name.ends_with(['.', ' '])
+    })
+}

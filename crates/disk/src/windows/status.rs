@@ -41,6 +41,7 @@ pub(crate) fn status_of(file: &File) -> io::Result<Status> {
         owner: (0, 0),
         accessed: metadata.accessed()?,
         modified: metadata.modified()?,
+        changed: metadata.modified()?,
         id: Some((found.volume_serial_number(), found.file_index())),
     })
 }

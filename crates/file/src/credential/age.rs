@@ -10,12 +10,9 @@ use std::sync::Arc;
 
 use age::secrecy::ExposeSecret;
 use age::{pq, x25519};
-use hkdf::Hkdf;
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
 use zeroize::Zeroizing;
 
-use super::{Mark, Role, Secret, text};
+use super::{Secret, text};
 use crate::{Error, Result, opaque};
 
 #[derive(Clone)]
@@ -153,21 +150,6 @@ impl Identity {
     /// Writes the text of an identity file.
     pub fn write_file(&self, mut output: impl std::io::Write) -> std::io::Result<()> {
         writeln!(output, "# public key: {}\n{}", self.recipient(), *self.to_secret_string())
-    }
-
-    /// The key comes from the secret's text, which is all of it that the `age` crate shows. That is
-    /// always in upper case, however it was written in the user's file.
-    pub(super) fn mark(&self, role: Role, file_id: &[u8; 16], file_key: &Secret) -> Mark {
-        let label = match role {
-            Role::File => "bestiary v1 writer's mark\0",
-            Role::FolderKey => "bestiary v1 folder's mark\0",
-        };
-        let mut key = Secret::default();
-        Hkdf::<Sha256>::new(Some(file_id), self.to_secret_string().as_bytes())
-            .expand(label.as_bytes(), &mut *key)
-            .expect("HKDF can give 32 bytes");
-        let mac = Hmac::<Sha256>::new_from_slice(&*key).expect("HMAC takes a key of any length");
-        mac.chain_update(file_id).chain_update(&file_key[..]).finalize().into_bytes().into()
     }
 
     /// The key inside a small age file, if that was made for this identity.

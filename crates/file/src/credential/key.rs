@@ -20,7 +20,7 @@ impl Key {
         random_secret().map(|secret| Self(secret.into()))
     }
 
-    /// Takes exactly 32 bytes, which must be random. For anything else there is [`Passphrase`].
+    /// Takes exactly 32 bytes, which must be random. For anything else there is [`Passphrase`](crate::Passphrase).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let wrong = |_| Error::invalid(format!("a key has 32 bytes, not {}", bytes.len()));
         Ok(Self(Arc::new(Secret::new(bytes.try_into().map_err(wrong)?))))

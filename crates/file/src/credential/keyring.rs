@@ -13,6 +13,8 @@ pub(crate) struct Keyring {
     pub(crate) context: Option<String>,
     /// Which marks the identities make, and ask for.
     pub(crate) role: Role,
+    /// The `file_id` that a new file gets, and that an old one must have.
+    pub(crate) file_id: Option<[u8; 16]>,
     pub(crate) most_memory_kib: u32,
     pub(crate) most_passes: u32,
     pub(crate) wait: Wait,
@@ -24,6 +26,7 @@ impl Default for Keyring {
             credentials: Vec::new(),
             context: None,
             role: Role::File,
+            file_id: None,
             most_memory_kib: 1 << 20,
             most_passes: 16,
             wait: Wait::default(),

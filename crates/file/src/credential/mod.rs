@@ -21,7 +21,7 @@ use crate::Result;
 /// A key's bytes, wiped on drop.
 pub(crate) type Secret = Zeroizing<[u8; 32]>;
 
-/// A writer's mark: an identity's word that a file key is not a stranger's.
+/// A writer's mark: a credential's word that a file key is not a stranger's.
 pub(crate) type Mark = [u8; 32];
 
 /// What a mark vouches for.
@@ -74,12 +74,12 @@ impl Credential {
         }
     }
 
-    /// Its mark for a file, if it is an identity.
-    #[cfg_attr(not(feature = "age"), expect(unused_variables))]
-    pub(crate) fn mark(&self, role: Role, file_id: &[u8; 16], file_key: &Secret) -> Option<Mark> {
+    /// What an identity makes its marks from: the secret's text, which is all of it that the `age` crate shows.
+    /// That is always in upper case, however it was written in the user's file.
+    pub(crate) fn secret_of_identity(&self) -> Option<Zeroizing<String>> {
         match self {
             #[cfg(feature = "age")]
-            Self::Identity(identity) => Some(identity.mark(role, file_id, file_key)),
+            Self::Identity(identity) => Some(identity.to_secret_string()),
             _ => None,
         }
     }

@@ -154,7 +154,8 @@ impl Unchecked {
 impl Header {
     /// A new file's header and keys.
     pub(crate) fn create(suite: Suite, new: &NewSlots<'_>) -> Result<(Self, Keys)> {
-        let (file_id, context) = (random()?, new.keyring.context.as_deref());
+        let file_id = new.keyring.file_id.map_or_else(random, Ok)?;
+        let context = new.keyring.context.as_deref();
         let keys = Keys::new(random_secret()?, &file_id, suite, context_hash(context));
         let mut slots = Slots::default();
         slots.add(new, &keys, &file_id)?;
@@ -248,6 +249,11 @@ impl Header {
     }
 
     pub(super) fn unlock_unverified(&self, keyring: &Keyring) -> Result<Keys> {
+        if keyring.file_id.is_some_and(|expected| expected != self.file_id) {
+            return Err(Error::damaged(
+                "it has been swapped: another file's content is in its place",
+            ));
+        }
         match (self.has_context, keyring.context.is_some()) {
             (true, false) => {
                 Err(Error::new(ErrorKind::WrongKey, "the file has a context, and none was given")

@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use super::Salt;
 use super::record_id::RecordId;
 use super::suite::{MATERIAL, Suite};
-use crate::credential::Secret;
+use crate::credential::{Mark, Role, Secret};
 
 pub(crate) type HmacSha256 = hmac::Hmac<Sha256>;
 
@@ -65,6 +65,20 @@ impl Keys {
             )
             .expect("HKDF can give this much");
         output
+    }
+
+    /// The mark of whoever holds `secret`.
+    pub(crate) fn mark(&self, role: Role, file_id: &[u8; 16], secret: &[u8]) -> Mark {
+        let (label, context): (&[u8], &[u8]) = match role {
+            Role::File => (b"bestiary v1 writer's mark\0", &[]),
+            Role::FolderKey => (b"bestiary v1 folder's mark\0", &self.context_hash),
+        };
+        let mut key = Secret::default();
+        Hkdf::<Sha256>::new(Some(file_id), secret)
+            .expand(label, &mut *key)
+            .expect("HKDF can give 32 bytes");
+        let mac = hmac(&*key).chain_update(file_id).chain_update(&self.file_key[..]);
+        mac.chain_update(context).finalize().into_bytes().into()
     }
 
     pub(crate) fn header_mac(&self, covered: &[u8]) -> [u8; 32] {

@@ -34,6 +34,11 @@ pub fn stored_len(len: u64) -> u64 {
     Layout { header_len: 0, len: len.min(MAX_LEN) }.size()
 }
 
+/// The length of the plaintext in a file of this size, if it has the smallest header and is whole.
+pub fn plain_len(size: u64) -> Option<u64> {
+    Layout::of_size(SECTOR, size).ok().map(|layout| layout.len)
+}
+
 /// Where data record `n` starts. That does not depend on what follows it.
 pub(crate) fn data_offset(header_len: u64, n: u64) -> u64 {
     header_len + n / SEGMENT * STORED_SEGMENT + n % SEGMENT * RECORD as u64
@@ -50,17 +55,17 @@ pub(crate) struct Layout {
 impl Layout {
     /// The layout of a file of `size` bytes. The size grows with the length, so at most one fits.
     pub(crate) fn of_size(header_len: u64, size: u64) -> Result<Self> {
-        let (mut low, mut high) = (0, MAX_LEN);
-        if size > (Self { header_len, len: high }).size() {
+        if size > (Self { header_len, len: MAX_LEN }).size() {
             return Err(Error::damaged(
                 "the file is larger than the format allows (16 TiB of plaintext)",
             ));
         }
-        while low < high {
-            let len = low.midpoint(high);
-            if (Self { header_len, len }).size() < size { low = len + 1 } else { high = len }
-        }
-        Some(Self { header_len, len: low })
+        // Each record and each segment costs its own overhead, and a salt in the record above it.
+        const COST: u64 = OVERHEAD as u64 + 16;
+        let body = size.saturating_sub(Self { header_len, len: 0 }.size());
+        let data = body.saturating_sub(COST * body.div_ceil(STORED_SEGMENT + 16));
+        let len = data.saturating_sub(COST * data.div_ceil(DATA as u64 + COST));
+        Some(Self { header_len, len })
             .filter(|layout| layout.size() == size)
             .ok_or_else(|| Self::no_root(size))
     }

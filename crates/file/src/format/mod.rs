@@ -26,7 +26,8 @@ pub(crate) const LOG_MAGIC: [u8; 8] = *b"\x89BSL\r\n\x1a\n";
 /// Sixteen random bytes that name one write of one record, or salt one slot.
 pub(crate) type Salt = [u8; 16];
 
-pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
+/// Bytes from the operating system's generator.
+pub fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(std::io::Error::from)?;
     Ok(bytes)
@@ -76,6 +77,24 @@ impl VersionId {
                 .finalize()
                 .into(),
         )
+    }
+}
+
+/// What bestiary's own crates need of a [`VersionId`].
+pub trait VersionIdExt {
+    /// The id that has these bytes.
+    fn from_bytes(bytes: [u8; 32]) -> Self;
+    /// Its bytes.
+    fn to_bytes(self) -> [u8; 32];
+}
+
+impl VersionIdExt for VersionId {
+    fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
+    fn to_bytes(self) -> [u8; 32] {
+        self.0
     }
 }
 

@@ -12,7 +12,7 @@ use super::keys::{HmacSha256, Keys, hmac};
 use super::{Salt, field, random};
 use bestiary_base::{Cause, Diagnosis};
 
-use crate::credential::{Cost, Keyring, Mark, Secret};
+use crate::credential::{Cost, Keyring, Mark, Role, Secret};
 use crate::{Credential, Error, ErrorKind, Result};
 
 const MAX_SLOTS: usize = 64;
@@ -150,6 +150,18 @@ impl Slot {
         Ok(Self { number, body })
     }
 
+    /// The key that wraps the file key here, if `credential` is a key or a passphrase and this slot is of its kind.
+    pub(super) fn kek(&self, credential: &Credential, keyring: &Keyring) -> Result<Option<Secret>> {
+        match (credential, self.kind(), self.cost()) {
+            (Credential::Key(key), SlotKind::Key, _) => Ok(Some((*key.0).clone())),
+            (Credential::Passphrase(passphrase), _, Some(cost)) => {
+                let salt = field(&self.body, COST);
+                passphrase.stretch(keyring.allow(cost)?, &salt, &keyring.wait).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// The file key, if `credential` opens this slot.
     pub(crate) fn open(
         &self,
@@ -157,24 +169,17 @@ impl Slot {
         file_id: &[u8; 16],
         keyring: &Keyring,
     ) -> Result<Option<Secret>> {
-        let unwrap = |kek: &dyn Fn(&Salt) -> Result<Secret>| {
-            let at = self.body.len() - WRAPPED;
-            let (salt, (covered, tag)) = (field(&self.body, at), self.body.split_at(at + 48));
-            let (file_key, mac) =
-                mask(self.number, &kek(&salt)?, &salt, file_id, &field(covered, at + 16));
-            Ok(mac.chain_update(covered).verify_slice(tag).is_ok().then_some(file_key))
-        };
-        match (credential, self.kind(), self.cost()) {
-            (Credential::Key(key), SlotKind::Key, _) => unwrap(&|_| Ok((*key.0).clone())),
-            (Credential::Passphrase(passphrase), _, Some(cost)) => {
-                unwrap(&|salt| passphrase.stretch(keyring.allow(cost)?, salt, &keyring.wait))
-            }
-            #[cfg(feature = "age")]
-            (Credential::Identity(identity), SlotKind::AgeX25519 | SlotKind::AgePostQuantum, _) => {
-                Ok(identity.unwrap(&self.body))
-            }
-            _ => Ok(None),
+        #[cfg(feature = "age")]
+        if let (Credential::Identity(identity), SlotKind::AgeX25519 | SlotKind::AgePostQuantum) =
+            (credential, self.kind())
+        {
+            return Ok(identity.unwrap(&self.body));
         }
+        let Some(kek) = self.kek(credential, keyring)? else { return Ok(None) };
+        let at = self.body.len() - WRAPPED;
+        let (salt, (covered, tag)) = (field(&self.body, at), self.body.split_at(at + 48));
+        let (file_key, mac) = mask(self.number, &kek, &salt, file_id, &field(covered, at + 16));
+        Ok(mac.chain_update(covered).verify_slice(tag).is_ok().then_some(file_key))
     }
 }
 
@@ -268,7 +273,8 @@ impl Slots {
         Ok((all.len() as u32, all.concat()))
     }
 
-    /// Appends a slot for each new credential, and a mark for each of those whose identity is at hand.
+    /// Appends a slot for each new credential, and a mark for each of those whose identity is at hand. In a
+    /// folder's key, a key or a passphrase leaves a mark too.
     pub(crate) fn add(
         &mut self,
         new: &NewSlots<'_>,
@@ -287,15 +293,23 @@ impl Slots {
         };
         let old_kinds = self.numbered.iter().map(Slot::kind);
         check_kinds(&Vec::from_iter(old_kinds.chain(credentials.iter().map(|c| kind_for(c)))))?;
+        let role = new.keyring.role;
         for credential in &credentials {
-            self.numbered.push(Slot::new(credential, keys.file_key(), file_id, new)?);
+            let slot = Slot::new(credential, keys.file_key(), file_id, new)?;
+            if role == Role::FolderKey
+                && let Some(kek) = slot.kek(credential, new.keyring)?
+            {
+                self.mark(keys.mark(role, file_id, &*kek));
+            }
+            self.numbered.push(slot);
         }
-        // A file with every slot in use can still be made. It has no room for a mark.
-        if self.numbered.len() < MAX_SLOTS {
-            let at_hand = new.credentials.iter().chain(&new.keyring.credentials);
-            for identity in at_hand.filter(|credential| credential.is_identity()) {
-                if credentials.iter().any(|credential| credential.is_same(identity)) {
-                    self.mark(identity.mark(new.keyring.role, file_id, keys.file_key()));
+        // An ordinary file with every slot in use can still be made. It has no room for a mark.
+        if self.numbered.len() < MAX_SLOTS || role == Role::FolderKey {
+            for identity in new.credentials.iter().chain(&new.keyring.credentials) {
+                if let Some(secret) = identity.secret_of_identity()
+                    && credentials.iter().any(|credential| credential.is_same(identity))
+                {
+                    self.mark(keys.mark(role, file_id, secret.as_bytes()));
                 }
             }
         }
@@ -303,8 +317,10 @@ impl Slots {
     }
 
     /// Adds a mark, unless it is there.
-    pub(super) fn mark(&mut self, mark: Option<Mark>) {
-        self.marks.extend(mark.filter(|mark| !self.has_mark(mark)));
+    pub(super) fn mark(&mut self, mark: Mark) {
+        if !self.has_mark(&mark) {
+            self.marks.push(mark);
+        }
     }
 
     pub(super) fn has_mark(&self, mark: &Mark) -> bool {

@@ -17,7 +17,7 @@ pub struct Info {
     pub suite: Suite,
     /// The slots, whose places in this list are their numbers.
     pub slots: Vec<Slot>,
-    /// How many age identities have [marked](crate::trust) it as theirs.
+    /// How many marks it has: those of age identities, and in a folder's key file those of any credential.
     pub marks: usize,
     /// Whether it takes a context to open.
     pub has_context: bool,
@@ -55,4 +55,9 @@ pub fn inspect(source: impl Source) -> Result<Info> {
         len,
         version,
     })
+}
+
+/// The `file_id` in a file's header, if that is sound.
+pub fn file_id_of(source: impl Source) -> Result<[u8; 16]> {
+    Ok(Header::read(&mut Section(&source, 0..source.size()?))?.file_id)
 }

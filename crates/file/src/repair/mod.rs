@@ -9,8 +9,8 @@ use std::sync::Arc;
 use bestiary_base::Diagnosis;
 use bestiary_disk::Place;
 
-pub use self::proof::Repair;
 use self::proof::{Proved, prove};
+pub use self::proof::{Repair, RepairExt};
 use crate::store::locked::LockedFile;
 use crate::store::locking::{Intent, lock};
 use crate::store::opening::recovered;
@@ -34,7 +34,8 @@ pub fn repair(path: impl AsRef<Path>, options: &Options, dry_run: bool) -> Resul
     repair_at(&Place::resolve(path.as_ref())?, options, dry_run)
 }
 
-pub(crate) fn repair_at(place: &Place, options: &Options, dry_run: bool) -> Result<Repair> {
+/// As [`repair`].
+pub fn repair_at(place: &Place, options: &Options, dry_run: bool) -> Result<Repair> {
     let intent = if dry_run { Intent::Salvage } else { Intent::Repair };
     let job = Job { locked: lock(place, intent, options)?, options, dry_run };
     let findings = Findings::gather(&job.locked, intent, options)?;

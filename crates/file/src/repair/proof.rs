@@ -30,6 +30,18 @@ pub struct Repair {
     pub report: Report,
 }
 
+/// What bestiary's own crates need of a [`Repair`].
+pub trait RepairExt {
+    /// For something that is sound once these things are mended.
+    fn of(version: VersionId, mended: Vec<String>) -> Self;
+}
+
+impl RepairExt for Repair {
+    fn of(version: VersionId, mended: Vec<String>) -> Self {
+        Self { version, mended, report: Report::default() }
+    }
+}
+
 /// A repair that has been proved, and not yet written.
 pub(super) struct Proved {
     pub(super) repair: Repair,

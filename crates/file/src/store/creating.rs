@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use bestiary_disk::{AtomicFile, Kind, Place, names};
+use bestiary_disk::{AtomicFile, Kind, Place};
 
 use super::editor::Editor;
 use super::locked::LockedFile;
@@ -17,7 +17,7 @@ fn is_blank(place: &Place) -> io::Result<bool> {
 /// An encrypted file with no plaintext, if one is to be made here: the name is free, or its file has no bytes.
 /// A pinned version can only be that of a file which exists, so none is made then.
 fn file_for_blank(place: &Place, options: &Options) -> Result<Option<Vec<u8>>> {
-    if options.expected_version().is_set() || names::is_key(&place.name) || !is_blank(place)? {
+    if options.expected_version().is_set() || !is_blank(place)? {
         return Ok(None);
     }
     let mut empty = Vec::new();
@@ -45,7 +45,7 @@ pub fn create_if_blank(place: &Place, options: &Options) -> Result<()> {
     }
     // Whoever made the empty file chose its owner, or still has it open, so it is filled and not replaced. The
     // lock keeps a second writer from doing the same over our first changes.
-    let LockedFile { file, .. } = LockedFile::open(place, true, options)?;
+    let LockedFile { file, .. } = &LockedFile::open(place, true, options)?;
     if file.size()? == 0 {
         file.write_range(0, &empty).inspect_err(|_| drop(file.set_size(0)))?;
         file.sync_data()?;

@@ -3,6 +3,8 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use bestiary_disk::File;
+
 use super::pending::Pending;
 use super::writer::Writer;
 use super::{logging, transaction};
@@ -138,6 +140,11 @@ pub trait EditorExt {
     fn resume(&self) -> Result<()>;
     /// Lets go of the file without writing to it. Any log is left to whoever opens it next.
     fn abandon(self);
+    /// The encrypted file, to look at.
+    fn file(&self) -> File;
+    /// Ends an editor that has nothing to commit, and returns the file, still locked. The caller takes over the duty
+    /// of giving it a time that [copiers will notice](File::outdate_copies).
+    fn into_file(self) -> File;
     /// Stops keeping what is read for the journal's sake, which spares up to 16 MiB and many copies.
     fn be_frugal(&self);
     /// Roughly the bytes of memory that the changes which are not yet durable take, and then all the rest.
@@ -165,6 +172,16 @@ impl EditorExt for Editor {
 
     fn abandon(self) {
         self.into_shared().writer.abandon();
+    }
+
+    fn file(&self) -> File {
+        self.shared().writer.locked.file.clone()
+    }
+
+    fn into_file(self) -> File {
+        let locked = &mut self.into_shared().writer.locked;
+        *locked.owes_new_time.get_mut() = false;
+        locked.file.clone()
     }
 
     fn be_frugal(&self) {

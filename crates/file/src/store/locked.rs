@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs::TryLockError;
 use std::io;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bestiary_disk::names::SideFile;
@@ -23,6 +24,17 @@ pub(crate) struct LockedFile {
     /// The last journal and log found or created. Once the file has been moved, their names may be
     /// another's.
     known: [Mutex<Option<Status>>; 2],
+    /// Whether it has been changed, and its time is still to show that.
+    pub(super) owes_new_time: AtomicBool,
+}
+
+impl Drop for LockedFile {
+    fn drop(&mut self) {
+        if *self.owes_new_time.get_mut() && self.check_owner().is_ok() {
+            // The change itself is done, and not every file system lets a time be set.
+            drop(self.file.outdate_copies(&self.opened));
+        }
+    }
 }
 
 pub(super) fn failed(action: impl fmt::Display) -> impl Fn(io::Error) -> io::Error {
@@ -69,6 +81,7 @@ impl LockedFile {
                         opened,
                         owner,
                         known: Default::default(),
+                        owes_new_time: false.into(),
                     });
                 }
             }
@@ -90,6 +103,8 @@ impl LockedFile {
     /// Writes a transaction id into the header, and makes that last.
     #[track_caller]
     pub(crate) fn set_id(&self, id: &TransactionId) -> io::Result<()> {
+        // Every change in place comes by here.
+        self.owes_new_time.store(true, Relaxed);
         self.file.write_range(TRANSACTION_AT as u64, id)?;
         self.file.sync_data()
     }

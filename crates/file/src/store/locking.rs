@@ -35,7 +35,7 @@ impl Intent {
     pub(crate) fn check(self, file: &Unlocked, options: &Options) -> Result<()> {
         match self {
             Self::ReadToChange | Self::Change => file.check_trust(&options.keyring),
-            _ => Ok(()),
+            _ => file.check_origin(&options.keyring),
         }
     }
 
@@ -46,7 +46,7 @@ impl Intent {
 
 /// Waits for any writer of a file, and keeps the next out until the result is dropped.
 pub fn keep_writers_out(place: &Place, options: &Options) -> Result<File> {
-    LockedFile::open(place, false, options).map(|locked| locked.file)
+    LockedFile::open(place, false, options).map(|locked| locked.file.clone())
 }
 
 /// Opens a file and locks it. Any passphrase is stretched first, and remembers the result.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bestiary_disk::{Access, Kind, Place, is_bad_sector, names};
+use bestiary_disk::{Access, Kind, Place, is_bad_sector};
 
 use super::editor::Editor;
 use super::leftovers::KnownVersion;
@@ -15,8 +15,6 @@ use super::recovery::{Content, Findings};
 use super::sectors::Sectors;
 use super::transaction::end_log;
 use super::writer::{OpenLog, State, Writer};
-use crate::credential::Role;
-use crate::format::trust::only_keys_may_change;
 use crate::{LocalFile, Options, Reader, Result, Source};
 
 const MOST_GROWTH_BY_A_READER: u64 = 256 << 20;
@@ -34,9 +32,6 @@ pub(crate) fn recovered(locked: LockedFile, intent: Intent, options: &Options) -
     let content = Findings::gather(&locked, Intent::Read, options)?.accept(options)?;
     let file = content.file().clone();
     intent.check(&file, options)?;
-    if intent == Intent::Change {
-        check_not_folder_key(&locked.place, options)?;
-    }
     // The caller may have pinned the very version that recovery would undo.
     content.check_pin(options)?;
     let (log, overlay) = match content {
@@ -56,12 +51,6 @@ pub(crate) fn recovered(locked: LockedFile, intent: Intent, options: &Options) -
         Err(error) if matches!(writer.state, State::MidCommit(_)) => Err(error),
         _ => Ok(writer),
     }
-}
-
-/// An identity's mark would go on vouching for whatever was written to a folder's key.
-fn check_not_folder_key(place: &Place, options: &Options) -> Result<()> {
-    let is_edited = options.keyring.role == Role::File && names::is_key(&place.name);
-    if is_edited { Err(only_keys_may_change()) } else { Ok(()) }
 }
 
 /// Opens a file without writing to it, and returns also whether it needs recovering.
@@ -125,7 +114,7 @@ pub fn check_editable(place: &Place, options: &Options) -> Result<()> {
         return open_editor(place, options).map(drop);
     }
     place.open(Access::Write)?;
-    check_trust_at(place, options).and_then(|()| check_not_folder_key(place, options))
+    check_trust(place, options)
 }
 
 impl Editor {
@@ -157,15 +146,7 @@ impl LocalFile {
 
 /// Opens a file without writing to it, and fails with [`Untrusted`](crate::ErrorKind::Untrusted) if an
 /// [`Editor`] would.
-///
-/// It is for finding that out before taking input that cannot be had again.
-pub fn check_trust(path: impl AsRef<Path>, options: &Options) -> Result<()> {
-    let (place, options) = options.for_slots_of(path.as_ref())?;
-    check_trust_at(&place, &options)
-}
-
-/// As [`check_trust`].
-pub fn check_trust_at(place: &Place, options: &Options) -> Result<()> {
+pub fn check_trust(place: &Place, options: &Options) -> Result<()> {
     // Any warning is given when the file is opened in earnest.
     let (intent, options) = (Intent::ReadToChange, &options.without_warnings());
     let (reader, _) = read_only(&lock(place, intent, options)?, options)?;

@@ -1,7 +1,6 @@
 //! Changing who can open a file.
 
 use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
 use bestiary_base::{Cause, Diagnosis};
@@ -16,7 +15,7 @@ use super::sectors::Sectors;
 use super::surprises;
 use super::transaction::{end_log, transact};
 use super::writer::Writer;
-use crate::credential::{Cost, Role};
+use crate::credential::{Cost, Keyring, Role};
 use crate::format::header::Header;
 use crate::format::layout::aligned_pieces;
 use crate::format::random;
@@ -25,49 +24,28 @@ use crate::format::record_id::RecordId;
 use crate::format::slot::{self, NewSlots, Slots};
 use crate::source::fetch;
 use crate::stream::encrypt::encrypt_as;
-use crate::{Credential, Error, ErrorKind, Options, Reader, Result, SlotKind, VersionId};
+use crate::{
+    Credential, Error, ErrorKind, Options, Reader, Result, SlotKind, Source, Suite, VersionId,
+};
 
-/// Adds a slot for each of `new` to the file that `options` opens.
-///
-/// Only the header and the root are rewritten. If the header must grow, the file is copied, atomically
-/// and without being re-encrypted. That is refused if it has other hard links, which would be left behind.
-///
-/// The file must be [trusted](trust), since the slot of a key or a passphrase would vouch for it.
-pub fn add_slots(
-    path: impl AsRef<Path>,
-    options: &Options,
-    new: &[Credential],
-) -> Result<VersionId> {
-    let (path, (place, options)) = (path.as_ref(), &options.for_slots_of(path.as_ref())?);
+/// Adds a slot for each of `new`. The file must be trusted, since the slot of a key or a passphrase would vouch for it.
+pub fn add_slots(place: &Place, options: &Options, new: &[Credential]) -> Result<VersionId> {
     let (writer, (slots, told)) = prepared(place, Intent::Change, options, |file| {
         Ok((with_more_slots(file, options, new)?, surprises::of_adding(file, options, new)))
     })?;
-    set_slots(writer, slots).inspect(|_| options.warn_of_each(path, &told))
+    set_slots(writer, slots).inspect(|_| options.warn_of_each(&place.path(), &told))
 }
 
-/// Removes slot `number`, counted from 0, unless it is the last that could open the file. Later slots
-/// move down by one.
-///
-/// **This revokes nobody who has seen the file key**, which anyone who ever opened the file, or who
-/// kept a copy and a credential for it, may have. Only [`reencrypt`] does.
-pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> Result<VersionId> {
-    let (path, (place, options)) = (path.as_ref(), &options.for_slots_of(path.as_ref())?);
+/// Removes a slot, unless it is the last that could open the file.
+pub fn remove_slot(place: &Place, options: &Options, number: usize) -> Result<VersionId> {
     let (writer, told) = prepared(place, Intent::Maintain, options, |file| {
         Ok(surprises::of_removing(file, options, number))
     })?;
-    without_slot(writer, number).inspect(|_| options.warn_of_each(path, &told))
+    without_slot(writer, number).inspect(|_| options.warn_of_each(&place.path(), &told))
 }
 
-/// Marks a file as yours, for each age identity in `options` that opens it.
-///
-/// Anyone who knows a recipient can make a file for it and keep the file key, and so could read what
-/// was added later. So an identity changes only files that bear its mark. A file has the mark from the
-/// start if it was made with the identity at hand, and not with only its recipient.
-///
-/// **This is your word that nobody else made the file.** If you are not sure, use [`reencrypt`], which
-/// gives it a new key. A file that has the marks already is left alone.
-pub fn trust(path: impl AsRef<Path>, options: &Options) -> Result<VersionId> {
-    let (path, (place, options)) = (path.as_ref(), &options.for_slots_of(path.as_ref())?);
+/// Adds the mark of each age identity in `options` that opens the file.
+pub fn trust(place: &Place, options: &Options) -> Result<VersionId> {
     let writer = open_finished(place, Intent::Maintain, options)?;
     let file = writer.reader.file.clone();
     let marked = file.marked_slots(&options.keyring)?;
@@ -76,44 +54,49 @@ pub fn trust(path: impl AsRef<Path>, options: &Options) -> Result<VersionId> {
         Some(slots) => set_slots(writer, slots)?,
         None => writer.version(),
     };
-    options.warn_of_each(path, &told);
+    options.warn_of_each(&place.path(), &told);
     Ok(version)
 }
 
-/// Replaces the file, atomically, by one with a new file key.
-///
-/// The new file has a slot for each credential in `options`, of which one must open the old file. If
-/// that makes fewer slots than before, it fails unless `drop_slots` is set. Other hard links to the
-/// file keep the old one. Unless `options` names an Argon2id cost, no passphrase gets a lower one than
-/// it had. The file need not be [trusted](trust), but if it is not, its suite is not kept.
-pub fn reencrypt(path: impl AsRef<Path>, options: &Options, drop_slots: bool) -> Result<VersionId> {
-    reencrypt_to(path, options, &options.keyring.credentials, drop_slots)
-}
-
-/// Like [`reencrypt`], but the slots are for `new`, and the credentials in `options` only open the old
-/// file. A new passphrase gets the highest Argon2id cost that the file had.
-pub fn reencrypt_to(
-    path: impl AsRef<Path>,
+/// Replaces the file by one with a new file key, and slots for `new`. That shuts out whoever made it, so it need
+/// not be trusted.
+pub fn reencrypt(
+    place: &Place,
     options: &Options,
     new: &[Credential],
     drop_slots: bool,
 ) -> Result<VersionId> {
-    // A new file key shuts out whoever made the file. But a folder's key is the plaintext of its key
-    // file, and stays the same, so a stranger's must not come out of this with a mark.
-    let (path, (place, options)) = (path.as_ref(), &options.for_slots_of(path.as_ref())?);
-    let is_folder_key = options.keyring.role == Role::FolderKey;
-    let intent = if is_folder_key { Intent::Change } else { Intent::Maintain };
-    let (writer, (file, mut told)) = prepared(place, intent, options, |old| {
-        let file = successor(old, options, new, drop_slots)?;
-        Ok((
-            file,
-            if drop_slots { Vec::new() } else { surprises::of_reencrypting(old, options, new) },
-        ))
+    let (writer, (file, mut told)) = prepared(place, Intent::Maintain, options, |old| {
+        successor(old, options, Role::File, new, drop_slots)
     })?;
     if writer.locked.file.status()?.links > 1 {
         told.insert(0, "its other hard links still hold the old file".into());
     }
-    encrypt_again(writer, file).inspect(|_| options.warn_of_each(path, &told))
+    encrypt_again(writer, file).inspect(|_| options.warn_of_each(&place.path(), &told))
+}
+
+/// A folder's key file that is to follow another.
+pub struct NextKeyFile {
+    /// All of it.
+    pub bytes: Vec<u8>,
+    /// Its suite.
+    pub suite: Suite,
+    /// What its user should hear once it is in place.
+    pub warnings: Vec<String>,
+}
+
+/// Encrypts `text` as the key file that follows `old`, by the rules of [`reencrypt`]. `options` opened that.
+pub fn next_key_file(
+    old: &Reader<impl Source>,
+    text: &[u8],
+    options: &Options,
+    new: &[Credential],
+    drop_slots: bool,
+) -> Result<NextKeyFile> {
+    let (file, warnings) = successor(&old.file, options, Role::FolderKey, new, drop_slots)?;
+    let (suite, mut bytes) = (file.header.suite, Vec::new());
+    encrypt_as(file.into(), text, None, &mut bytes, &options.work)?;
+    Ok(NextKeyFile { bytes, suite, warnings })
 }
 
 /// Opens a file and ends any log, which is bound to the header that is about to change.
@@ -150,13 +133,14 @@ pub(super) fn with_more_slots(
     slots.add(&new, &file.keys, &file.header.file_id).map(|()| slots)
 }
 
-/// The header and keys of the file that is to replace `old`.
+/// The header and keys of the file that is to replace `old` in this `role`, and who will be locked out unasked.
 pub(super) fn successor(
     old: &Unlocked,
     options: &Options,
+    role: Role,
     new: &[Credential],
     drop_slots: bool,
-) -> Result<Unlocked> {
+) -> Result<(Unlocked, Vec<String>)> {
     let (keyring, old_slots) = (&options.keyring, &old.header.slots.numbered);
     let (before, after) = (old_slots.len(), slot::distinct(new).len());
     if after < before && !drop_slots {
@@ -187,9 +171,11 @@ pub(super) fn successor(
         trusted => Some(trusted.map(|()| old.header.suite)?),
     };
     let suite = options.suite_of_new_file().or(kept_suite).unwrap_or_default();
+    let keyring = &Keyring { role, ..keyring.clone() };
     let (header, keys) =
         Header::create(suite, &NewSlots { credentials: new, cost: &cost, keyring })?;
-    Unlocked::new(header, keys.into())
+    let told = if drop_slots { Vec::new() } else { surprises::of_reencrypting(old, options, new) };
+    Ok((Unlocked::new(header, keys.into())?, told))
 }
 
 pub(super) fn without_slot(writer: Writer, number: usize) -> Result<VersionId> {

@@ -33,7 +33,7 @@ pub(super) fn of_removing(file: &Unlocked, options: &Options, slot: usize) -> Ve
             "removing a slot revokes nobody who has seen the file key; `bestiary reencrypt` does"
         }
         Role::FolderKey => {
-            "removing a slot revokes nobody who has seen the folder's key; a `bestiary sync` into a new folder does"
+            "removing a slot revokes nobody who has seen the folder's key; `bestiary reencrypt` does"
         }
     };
     own.into_iter().chain([caveat.into()]).collect()

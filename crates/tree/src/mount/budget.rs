@@ -1,4 +1,4 @@
-//! What the backing files that are open cost in memory, descriptors, disk space and time.
+//! What the backing files that are open cost in memory, descriptors and disk space.
 
 use std::time::{Duration, Instant};
 
@@ -8,16 +8,12 @@ use super::Id;
 
 /// The memory that open files may hold. Commits under way, and the allocator, need as much again.
 const MEMORY: usize = 80 << 20;
-/// No more files may have unsaved changes than can be committed in about this time.
-const BACKLOG: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cost {
     pub(super) memory: usize,
     /// The disk space that committing the file may take.
     pub(super) space: u64,
-    /// How many commits that wait for the disk it still needs: one or none.
-    pub(super) commits: usize,
 }
 
 pub(super) struct Budget {
@@ -25,7 +21,6 @@ pub(super) struct Budget {
     open: LruCache<Id, (Cost, Instant)>,
     total: Cost,
     most_files: usize,
-    most_commits: usize,
 }
 
 impl Budget {
@@ -33,7 +28,7 @@ impl Budget {
     pub(super) fn new(descriptors: u64) -> Self {
         // A file may have its folder, a log and a temporary file open beside it.
         let most_files = (descriptors.saturating_sub(32) / 4).clamp(1, 2048) as usize;
-        Self { open: LruCache::unbounded(), total: Cost::default(), most_files, most_commits: 512 }
+        Self { open: LruCache::unbounded(), total: Cost::default(), most_files }
     }
 
     /// Notes a use of a file, and what it costs now.
@@ -41,7 +36,6 @@ impl Budget {
         self.release(id);
         self.total.memory += cost.memory;
         self.total.space += cost.space;
-        self.total.commits += cost.commits;
         self.open.put(id, (cost, Instant::now()));
     }
 
@@ -49,7 +43,6 @@ impl Budget {
         if let Some((cost, _)) = self.open.pop(&id) {
             self.total.memory -= cost.memory;
             self.total.space -= cost.space;
-            self.total.commits -= cost.commits;
         }
     }
 
@@ -68,25 +61,15 @@ impl Budget {
 
     /// The files to close to get back within the budget: those that have gone unused the longest.
     pub(super) fn surplus(&self) -> Vec<Id> {
-        let (mut left, mut files, mut surplus) = (self.total, self.open.len(), Vec::new());
+        let (mut left, mut files, mut surplus) = (self.total.memory, self.open.len(), Vec::new());
         for (&id, (cost, _)) in self.open.iter().rev() {
-            let is_over = left.memory > MEMORY || files > self.most_files;
-            if !is_over && left.commits <= self.most_commits {
+            if left <= MEMORY && files <= self.most_files {
                 break;
             }
-            if is_over || cost.commits > 0 {
-                (left.memory, left.commits) =
-                    (left.memory - cost.memory, left.commits - cost.commits);
-                files -= 1;
-                surplus.push(id);
-            }
+            (left, files) = (left - cost.memory, files - 1);
+            surplus.push(id);
         }
         surplus
-    }
-
-    /// Notes how long some commits took together.
-    pub(super) fn learn(&mut self, commits: usize, time: Duration) {
-        self.most_commits = ((BACKLOG.div_duration_f64(time) * commits as f64) as usize).max(32);
     }
 
     pub(super) fn ids(&self) -> Vec<Id> {

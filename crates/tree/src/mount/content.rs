@@ -1,256 +1,193 @@
 //! One file's plaintext, which all the programs that have it open share.
+//!
+//! ```text
+//!                 a write to a small file, or a cut to nothing         it grows
+//!   Closed, Reading ─────────────────────────────────────────▶ Memory ──────────▶ Stream
+//!       │    ▲                                                    │                  │
+//!       │    └────────────── handed over, or put in a working file┴──────────────────┘
+//!       └──▶ Editing: any other write, in place in the stored file or the working file
+//! ```
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
+use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, Result};
-use bestiary_disk::Place;
-use bestiary_file::{
-    Editor, EditorExt, Intent, Options, Reader, ReaderExt, Source, VersionId, open_editor,
-    open_reader,
-};
+use bestiary_disk::Status;
+use bestiary_file::{Editor, EditorExt, Reader, ReaderExt, Source, VersionId, stored_len};
 use rustix::io::Errno;
 
 use super::budget::Cost;
+use super::draft::{Stream, WorkingFile};
 use super::errors::refuse;
+use crate::folder::Item;
 
-/// Changes leave memory once they take this much. At 8 MiB the editor would move them to a temporary
-/// file, and so write them twice.
-const BATCH: usize = 6 << 20;
 /// Roughly the memory of an open file's header and keys.
 const OVERHEAD: usize = 8 << 10;
 
 /// The backing file is opened when it is needed and closed when it is idle, whatever programs do.
 #[derive(Default)]
 pub(super) struct Content {
-    state: State,
-    /// The version that the backing file had when it was last closed, if it had one.
-    last_version: Option<VersionId>,
-    /// Whether the user has asked for one version, so that only our own changes may follow it.
-    is_always_pinned: bool,
-    /// How often it has been opened for writing.
-    pub(super) edits: u64,
+    pub(super) state: State,
+    /// What programs have done that has not been handed over.
+    pub(super) change: Option<Box<Change>>,
+    /// The version that the backing file had when it was last closed, if a writer relies on that.
+    pub(super) last_version: Option<Box<VersionId>>,
+    /// Whether a program has synced it since it was opened. It then goes through the log, however small it is.
+    pub(super) is_synced_by_programs: bool,
+    /// Whether its entry is only the empty file that a program made as it opened it, as a shell does for `>`.
+    pub(super) is_placeholder: bool,
 }
 
 #[derive(Default)]
-enum State {
+pub(super) enum State {
     #[default]
     Closed,
-    Reading(Box<Reader>),
-    Writing(Box<Writing>),
+    /// With the entry that it was opened by, if any.
+    Reading(Box<Reader>, Option<Arc<Item>>),
+    Editing(Box<Editor>),
+    Memory(Box<Buffer>),
+    Stream(Box<Stream>),
     Disk(Box<dyn Source>),
     /// Changes had to be given up. Programs that have the file open must not go on as if they were there.
     Lost,
 }
 
-pub(super) struct Writing {
-    editor: Editor,
-    /// Whether a crash may lose the whole file, so that nothing need wait for the disk.
-    is_hidden: bool,
-    /// When the oldest change that is only in memory was made.
-    unsaved_since: Option<Instant>,
-    /// When closing it first failed, if it has.
-    failing_since: Option<Instant>,
-    /// It is dropped after the editor.
-    _hold: Box<dyn Send + Sync>,
+pub(super) struct Change {
+    pub(super) way: Way,
+    /// The entry that it changes or replaces.
+    pub(super) base: Option<Arc<Item>>,
+    /// What programs are to see, but for its length.
+    pub(super) shown: Status,
+    /// Whether a program has chosen the time, and not just written.
+    pub(super) is_time_set: bool,
+    /// When the oldest part of it that a kill would lose was made.
+    pub(super) unsaved_since: Option<Instant>,
+}
+
+pub(super) enum Way {
+    /// The stored file was as this says.
+    InPlace(Status),
+    /// As a new version, which has this working file unless it is in memory.
+    Whole(Option<WorkingFile>),
+}
+
+impl Change {
+    pub(super) fn new(way: Way, base: Option<Arc<Item>>, shown: Status) -> Box<Self> {
+        Self { way, base, shown, is_time_set: false, unsaved_since: None }.into()
+    }
+
+    /// Notes that a program has written.
+    pub(super) fn touch(&mut self) {
+        let now = SystemTime::now();
+        (self.shown.modified, self.shown.changed, self.is_time_set) = (now, now, false);
+        self.unsaved_since.get_or_insert_with(Instant::now);
+    }
 }
 
 impl Content {
-    pub(super) fn of_disk(disk: Box<dyn Source>) -> Self {
-        Self { state: State::Disk(disk), ..Self::default() }
-    }
-
-    pub(super) fn expecting(version: Option<VersionId>) -> Self {
-        Self { last_version: version, is_always_pinned: version.is_some(), ..Self::default() }
-    }
-
-    pub(super) fn is_closed(&self) -> bool {
-        matches!(self.state, State::Closed)
-    }
-
     pub(super) fn is_lost(&self) -> bool {
         matches!(self.state, State::Lost)
     }
 
-    pub(super) fn writing(&mut self) -> Option<&mut Writing> {
-        if let State::Writing(writing) = &mut self.state { Some(writing) } else { None }
+    /// Whether it can be read as it is.
+    pub(super) fn is_open(&self) -> bool {
+        !matches!(self.state, State::Closed | State::Stream(_))
     }
 
-    pub(super) fn is_writing(&self) -> bool {
-        matches!(self.state, State::Writing(_))
+    pub(super) fn is_whole(&self) -> bool {
+        self.change.as_ref().is_some_and(|change| matches!(change.way, Way::Whole(_)))
     }
 
-    /// How long the oldest change has been only in memory, if any is.
-    pub(super) fn unsaved_for(&self) -> Option<Duration> {
-        let State::Writing(writing) = &self.state else { return None };
-        writing.unsaved_since.map(|since| since.elapsed())
+    pub(super) fn working_file(&self) -> Option<&WorkingFile> {
+        match &self.change.as_ref()?.way {
+            Way::Whole(working) => working.as_ref(),
+            Way::InPlace(_) => None,
+        }
     }
 
-    /// For how long every attempt to close it has failed.
-    pub(super) fn failing_for(&self) -> Option<Duration> {
-        let State::Writing(writing) = &self.state else { return None };
-        writing.failing_since.map(|since| since.elapsed())
-    }
-
-    /// If `is_pinned`, the file must be as it was when it was last closed.
-    pub(super) fn open_to_read(
-        &mut self,
-        place: &Place,
-        options: &Options,
-        is_pinned: bool,
-    ) -> Result<()> {
-        let mut reader = open_reader(place, Intent::Read, &self.pinning(options, is_pinned))?;
-        reader.assume_near();
-        self.state = State::Reading(reader.into());
-        Ok(())
-    }
-
-    /// The same for writing. `hold` is kept for as long as the file is open.
-    pub(super) fn open_to_write(
-        &mut self,
-        place: &Place,
-        options: &Options,
-        is_pinned: bool,
-        is_hidden: bool,
-        hold: impl Send + Sync + 'static,
-    ) -> Result<()> {
-        // Our own reader's lock would be in the way.
-        self.close()?;
-        let place = Place {
-            dir: if is_hidden { place.dir.without_syncs() } else { place.dir.clone() },
-            ..place.clone()
-        };
-        let editor = open_editor(&place, &self.pinning(options, is_pinned))?;
-        editor.be_frugal();
-        let _hold = Box::new(hold);
-        let writing =
-            Writing { editor, is_hidden, unsaved_since: None, failing_since: None, _hold };
-        (self.state, self.edits) = (State::Writing(writing.into()), self.edits + 1);
-        Ok(())
-    }
-
-    fn pinning(&self, options: &Options, is_pinned: bool) -> Options {
-        let pin = self.last_version.filter(|_| is_pinned || self.is_always_pinned);
-        pin.into_iter().fold(options.clone(), Options::expect_version)
-    }
-
-    /// The length of the plaintext, if the file is open.
+    /// The length of the plaintext, unless the backing file is closed.
     pub(super) fn len(&self) -> Result<u64> {
         match &self.state {
-            State::Reading(reader) => Ok(reader.len()),
-            State::Writing(writing) => Ok(writing.editor.len()),
+            State::Reading(reader, _) => Ok(reader.len()),
+            State::Editing(editor) => Ok(editor.len()),
+            State::Memory(bytes) => Ok(bytes.len() as u64),
+            State::Stream(stream) => Ok(stream.len),
             State::Disk(disk) => Ok(disk.size()?),
             State::Closed | State::Lost => refuse(Errno::IO),
         }
     }
 
     pub(super) fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let mut read_from = |source: &dyn Fn(u64, &mut [u8]) -> io::Result<()>| {
+            let size = self.len()?;
+            let len = size.saturating_sub(offset).min(buffer.len() as u64) as usize;
+            Ok(source(offset.min(size), &mut buffer[..len]).map(|()| len)?)
+        };
         match &self.state {
-            State::Reading(reader) => reader.read_at(offset, buffer),
-            State::Writing(writing) => writing.editor.read_at(offset, buffer),
-            State::Disk(disk) => {
-                let size = disk.size()?;
-                let len = size.saturating_sub(offset).min(buffer.len() as u64) as usize;
-                disk.read_range(offset.min(size), &mut buffer[..len])?;
-                Ok(len)
-            }
-            State::Closed | State::Lost => refuse(Errno::IO),
+            State::Memory(bytes) => read_from(&|at, buffer| bytes.read_range(at, buffer)),
+            State::Disk(disk) => read_from(&|at, buffer| disk.read_range(at, buffer)),
+            State::Reading(reader, _) => reader.read_at(offset, buffer),
+            State::Editing(editor) => editor.read_at(offset, buffer),
+            State::Closed | State::Stream(_) | State::Lost => refuse(Errno::IO),
         }
     }
 
-    /// Commits any changes, and lets go of the backing file. If changes are still only in memory after
-    /// an error, it stays open.
-    pub(super) fn close(&mut self) -> Result<()> {
-        match &mut self.state {
-            State::Reading(reader) => {
-                self.last_version = Some(reader.version()).filter(|id| !id.is_provisional());
-            }
-            State::Writing(writing) => match writing.editor.commit() {
-                Ok(version) => self.last_version = Some(version),
-                Err(error) => {
-                    writing.failing_since.get_or_insert_with(Instant::now);
-                    // What has been synced is in the log, where the next to open the file finds it.
-                    // Under a pin it could not be opened again, though.
-                    if writing.unsaved_since.is_none() && !self.is_always_pinned {
-                        self.discard();
-                    }
-                    return Err(error);
-                }
-            },
-            _ => return Ok(()),
+    /// Lets go of a backing file that is only being read.
+    pub(super) fn stop_reading(&mut self) {
+        if let State::Reading(reader, _) = &self.state {
+            self.last_version =
+                Some(reader.version()).filter(|id| !id.is_provisional()).map(Box::new);
+            self.state = State::Closed;
         }
-        self.state = State::Closed;
-        Ok(())
     }
 
-    /// Lets go of the backing file without writing to it.
+    /// Finishes a stream, so that its working file can be opened. If that fails, what it has taken is lost.
+    pub(super) fn end_stream(&mut self) -> Result<()> {
+        match std::mem::replace(&mut self.state, State::Lost) {
+            State::Stream(stream) => stream.finish().map(|()| self.state = State::Closed),
+            other => {
+                self.state = other;
+                Ok(())
+            }
+        }
+    }
+
+    /// Lets go of the backing file and of every change, without writing. Any log is left to whoever opens it next.
     pub(super) fn discard(&mut self) {
-        // The file may be left with a log, which no pin matches.
-        self.last_version.take_if(|_| !self.is_always_pinned);
-        if let State::Writing(writing) = std::mem::take(&mut self.state) {
-            self.last_version = self.last_version.and(Some(writing.editor.version()));
-            writing.editor.abandon();
+        if let State::Editing(editor) = std::mem::take(&mut self.state) {
+            self.last_version = Some(editor.version().into());
+            editor.abandon();
         }
+        self.change = None;
     }
 
-    /// The same, and fails every later use, until another `discard`.
-    pub(super) fn lose(&mut self) {
-        self.discard();
-        self.state = State::Lost;
-    }
-
-    /// After an error, gets ready to try again. It fails if the editor can do no more.
+    /// After an error, gets ready to try again. It fails if no more can be done.
     pub(super) fn resume(&mut self) -> Result<()> {
-        self.writing().map_or(Ok(()), |writing| writing.editor.resume())
-    }
-
-    /// Nothing, unless the backing file is open and could be closed.
-    pub(super) fn cost(&self) -> Option<Cost> {
         match &self.state {
-            State::Reading(reader) => {
-                Some(Cost { memory: OVERHEAD + reader.memory(), ..Cost::default() })
+            State::Editing(editor) => editor.resume(),
+            State::Lost if self.change.is_some() => refuse(Errno::IO),
+            _ => Ok(()),
+        }
+    }
+
+    /// Nothing, unless closing the backing file would free something.
+    pub(super) fn cost(&self) -> Option<Cost> {
+        let (memory, space) = match &self.state {
+            State::Reading(reader, _) => (reader.memory(), 0),
+            State::Editing(editor) => {
+                let (waiting, rest) = editor.memory();
+                (waiting + rest, editor.room_to_commit())
             }
-            State::Writing(writing) => Some(writing.cost()),
-            _ => None,
-        }
-    }
-}
-
-impl Writing {
-    pub(super) fn write_at(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
-        // Saving comes first, so that a failure leaves this write undone, and never half done.
-        if self.editor.memory().0 >= BATCH {
-            self.save()?;
-        }
-        self.editor.write_at(offset, bytes)?;
-        self.unsaved_since.get_or_insert_with(Instant::now);
-        Ok(())
-    }
-
-    pub(super) fn len(&self) -> u64 {
-        self.editor.len()
-    }
-
-    pub(super) fn set_len(&mut self, len: u64) -> Result<()> {
-        if len != self.len() {
-            self.editor.set_len(len)?;
-            self.unsaved_since.get_or_insert_with(Instant::now);
-        }
-        Ok(())
-    }
-
-    /// Moves the changes out of memory. Unless the file is hidden, they are then durable.
-    pub(super) fn save(&mut self) -> Result<()> {
-        // A hidden file gets no log, as a commit without syncs costs little.
-        if self.is_hidden { self.editor.commit().map(drop) } else { self.editor.sync() }?;
-        (self.unsaved_since, self.failing_since) = (None, None);
-        Ok(())
-    }
-
-    fn cost(&self) -> Cost {
-        let ((waiting, rest), space) = (self.editor.memory(), self.editor.room_to_commit());
-        let commits = (self.unsaved_since.is_some() && !self.is_hidden).into();
-        Cost { memory: OVERHEAD + waiting + rest, space, commits }
+            // A buffer grows by doubling.
+            State::Memory(bytes) => {
+                (2 * bytes.len(), stored_len(bytes.len() as u64) + OVERHEAD as u64)
+            }
+            State::Stream(_) => (Stream::MEMORY, Stream::MEMORY as u64),
+            State::Closed | State::Disk(_) | State::Lost => return None,
+        };
+        Some(Cost { memory: OVERHEAD + memory, space })
     }
 }
 

@@ -1,10 +1,8 @@
 //! The library's errors as the numbers that programs understand.
 
-use std::ffi::OsStr;
 use std::io;
 
 use bestiary_base::{Error, ErrorKind, Result};
-use bestiary_disk::names;
 use rustix::io::Errno;
 
 pub(super) fn error_of(errno: Errno) -> Error {
@@ -13,11 +11,6 @@ pub(super) fn error_of(errno: Errno) -> Error {
 
 pub(super) fn refuse<T>(errno: Errno) -> Result<T> {
     Err(error_of(errno))
-}
-
-/// Fails unless a file of this name could have a journal, without which it could not be changed.
-pub(super) fn check_length(name: &OsStr) -> Result<()> {
-    if name.len() > names::LONGEST { refuse(Errno::NAMETOOLONG) } else { Ok(()) }
 }
 
 /// The number for a program that has met `error`.
@@ -43,9 +36,4 @@ pub fn errno_of(error: &Error) -> Errno {
         io::ErrorKind::InvalidFilename => Errno::NAMETOOLONG,
         _ => Errno::IO,
     })
-}
-
-/// Whether the same work may succeed once the user has made room.
-pub(super) fn is_for_lack_of_space(error: &Error) -> bool {
-    [Errno::NOSPC, Errno::DQUOT].contains(&errno_of(error))
 }

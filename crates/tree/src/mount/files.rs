@@ -1,17 +1,23 @@
-//! Opening, reading, writing and syncing files.
+//! Opening, reading, writing, closing and syncing files.
 
 use bestiary_base::Result;
+use bestiary_base::buffer::Buffer;
 use bestiary_disk::Access;
-use bestiary_file::stored_len;
+use bestiary_file::{Editor, EditorExt, stored_len};
 use rustix::io::Errno;
 
+use super::content::{Content, State};
 use super::errors::refuse;
-use super::nodes::{Home, Id};
+use super::nodes::Home;
 use super::volume::Volume;
-use super::{exclusive, shared};
+use super::{Id, exclusive, shared};
+use crate::folder::Item;
 
 /// The disk space that is left free, so that a log can be started and a file cut short.
 const RESERVE: u64 = 2 << 20;
+/// Changes leave memory once they take this much. At 8 MiB the editor would move them to a temporary
+/// file, and so write them twice.
+const BATCH: usize = 6 << 20;
 
 /// The kernel remembers a file's size, which is out of date if another command has changed the file.
 #[derive(PartialEq)]
@@ -24,96 +30,181 @@ pub enum Opening {
     Again,
 }
 
+/// Sets the length of a buffer, of which any new part is zeros.
+fn resize(bytes: &mut Buffer, len: usize) {
+    let kept = bytes.len().min(len);
+    bytes.resize(len);
+    bytes[kept..].fill(0);
+}
+
 impl Volume {
     /// Fails if the file's header or root does not verify, so that no program trusts its size.
     pub fn open(&self, id: Id, to_write: bool) -> Result<Opening> {
-        let _tree = shared(&self.tree);
         if to_write {
             self.check_writable()?;
         }
-        self.reading(id, |content| {
-            let has_new_size = content.len()? != self.nodes().get(id)?.told_len;
+        self.follow(id)?;
+        let opened = |len: u64| {
+            let has_new_size = len != self.nodes().get(id)?.told_len;
             if has_new_size && to_write {
                 return Ok(Opening::Again);
             }
             self.count_open(id, to_write)?;
             Ok(if has_new_size { Opening::WithNewSize } else { Opening::Done })
-        })
+        };
+        self.with_len(id, opened)
+    }
+
+    /// Runs `work` with the length of a file. A stream knows that, and need not be ended for it.
+    fn with_len<T>(&self, id: Id, work: impl FnOnce(u64) -> Result<T>) -> Result<T> {
+        let file = self.content(id)?;
+        if let State::Stream(stream) = &shared(&file).state {
+            return work(stream.len);
+        }
+        self.reading(id, |content| work(content.len()?))
+    }
+
+    /// Lets go of a version that another computer has replaced.
+    fn follow(&self, id: Id) -> Result<()> {
+        let file = self.content(id)?;
+        if matches!(&shared(&file).state, State::Reading(_, Some(item)) if !self.is_current(id, item))
+        {
+            exclusive(&file).stop_reading();
+        }
+        Ok(())
+    }
+
+    /// Whether a node's entry is still for the file that `item` was.
+    pub(super) fn is_current(&self, id: Id, item: &Item) -> bool {
+        self.nodes().entry(id, false).ok().is_none_or(|(_, now)| now.head.id == item.head.id)
     }
 
     pub(super) fn count_open(&self, id: Id, to_write: bool) -> Result<()> {
         let mut nodes = self.nodes();
         let node = nodes.get(id)?;
         node.opens += 1;
-        node.writers += usize::from(to_write);
+        node.writers += u32::from(to_write);
         Ok(())
     }
 
-    /// The backing file stays open, since it is often wanted again or removed at once.
-    pub fn release(&self, id: Id, was_to_write: bool) -> Result<()> {
-        let _tree = shared(&self.tree);
+    /// For a program's `close`, which this can fail.
+    pub fn flush(&self, id: Id) -> Result<()> {
         let file = self.content(id)?;
         let mut content = exclusive(&file);
-        let is_done_with = {
-            let mut nodes = self.nodes();
-            let node = nodes.get(id)?;
-            node.opens -= 1;
-            node.writers -= usize::from(was_to_write);
-            node.is_abandoned() || (node.opens == 0 && content.is_lost())
-        };
-        if is_done_with {
-            self.discard(id, &mut content);
+        if content.is_lost() { refuse(Errno::IO) } else { self.hand_over(id, &mut content, false) }
+    }
+
+    /// Comes once nothing is left of one opening, not even a memory map. Nobody hears of a failure.
+    pub fn release(&self, id: Id, was_to_write: bool) -> Result<()> {
+        let file = self.content(id)?;
+        let mut content = exclusive(&file);
+        let handed = if was_to_write { self.hand_over(id, &mut content, false) } else { Ok(()) };
+        let mut nodes = self.nodes();
+        let node = nodes.get(id)?;
+        (node.opens, node.writers) = (node.opens - 1, node.writers - u32::from(was_to_write));
+        let (is_last, is_last_writer, is_abandoned) =
+            (node.opens == 0, node.writers == 0, node.is_abandoned());
+        drop(nodes);
+        if is_last_writer {
+            (content.is_synced_by_programs, content.is_placeholder) = (false, false);
+        }
+        match handed {
+            Err(error) if is_last_writer && content.change.is_some() => {
+                self.give_up(id, &mut content, &error)
+            }
+            _ if is_abandoned || (is_last && content.is_lost()) => self.discard(id, &mut content),
+            _ => self.account(id, &content),
         }
         Ok(())
     }
 
     /// Fills `buffer`, or as much of it as the file has, and returns how much that was.
     pub fn read(&self, id: Id, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let _tree = shared(&self.tree);
         self.reading(id, |content| content.read_at(offset, buffer))
     }
 
     /// Writes all of `bytes`, or none.
     pub fn write(&self, id: Id, offset: u64, bytes: &[u8]) -> Result<()> {
-        let _tree = shared(&self.tree);
-        let len = if offset > 0 { self.reading(id, |content| content.len())? } else { 0 };
-        let gap = offset.saturating_sub(len);
-        self.check_room(gap.saturating_add(bytes.len() as u64))?;
-        self.changing(id, |writing| writing.write_at(offset, bytes))
+        let (len, end) = (self.with_len(id, Ok)?, offset.saturating_add(bytes.len() as u64));
+        self.check_room(end - offset.min(len))?;
+        self.writing(id, |content| {
+            self.open_to_write(id, content, end, content.len().unwrap_or(len) == offset)?;
+            // Saving comes first, so that a failure leaves this write undone, and never half done.
+            if matches!(&content.state, State::Editing(editor) if editor.memory().0 >= BATCH) {
+                save(content)?;
+            }
+            match &mut content.state {
+                State::Memory(buffer) => {
+                    resize(buffer, buffer.len().max(end as usize));
+                    buffer[offset as usize..end as usize].copy_from_slice(bytes);
+                    Ok(())
+                }
+                State::Stream(stream) => {
+                    stream.append(bytes).inspect_err(|_| content.state = State::Lost)
+                }
+                _ => editor_of(content)?.write_at(offset, bytes),
+            }
+        })
     }
 
     /// Makes a file at least `len` bytes long.
     pub fn extend(&self, id: Id, len: u64) -> Result<()> {
-        let _tree = shared(&self.tree);
-        self.resize(id, |old| old.max(len))
+        let old = self.with_len(id, Ok)?;
+        if len > old { self.resize(id, len) } else { self.check_writable() }
     }
 
-    pub(super) fn resize(&self, id: Id, new_len: impl Fn(u64) -> u64) -> Result<()> {
-        let old = self.reading(id, |content| content.len())?;
-        if new_len(old) > old {
-            self.check_room(new_len(old) - old)?;
+    pub(super) fn resize(&self, id: Id, len: u64) -> Result<()> {
+        // Even a file that does not open can be emptied.
+        let old = if len == 0 && self.folder().is_ok() { 0 } else { self.with_len(id, Ok)? };
+        if len > old {
+            self.check_room(len - old)?;
         }
-        self.changing(id, |writing| writing.set_len(new_len(writing.len())))
+        self.writing(id, |content| {
+            if len == 0 && self.start_empty(id, content)? {
+                return Ok(());
+            }
+            if matches!(&content.state, State::Stream(stream) if stream.len == len) {
+                return Ok(());
+            }
+            self.open_to_write(id, content, len, false)?;
+            if let State::Memory(buffer) = &mut content.state {
+                resize(buffer, len as usize);
+                return Ok(());
+            }
+            editor_of(content)?.set_len(len)
+        })
     }
 
     /// Makes a file durable, with its name.
     pub fn sync(&self, id: Id) -> Result<()> {
-        let _tree = shared(&self.tree);
         let file = self.content(id)?;
         let mut content = exclusive(&file);
         self.tell_of_loss(id)?;
-        match self.home(id)? {
-            _ if content.is_lost() => refuse(Errno::IO),
-            Home::Draft => self.settle(id, &mut content),
-            _ if content.unsaved_for().is_some() => self.save(id, &mut content),
-            Home::Named if !self.is_read_only() => {
-                // The content is durable. A new mode or a new name may not be.
-                let (_hold, place) = (self.hold(id)?, self.place(id)?);
-                place.open(Access::Sync)?.sync_all()?;
-                Ok(place.dir.sync_names()?)
-            }
-            _ => Ok(()),
+        if content.is_lost() {
+            return refuse(Errno::IO);
         }
+        if self.is_read_only() || matches!(self.home(id)?, Home::Orphan | Home::Gone) {
+            return Ok(());
+        }
+        (content.is_synced_by_programs, content.is_placeholder) = (true, false);
+        if content.is_whole() {
+            self.hand_over(id, &mut content, true)?;
+        } else if content.change.as_ref().is_some_and(|change| change.unsaved_since.is_some()) {
+            let saved = save(&mut content);
+            self.after(id, &mut content, saved)?;
+        } else if content.change.is_none() && self.folder().is_ok() {
+            self.sync_entry(id)?;
+        }
+        let container = self.folder().is_ok().then(|| self.nodes().container(id)).transpose()?;
+        container.map_or(Ok(()), |container| self.make_reachable(container))
+    }
+
+    /// Syncs a stored file, which may have been handed over without that, and its entry.
+    pub(super) fn sync_entry(&self, id: Id) -> Result<()> {
+        self.with_entry(id, |store, item| {
+            store.place(item).open(Access::Sync)?.sync_all()?;
+            Ok(store.dir.sync_names()?)
+        })
     }
 
     /// Fails once after changes have been lost, even if their writer has gone, as Linux's own `fsync` does.
@@ -125,8 +216,7 @@ impl Volume {
         }
     }
 
-    /// Refuses a change of `len` bytes now if committing it might fail later, when no program is there
-    /// to be told.
+    /// Refuses a change of `len` bytes now if it might find no room later, when it would take earlier ones with it.
     pub(super) fn check_room(&self, len: u64) -> Result<()> {
         let is_enough = || {
             self.top
@@ -136,9 +226,24 @@ impl Volume {
         if is_enough() {
             return Ok(());
         }
-        // The claims are generous, and logs take space too. Committing shows what is really left.
+        // The claims are generous, and logs take space too. Closing the files shows what is really left.
         let open = self.nodes().budget.ids();
         open.into_iter().for_each(|id| self.close_if_possible(id));
         if is_enough() { Ok(()) } else { refuse(Errno::NOSPC) }
     }
+}
+
+fn editor_of(content: &mut Content) -> Result<&mut Editor> {
+    if let State::Editing(editor) = &mut content.state { Ok(editor) } else { refuse(Errno::IO) }
+}
+
+/// Moves an editor's changes out of memory. In a stored file they are then durable.
+pub(super) fn save(content: &mut Content) -> Result<()> {
+    // A working file gets no log, as a commit without syncs costs little.
+    if content.is_whole() {
+        return editor_of(content)?.commit().map(drop);
+    }
+    editor_of(content)?.sync()?;
+    content.change.iter_mut().for_each(|change| change.unsaved_since = None);
+    Ok(())
 }

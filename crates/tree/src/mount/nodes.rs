@@ -1,70 +1,76 @@
-//! The files and folders that the kernel knows by number, and where their backing files are.
+//! The files and folders that the kernel knows by number, and their entries.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::{OsStr, OsString};
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, RwLock};
-use std::time::{Instant, SystemTime};
 
-use bestiary_base::Result;
-use bestiary_disk::{Dir, Kind, Place, Status};
+use bestiary_base::{Error, Result};
+use bestiary_disk::{Kind, name_from_bytes};
 use rustix::io::Errno;
 
-pub(super) use super::Id;
+use super::Id;
 use super::budget::Budget;
 use super::content::Content;
-use super::errors::{errno_of, error_of, refuse};
+use super::errors::{error_of, refuse};
+use super::listed::Listed;
+use crate::folder::{Directory, Fault, Folder, Item};
+use crate::format::Manifest;
 
 /// The top of the mount.
 pub const ROOT: Id = 1;
 
-/// Where a node's backing file is.
+/// How a node is tied to the disk.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Home {
-    /// Under the node's own name.
-    Named,
-    /// In the hideout, because it is new. It is written without waiting for the disk, and takes its name
-    /// once it is durable. So a power cut never leaves a name on a damaged file.
-    Draft,
-    /// In the hideout, because it lost its name while a program had it open, or was about to open it.
+    /// It has an entry in its directory.
+    Listed,
+    /// It is a new file, which gets one when it is handed over.
+    New,
+    /// It lost its name while a program had it open, or was about to open it.
     Orphan,
     Gone,
     /// It is the one file that is served.
     Only,
-    /// It has none, since it is the folder in which the one file is shown.
+    /// It is the folder in which the one file is shown.
     Wrapper,
-}
-
-/// What is shown of a node while our own work disturbs its backing file. See `hold`.
-pub(super) struct Shown {
-    pub(super) mode: u32,
-    pub(super) modified: SystemTime,
-    pub(super) backing: Option<(u64, u64)>,
-    pub(super) holds: usize,
 }
 
 pub(super) struct Node {
     pub(super) kind: Kind,
     pub(super) home: Home,
     pub(super) parent: Id,
-    name: OsString,
-    /// Those that have a node.
-    children: BTreeMap<OsString, Id>,
+    pub(super) name: Box<[u8]>,
+    /// The number that its entry has. That is the node's own too, unless another node had it first.
+    pub(super) inode: u64,
     /// How often the kernel has been given this node, less how often it has forgotten it.
     lookups: u64,
     /// How often it is open, and how many of those are for writing.
-    pub(super) opens: usize,
-    pub(super) writers: usize,
-    pub(super) shown: Option<Shown>,
+    pub(super) opens: u32,
+    pub(super) writers: u32,
     /// Whether changes to it, or a new file in it, have been lost, and no `fsync` has said so yet.
     pub(super) owes_an_error: bool,
     /// The size that the kernel has from our answers, and from its own writes.
     pub(super) told_len: u64,
-    /// The attributes last given out.
-    pub(super) last_attributes: Option<Status>,
     /// The last error reported, so that one which repeats is told once.
-    pub(super) last_complaint: String,
+    pub(super) last_complaint: Box<str>,
     pub(super) content: Arc<RwLock<Content>>,
+    inside: Option<Box<Inside>>,
+}
+
+/// What only a directory's node has.
+pub(super) struct Inside {
+    pub(super) directory: Arc<Directory>,
+    /// Those that have a node.
+    pub(super) children: HashMap<Box<[u8]>, Id>,
+    listed: Option<Listed>,
+    /// How many requests are changing its store. It is not listed meanwhile, since that would show them half done.
+    pub(super) changers: usize,
+    /// Whether its entry, and the way to its store, are known to be durable.
+    pub(super) is_durable: bool,
+    /// Whether something has been moved out of it since its store was last synced.
+    pub(super) has_departures: bool,
+    /// The node whose entry has replaced another, of which the removal may not be durable yet.
+    pub(super) last_winner: Option<Id>,
 }
 
 impl Node {
@@ -72,58 +78,101 @@ impl Node {
     pub(super) fn is_abandoned(&self) -> bool {
         self.home == Home::Orphan && (self.lookups, self.opens) == (0, 0)
     }
+
+    fn stands_for(&self, item: &Item) -> bool {
+        let is_its_directory = |inside: &Inside| inside.directory.id == item.head.id;
+        (self.kind, self.inode) == (item.kind(), item.head.inode())
+            && self.inside.as_deref().is_none_or(is_its_directory)
+    }
+
+    /// Whether we are changing it, so that what the store says of it does not count.
+    fn is_busy(&self) -> bool {
+        matches!(self.home, Home::New | Home::Only)
+            || !self.content.try_read().is_ok_and(|content| content.change.is_none())
+    }
 }
 
 pub(super) struct Nodes {
-    /// The folder or the file that is served.
-    source: Place,
-    /// Only a folder that may be changed has one.
-    pub(super) hideout: Option<Dir>,
+    folder: Option<Arc<Folder>>,
+    /// Only if the folder's version is pinned.
+    manifest: Option<Arc<Manifest>>,
     all: HashMap<Id, Node>,
-    last_id: Id,
-    /// The drafts, with the time of each one's creation.
-    pub(super) drafts: BTreeMap<Id, Instant>,
+    /// Those with changes that have not been handed over.
+    pub(super) changed: BTreeSet<Id>,
     pub(super) budget: Budget,
 }
 
 impl Nodes {
-    pub(super) fn new(source: Place, kind: Kind, home: Home, budget: Budget) -> Self {
-        let (all, drafts) = (HashMap::new(), BTreeMap::new());
-        let mut nodes = Self { source, hideout: None, all, last_id: 0, drafts, budget };
-        nodes.add(0, "".as_ref(), kind, home);
-        nodes
+    pub(super) fn new(
+        folder: Option<Arc<Folder>>,
+        manifest: Option<Arc<Manifest>>,
+        budget: Budget,
+    ) -> Self {
+        Self { folder, manifest, all: HashMap::new(), changed: BTreeSet::new(), budget }
     }
 
-    /// Makes a node, which counts as looked up once.
-    pub(super) fn add(&mut self, parent: Id, name: &OsStr, kind: Kind, home: Home) -> Id {
-        self.last_id += 1;
+    /// Makes a node, which counts as looked up once. The first is the top.
+    pub(super) fn add(
+        &mut self,
+        parent: Id,
+        name: &[u8],
+        (kind, inode): (Kind, u64),
+        home: Home,
+        directory: Option<Directory>,
+    ) -> Id {
+        let id = if self.all.is_empty() { ROOT } else { self.free_id(inode) };
+        let inside = directory.map(|directory| Inside {
+            directory: directory.into(),
+            children: HashMap::new(),
+            listed: None,
+            changers: 0,
+            is_durable: false,
+            has_departures: false,
+            last_winner: None,
+        });
         let node = Node {
             kind,
             home,
-            parent,
-            name: name.into(),
-            children: BTreeMap::new(),
+            parent: 0,
+            name: Box::default(),
+            inode,
             lookups: 1,
             opens: 0,
             writers: 0,
-            shown: None,
             owes_an_error: false,
             told_len: 0,
-            last_attributes: None,
-            last_complaint: String::new(),
+            last_complaint: Box::default(),
             content: Arc::default(),
+            inside: inside.map(Box::new),
         };
-        let id = self.last_id;
         self.all.insert(id, node);
-        self.all.entry(parent).and_modify(|parent| _ = parent.children.insert(name.into(), id));
-        if home == Home::Draft {
-            self.drafts.insert(id, Instant::now());
-        }
+        self.rename(id, parent, name);
         id
+    }
+
+    /// Makes the node of an entry.
+    pub(super) fn add_entry(&mut self, parent: Id, item: &Item) -> Result<Id> {
+        let outer = self.inside(parent)?.directory.clone();
+        let inner = self
+            .folder
+            .as_ref()
+            .filter(|_| item.kind() == Kind::Folder)
+            .map(|folder| folder.inner(&outer, item));
+        Ok(self.add(parent, &item.name, (item.kind(), item.head.inode()), Home::Listed, inner))
+    }
+
+    /// A file and its conflict copy have one inode number, so the second to be found gets the next.
+    pub(super) fn free_id(&self, inode: u64) -> Id {
+        let mut ids = (0..).map(|step| inode.wrapping_add(step));
+        ids.find(|id| *id > ROOT && !self.all.contains_key(id)).expect("not every number is taken")
     }
 
     pub(super) fn get(&mut self, id: Id) -> Result<&mut Node> {
         self.all.get_mut(&id).ok_or_else(|| error_of(Errno::STALE))
+    }
+
+    pub(super) fn inside(&mut self, id: Id) -> Result<&mut Inside> {
+        self.get(id)?.inside.as_deref_mut().ok_or_else(|| error_of(Errno::NOTDIR))
     }
 
     /// The node and the folders around it, from the inside out.
@@ -134,71 +183,101 @@ impl Nodes {
 
     /// Its name from the top of the mount.
     pub(super) fn shown_path(&self, id: Id) -> PathBuf {
-        let names = Vec::from_iter(self.lineage(id).map(|(_, node)| &node.name));
+        let names = Vec::from_iter(self.lineage(id).map(|(_, node)| name_from_bytes(&node.name)));
         names.iter().rev().collect()
     }
 
-    pub(super) fn hidden_place(&self, id: Id) -> Result<Place> {
-        Ok(self.hideout.as_ref().ok_or_else(|| error_of(Errno::ROFS))?.join(id.to_string()))
+    /// What a directory holds, listed again if it may have changed. See [`Listed::is_stale`] for `missed`.
+    pub(super) fn listed(&mut self, id: Id, missed: bool) -> Result<&mut Listed> {
+        let (folder, manifest) =
+            (self.folder.clone().ok_or_else(|| error_of(Errno::PERM))?, self.manifest.clone());
+        let Inside { directory, listed, changers, .. } = self.inside(id)?;
+        let is_stale = |listed: &Listed| {
+            Ok::<_, Error>(*changers == 0 && listed.is_stale(&folder, directory, missed)?)
+        };
+        if listed.as_ref().map_or(Ok(true), is_stale)? {
+            // The old one goes first, so that a large directory is not in memory twice.
+            *listed = None;
+            *listed = Some(Listed::read(&folder, directory, manifest.as_deref(), |listing| {
+                Ok(listing.is_untidy())
+            })?);
+        }
+        Ok(listed.as_mut().expect("it has just been read"))
     }
 
-    fn attached_path(&self, id: Id) -> Result<PathBuf> {
-        if let Some((ROOT, _)) = self.lineage(id).last() {
-            Ok(self.shown_path(id))
-        } else {
-            refuse(Errno::STALE)
+    pub(super) fn set_listed(&mut self, id: Id, listed: Listed) -> Result<()> {
+        self.inside(id).map(|inside| inside.listed = Some(listed))
+    }
+
+    /// The directory that has a node's entry. The top has its own.
+    pub(super) fn container(&mut self, id: Id) -> Result<Id> {
+        match self.get(id)? {
+            Node { home: Home::Listed | Home::New, parent, .. } => {
+                Ok(if id == ROOT { ROOT } else { *parent })
+            }
+            _ => refuse(Errno::STALE),
         }
     }
 
-    /// Where the backing file is, or will be once it is no longer a draft.
-    pub(super) fn named_place(&self, id: Id) -> Result<Place> {
-        Ok(self.source.dir.at(&self.attached_path(id)?)?)
-    }
-
-    /// Opens a folder's backing folder.
-    pub(super) fn dir(&self, id: Id) -> Result<Dir> {
-        Ok(self.source.dir.descend(&self.attached_path(id)?)?)
-    }
-
-    /// Where the backing file is.
-    pub(super) fn place(&self, id: Id) -> Result<Place> {
-        match self.all.get(&id).map(|node| node.home) {
-            Some(Home::Named) => self.named_place(id),
-            Some(Home::Draft | Home::Orphan) => self.hidden_place(id),
-            Some(Home::Only | Home::Wrapper) => Ok(self.source.clone()),
-            Some(Home::Gone) | None => refuse(Errno::STALE),
+    /// A node's entry, as last listed, and the directory that has it.
+    pub(super) fn entry(&mut self, id: Id, missed: bool) -> Result<(Arc<Directory>, Arc<Item>)> {
+        let container = self.container(id)?;
+        if missed || self.inside(container)?.listed.is_none() {
+            self.listed(container, missed)?;
         }
-    }
-
-    /// The children that are not on the disk under their own names.
-    pub(super) fn unlisted_children(&self, id: Id) -> Vec<(OsString, Id)> {
-        let children = self.all.get(&id).into_iter().flat_map(|node| &node.children);
-        let unlisted = children.filter(|(_, child)| self.all[child].home != Home::Named);
-        unlisted.map(|(name, &child)| (name.clone(), child)).collect()
+        let (node, inside) = (&self.all[&id], self.all[&container].inside.as_deref());
+        let found = inside.and_then(|inside| {
+            Some((inside.directory.clone(), inside.listed.as_ref()?.get(&node.name)?.clone()))
+        });
+        found.filter(|(_, item)| node.stands_for(item)).ok_or_else(|| error_of(Errno::STALE))
     }
 
     /// The node of a name, if that exists. It must be [forgotten](Self::forget) again.
-    pub(super) fn look_up(&mut self, parent: Id, name: &OsStr) -> Result<Option<Id>> {
-        let folder = self.get(parent)?;
-        let (known, is_real) = (folder.children.get(name).copied(), folder.home == Home::Named);
-        let kind = match known.map(|id| &self.all[&id]) {
-            Some(node) if node.home != Home::Named => Some(node.kind),
-            _ if !is_real => None,
-            _ => match self.dir(parent).and_then(|dir| Ok(dir.join(name).status()?)) {
-                Err(error) if errno_of(&error) == Errno::NOENT => None,
-                found => Some(found?.kind),
-            },
+    pub(super) fn look_up(&mut self, parent: Id, name: &[u8]) -> Result<Option<Id>> {
+        let is_real = self.get(parent)?.home == Home::Listed;
+        let item = if is_real && !name.is_empty() {
+            self.listed(parent, false)?.get(name).cloned()
+        } else {
+            None
         };
-        if let Some(id) = known {
+        if let Some(id) = self.inside(parent)?.children.get(name).copied() {
             let node = self.get(id)?;
-            if kind == Some(node.kind) {
+            if item.as_ref().is_some_and(|item| node.stands_for(item)) || node.is_busy() {
                 node.lookups += 1;
                 return Ok(Some(id));
             }
-            // Another program has removed the backing file.
+            // Another program has removed or moved its entry.
             self.detach(id, Home::Gone);
         }
-        Ok(kind.map(|kind| self.add(parent, name, kind, Home::Named)))
+        let Some(item) = item else { return Ok(None) };
+        if matches!(item.fault, Some(Fault::Missing | Fault::PutBack)) {
+            item.check()?;
+        }
+        self.adopt(parent, &item).map(Some)
+    }
+
+    /// Finds a node for an entry that has none under its name. It may have one under the name that it had before another
+    /// computer moved it.
+    fn adopt(&mut self, parent: Id, item: &Item) -> Result<Id> {
+        let id = item.head.inode();
+        if !self.all.get(&id).is_some_and(|node| {
+            node.stands_for(item) && matches!(node.home, Home::Listed | Home::Gone)
+        }) {
+            return self.add_entry(parent, item);
+        }
+        let is_elsewhere =
+            self.entry(id, true).is_ok() || self.lineage(parent).any(|(around, _)| around == id);
+        match is_elsewhere || self.all[&id].is_busy() {
+            // Emptying it under one name would empty it under the other.
+            true if item.kind() == Kind::Folder => Err(Fault::Repeated.into()),
+            true => self.add_entry(parent, item),
+            false => {
+                self.rename(id, parent, &item.name);
+                let node = self.get(id)?;
+                (node.home, node.lookups) = (Home::Listed, node.lookups + 1);
+                Ok(id)
+            }
+        }
     }
 
     pub(super) fn forget(&mut self, id: Id, lookups: u64) {
@@ -210,11 +289,13 @@ impl Nodes {
     pub(super) fn prune(&mut self, mut id: Id) {
         while let Some(node) = self.all.get(&id)
             && (node.lookups, node.opens) == (0, 0)
-            && node.children.is_empty()
-            && node.shown.is_none()
-            && !(node.owes_an_error && node.home == Home::Named)
-            && matches!(node.home, Home::Named | Home::Gone)
-            && !self.budget.has(id)
+            && node
+                .inside
+                .as_ref()
+                .is_none_or(|inside| inside.children.is_empty() && inside.changers == 0)
+            && !(node.owes_an_error && node.home == Home::Listed)
+            && matches!(node.home, Home::Listed | Home::Gone)
+            && !(self.budget.has(id) || self.changed.contains(&id))
             && id != ROOT
         {
             let parent = self.unlink(id);
@@ -227,30 +308,47 @@ impl Nodes {
     fn unlink(&mut self, id: Id) -> Id {
         let Some(node) = self.all.get_mut(&id) else { return 0 };
         let (parent, name) = (std::mem::take(&mut node.parent), node.name.clone());
-        self.all.entry(parent).and_modify(|parent| _ = parent.children.remove(&name));
+        if let Ok(inside) = self.inside(parent)
+            && inside.children.get(&name) == Some(&id)
+        {
+            inside.children.remove(&name);
+        }
         parent
     }
 
     /// Takes a node's name away. It is then an orphan, or gone.
     pub(super) fn detach(&mut self, id: Id, home: Home) {
         self.unlink(id);
-        self.rehome(id, home);
-    }
-
-    /// For a node that is not a draft from now on.
-    pub(super) fn rehome(&mut self, id: Id, home: Home) {
-        self.drafts.remove(&id);
+        self.changed.remove(&id);
         self.all.entry(id).and_modify(|node| node.home = home);
     }
 
-    pub(super) fn rename(&mut self, id: Id, parent: Id, name: &OsStr) {
+    pub(super) fn rename(&mut self, id: Id, parent: Id, name: &[u8]) {
         self.unlink(id);
         self.all.entry(id).and_modify(|node| (node.parent, node.name) = (parent, name.into()));
-        self.all.entry(parent).and_modify(|parent| _ = parent.children.insert(name.into(), id));
+        _ = self.inside(parent).map(|inside| inside.children.insert(name.into(), id));
+    }
+
+    /// The children of a directory that have no entry.
+    pub(super) fn unlisted_children(&self, id: Id) -> impl Iterator<Item = (Id, &Node)> {
+        let children = self
+            .all
+            .get(&id)
+            .and_then(|node| node.inside.as_ref())
+            .map(|inside| inside.children.values());
+        children
+            .into_iter()
+            .flatten()
+            .map(|child| (*child, &self.all[child]))
+            .filter(|(_, node)| node.home != Home::Listed)
     }
 
     /// The files that some program has open for writing.
     pub(super) fn being_written(&self) -> Vec<Id> {
         self.all.iter().filter(|(_, node)| node.writers > 0).map(|(&id, _)| id).collect()
+    }
+
+    pub(super) fn orphans(&self) -> Vec<Id> {
+        self.all.iter().filter(|(_, node)| node.home == Home::Orphan).map(|(&id, _)| id).collect()
     }
 }

@@ -1,24 +1,23 @@
 //! What is served, and what every request starts from.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, RwLock};
 use std::time::{Duration, Instant};
 
-use bestiary_base::{Diagnosis, Error, ErrorKind, Result, locked};
-use bestiary_disk::{Dir, File, Kind, Place, names};
+use bestiary_base::{Error, ErrorKind, Result, locked};
+use bestiary_disk::{Dir, File, Kind, Place};
 use bestiary_file::{Intent, Options, OptionsExt, Source, check_editable, open_reader};
 use rustix::io::Errno;
 
+use super::Id;
 use super::budget::Budget;
-use super::content::Content;
-use super::errors::{errno_of, refuse};
-use super::hold::Hold;
-use super::nodes::{Home, Id, Nodes, ROOT};
-use crate::key::Folder;
-use crate::stored::{Changer, lock_folder};
+use super::content::{Content, State};
+use super::errors::{errno_of, error_of, refuse};
+use super::nodes::{Home, Nodes, ROOT};
+use crate::folder::{Directory, Folder, Seal, lock_folder};
+use crate::format::TOP;
 
 /// What a mount shows.
 pub enum Served {
@@ -34,20 +33,26 @@ pub enum Served {
 /// is from the top of the mount.
 pub type Report = Box<dyn Fn(&Path, &Error) + Send + Sync>;
 
+pub(super) enum Backing {
+    /// With its lock, if this mount may change it.
+    Folder(Arc<Folder>, #[expect(dead_code, reason = "it is only held")] Option<File>),
+    /// With whether the user has asked for one version, so that only our own changes may follow it.
+    File(Place, bool),
+    Disk(Place),
+}
+
 /// The file system itself.
 pub struct Volume {
-    /// Held exclusively to move or remove a name, so that any other holder can rely on a path.
-    pub(super) tree: RwLock<()>,
-    nodes: Arc<Mutex<Nodes>>,
-    /// They wait for no lock, since the tree and a content are locked meanwhile.
+    nodes: Mutex<Nodes>,
+    pub(super) backing: Backing,
+    /// They wait for no lock, since a content is locked meanwhile.
     pub(super) options: Options,
     lock_timeout: Duration,
     /// The served folder, or the one that the served file is in.
     pub(super) top: Dir,
-    /// The served folder's lock, if this mount may change it.
-    pub(super) lock: Option<File>,
-    pub(super) is_disk: bool,
     pub(super) is_read_only: AtomicBool,
+    /// Whether the folder is known to be durably unsealed.
+    pub(super) has_begun: Mutex<bool>,
     /// Whether any change has had to be given up.
     pub(super) has_lost_changes: AtomicBool,
     report: Report,
@@ -63,15 +68,20 @@ impl Volume {
         descriptors: u64,
         report: Report,
     ) -> Result<Self> {
-        let (mut lock, is_disk, budget) =
-            (None, matches!(served, Served::Disk(..)), Budget::new(descriptors));
-        let (top, nodes, options) = match served {
-            Served::Folder(Folder { dir, options, .. }) => {
-                lock = (!is_read_only)
-                    .then(|| lock_folder(&dir, Changer::Mount))
-                    .transpose()?
-                    .flatten();
-                (dir.clone(), Nodes::new(dir.itself(), Kind::Folder, Home::Named, budget), options)
+        let budget = Budget::new(descriptors);
+        let (top, backing, nodes, options) = match served {
+            Served::Folder(mut folder) => {
+                let lock = if is_read_only { None } else { lock_for_changes(&folder)? };
+                let manifest = match folder.pin.map(|_| folder.read_seal()).transpose()? {
+                    Some(Seal::Sealed(manifest)) => Some(manifest),
+                    _ => None,
+                };
+                let options = folder.options.clone();
+                folder.options = options.clone().lock_timeout(Duration::ZERO);
+                let folder = Arc::new(folder);
+                let mut nodes = Nodes::new(Some(folder.clone()), manifest, budget);
+                nodes.add(0, b"", (Kind::Folder, 0), Home::Listed, Some(folder.top()));
+                (folder.dir.clone(), Backing::Folder(folder, lock), nodes, options)
             }
             Served::File(place, name, options) => {
                 // A wrong credential or version, or a stranger's file, is refused now.
@@ -83,37 +93,33 @@ impl Volume {
                 let is_bst = name.extension().is_some_and(|extension| extension == "bst");
                 let name =
                     if is_bst { name.file_stem() } else { name.file_name() }.filter(|_| is_wrapped);
-                let content = Content::expecting(options.pin());
-                (place.dir.clone(), one_file(place, name, content, budget)?, options.with_pin(None))
-            }
-            Served::Disk(place, disk) => {
-                let name = is_wrapped.then_some("disk.img".as_ref());
+                let content =
+                    Content { last_version: options.pin().map(Box::new), ..Content::default() };
+                let nodes = one_file(name, content, budget)?;
                 (
                     place.dir.clone(),
-                    one_file(place, name, Content::of_disk(disk), budget)?,
-                    Options::new(),
+                    Backing::File(place, options.pin().is_some()),
+                    nodes,
+                    options.with_pin(None),
                 )
             }
+            Served::Disk(place, disk) => {
+                let content = Content { state: State::Disk(disk), ..Content::default() };
+                let nodes = one_file(is_wrapped.then_some("disk.img".as_ref()), content, budget)?;
+                (place.dir.clone(), Backing::Disk(place), nodes, Options::new())
+            }
         };
-        let volume = Self {
-            tree: RwLock::default(),
-            nodes: Arc::new(nodes.into()),
+        Ok(Self {
+            nodes: nodes.into(),
+            is_read_only: (is_read_only || matches!(backing, Backing::Disk(_))).into(),
+            backing,
             lock_timeout: options.patience(),
             options: options.lock_timeout(Duration::ZERO),
             top,
-            lock,
-            is_disk,
-            is_read_only: (is_read_only || is_disk).into(),
+            has_begun: false.into(),
             has_lost_changes: false.into(),
             report,
-        };
-        if volume.lock.is_some() {
-            let _hold = volume.hold(ROOT)?;
-            volume.nodes().hideout = Some(make_hideout(&volume.top).map_err(|error| {
-                Error::from(error).with_advice("a folder that cannot be changed needs --read-only")
-            })?);
-        }
-        Ok(volume)
+        })
     }
 
     /// Whether every change is refused.
@@ -123,6 +129,15 @@ impl Volume {
 
     pub(super) fn check_writable(&self) -> Result<()> {
         if self.is_read_only() { refuse(Errno::ROFS) } else { Ok(()) }
+    }
+
+    /// Fails for a single file, beside which nothing can be made.
+    pub(super) fn folder(&self) -> Result<&Folder> {
+        if let Backing::Folder(folder, _) = &self.backing {
+            Ok(folder)
+        } else {
+            Err(error_of(Errno::PERM))
+        }
     }
 
     /// Tries a request again for as long as another program's lock is in its way, up to the timeout.
@@ -144,24 +159,12 @@ impl Volume {
         locked(&self.nodes)
     }
 
-    pub(super) fn hold(&self, id: Id) -> Result<Hold> {
-        Hold::take(&self.nodes, id)
-    }
-
     pub(super) fn content(&self, id: Id) -> Result<Arc<RwLock<Content>>> {
         Ok(self.nodes().get(id)?.content.clone())
     }
 
     pub(super) fn home(&self, id: Id) -> Result<Home> {
         Ok(self.nodes().get(id)?.home)
-    }
-
-    pub(super) fn place(&self, id: Id) -> Result<Place> {
-        self.nodes().place(id)
-    }
-
-    pub(super) fn dir(&self, id: Id) -> Result<Dir> {
-        self.nodes().dir(id)
     }
 
     /// Reports an error, unless it is this file's last one again.
@@ -172,7 +175,7 @@ impl Volume {
         {
             return;
         }
-        let (mut nodes, words) = (self.nodes(), error.to_string());
+        let (mut nodes, words) = (self.nodes(), error.to_string().into_boxed_str());
         let path = nodes.shown_path(id);
         let is_news = nodes.get(id).is_ok_and(|node| {
             node.home != Home::Gone
@@ -185,21 +188,31 @@ impl Volume {
     }
 }
 
-/// Makes an empty hideout. It needs no `Run` to tell it from a leftover, as the folder's lock does that:
-/// whatever is there now is from a mount that has died, and was never promised to anyone.
-fn make_hideout(top: &Dir) -> io::Result<Dir> {
-    let hideout = top.join(names::HIDEOUT);
-    hideout.find()?.map_or(Ok(()), |_| hideout.remove_all())?;
-    hideout.create_dir(0o700)?;
-    hideout.open_dir()
+fn lock_for_changes(folder: &Folder) -> Result<Option<File>> {
+    folder.check_whole()?;
+    if folder.pin.is_some() {
+        return Err(Error::invalid(
+            "a folder whose version is pinned is mounted with --read-only, since any change ends that version",
+        ));
+    }
+    lock_folder(&folder.dir, &folder.options)
 }
 
 /// The nodes for one file, in a folder if it has a `name`.
-fn one_file(place: Place, name: Option<&OsStr>, content: Content, budget: Budget) -> Result<Nodes> {
-    let (kind, home) =
-        if name.is_some() { (Kind::Folder, Home::Wrapper) } else { (Kind::File, Home::Only) };
-    let mut nodes = Nodes::new(place, kind, home, budget);
-    let id = name.map_or(ROOT, |name| nodes.add(ROOT, name, Kind::File, Home::Only));
+fn one_file(name: Option<&OsStr>, content: Content, budget: Budget) -> Result<Nodes> {
+    let mut nodes = Nodes::new(None, None, budget);
+    if name.is_some() {
+        let nowhere = Directory { id: TOP, path: "".into(), is_conflict_copy: false };
+        nodes.add(0, b"", (Kind::Folder, 0), Home::Wrapper, Some(nowhere));
+    }
+    let parent = name.map_or(0, |_| ROOT);
+    let id = nodes.add(
+        parent,
+        name.unwrap_or_default().as_encoded_bytes(),
+        (Kind::File, 0),
+        Home::Only,
+        None,
+    );
     nodes.get(id)?.content = Arc::new(content.into());
     Ok(nodes)
 }

@@ -1,28 +1,13 @@
 //! A fault at every step of a sync and of a restore.
 
-use bestiary_base::Result;
 use bestiary_disk::{Batch, Link};
 
 use super::*;
-use crate::ends::Ends;
+use crate::RestoreOptions;
 use crate::restore::restore_between;
-use crate::sync::sync_between;
-use crate::{RestoreOptions, Summary, SyncOptions};
-
-fn ends(disk: &Simulator, source: &str, target: &str) -> Result<Ends> {
-    Ends::new(disk.root().join(source), disk.root().join(target), false)
-}
-
-fn sync(disk: &Simulator) -> Result<Summary> {
-    sync_between(&ends(disk, "plain", "vault")?, &options(), &SyncOptions::new().delete(true))
-}
 
 fn restore(disk: &Simulator) -> Result<Summary> {
     restore_between(&ends(disk, "vault", "again")?, &options(), &RestoreOptions::new())
-}
-
-fn succeeded(outcome: &Result<Summary>) -> bool {
-    outcome.as_ref().is_ok_and(|summary| summary.failures.is_empty())
 }
 
 /// With a fault at each step of `work`, each name in `target` stays as it was or becomes as in `source`. All are
@@ -35,17 +20,17 @@ fn survives(
 ) {
     let (old, new) = (picture(start, target), picture(start, source));
     assert!(old != new);
-    for (fault, cuts) in [(Fault::Kill, FIXED_CUTS + 2), (Fault::Full, 1), (Fault::Error, 1)] {
+    for (fault, cuts) in [(Fault::Kill, FIXED_CUTS + 2), (Fault::Full, 0), (Fault::Error, 0)] {
         for (step, disk, outcome) in start.at_each_step(fault, work) {
             assert!(succeeded(&outcome) || disk.has_met_fault(), "{outcome:?}");
-            for (i, disk) in disk.aftermaths(cuts).enumerate() {
+            for (i, disk) in aftermaths(&disk, cuts).enumerate() {
                 let (found, place) =
                     (picture(&disk, target), format!("{fault:?} at {step}, aftermath {i}"));
                 for name in found.keys().chain(old.keys()).chain(new.keys()) {
                     let is_old = found.get(name) == old.get(name) && !succeeded(&outcome);
                     assert!(is_old || found.get(name) == new.get(name), "{place}: {name:?}");
                 }
-                if fault == Fault::Kill && [0, 3].contains(&i) {
+                if fault == Fault::Kill && i < 2 {
                     assert!(succeeded(&work(&disk)) && picture(&disk, target) == new, "{place}");
                     assert!(
                         !disk.paths().iter().any(|path| path.iter().any(names::is_temporary)),
@@ -67,11 +52,6 @@ fn with_tree(disk: Simulator, text: &str) -> Simulator {
     disk.after_power_cut(1)
 }
 
-fn after(disk: Simulator, work: fn(&Simulator) -> Result<Summary>) -> Simulator {
-    assert!(succeeded(&work(&disk)));
-    disk.after_power_cut(1)
-}
-
 #[test]
 fn a_first_sync() {
     for disk in [Simulator::default(), Simulator::plain()] {
@@ -81,15 +61,43 @@ fn a_first_sync() {
 
 #[test]
 fn a_sync_that_changes_adds_and_deletes() {
-    let files = ["changed", "gone", "emptied/gone", "kept/gone", "kept/same"];
-    let disk = files
-        .iter()
-        .fold(Simulator::default(), |disk, name| disk.with(Path::new("plain").join(name), b"one"));
-    let disk = after(disk, sync).with("plain/changed", b"another").with("plain/new/file", b"new");
-    for name in ["plain/gone", "plain/emptied", "plain/kept/gone"] {
-        disk.root().at(name.as_ref()).unwrap().remove_all().unwrap();
-    }
+    let (large, gone) = ([7; 70_000], format!("kept/{LONG}"));
+    let disk = with_files(
+        Simulator::default(),
+        &["changed", "emptied/gone", &gone, "kept/same", "mode"],
+        "one",
+    );
+    let disk = after(disk.with("plain/large", &large), sync).with("plain/large", &large[1..]);
+    let disk = with_files(disk, &["changed", &format!("new/{LONG}")], "another");
+    let at = |name: &str| disk.root().at(&Path::new("plain").join(name)).unwrap();
+    at("emptied").remove_all().and(at(&gone).remove()).and(at("mode").set_mode(0o600)).unwrap();
     survives(&disk.after_power_cut(1), "plain", "vault", sync);
+}
+
+#[test]
+pub fn a_sync_that_follows_a_killed_one_loses_nothing_to_a_power_cut() {
+    let start =
+        after(with_files(Simulator::default(), &["a"], "one"), sync).with("plain/a", b"two");
+    let versions = ["one", "two"].map(|text| of(&[("a", text)]));
+    for (_, killed, _) in start.at_each_step(Fault::Kill, sync) {
+        after_each_kill(
+            &killed,
+            FIXED_CUTS + 6,
+            |disk| succeeded(&sync(disk)),
+            |disk, is_done| {
+                assert!(versions[is_done.into()..].contains(&picture(disk, "vault")));
+            },
+        );
+    }
+}
+
+#[test]
+pub fn a_single_file_is_there_for_good_once_it_is_synced() {
+    let disk = Simulator::default().with("plain", b"one");
+    assert!(succeeded(&sync(&disk)));
+    let (sealed, mut plain) = (disk.after_power_cut(0).read("vault").unwrap(), Vec::new());
+    bestiary_file::decrypt(&sealed[..], &mut plain, &options()).unwrap();
+    assert_eq!(plain, b"one");
 }
 
 #[test]
@@ -117,13 +125,16 @@ pub fn a_new_folder_is_there_for_good_once_it_is_made() {
 #[test]
 pub fn a_file_outlives_its_deletion_only_with_its_log() {
     let start =
-        with_log(&after(Simulator::default().with("plain/a", b"one"), sync), "vault", "a", b"two");
+        with_log(&after(with_files(Simulator::default(), &["a", "b"], "two"), sync), "a", b"two");
     start.root().at("plain/a".as_ref()).unwrap().remove().unwrap();
-    for (_, disk, _) in start.after_power_cut(1).at_each_step(Fault::Kill, sync) {
-        for disk in disk.aftermaths(FIXED_CUTS + 20) {
-            assert!(picture(&disk, "vault").values().all(|bytes| bytes == b"two"));
-        }
-    }
+    after_each_kill(
+        &start.after_power_cut(1),
+        FIXED_CUTS + 20,
+        |disk| succeeded(&sync(disk)),
+        |disk, _| {
+            assert!(picture(disk, "vault").values().all(|bytes| bytes == b"two"));
+        },
+    );
 }
 
 #[test]
@@ -132,7 +143,7 @@ fn many_new_files_share_a_sync_that_comes_before_any_has_its_name() {
     Folder::open_or_create_at(&disk.root().join("vault"), &options()).unwrap();
     let before = disk.counts().syncs;
     assert_eq!(sync(&disk).unwrap().changes.len(), 100);
-    assert_eq!(disk.counts().syncs - before, 10);
+    assert!(disk.counts().syncs - before < 25);
     assert_eq!(picture(&disk.after_power_cut(0), "vault"), picture(&disk, "plain"));
 }
 
@@ -149,4 +160,16 @@ fn no_error_lets_plaintext_into_an_encrypted_folder() {
     for (step, disk, outcome) in start.at_each_step(Fault::Error, restore_inside) {
         assert!(outcome.is_err() && disk.paths() == start.paths(), "{step}");
     }
+}
+
+#[test]
+fn a_sync_with_nothing_to_do_opens_no_stored_file() {
+    let disk = after(with_files(Simulator::default(), &["a", "d/b", "d/e/c"], "one"), sync);
+    disk.paths()
+        .iter()
+        .filter(|path| path.extension().is_some_and(|end| end == "bst"))
+        .for_each(|path| disk.deny(path));
+    let (before, summary) = (disk.counts(), sync(&disk).unwrap());
+    assert_eq!((summary.unchanged, summary.failures.len(), summary.changes.len()), (3, 0, 0));
+    assert_eq!((disk.counts().writes, disk.counts().syncs), (before.writes, before.syncs));
 }

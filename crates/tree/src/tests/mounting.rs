@@ -1,35 +1,76 @@
-//! The mount's logic, with no kernel.
-
-use bestiary_base::Result;
-use bestiary_disk::Batch;
+//! The mount's logic under kills, power cuts and errors, with no kernel.
 
 use super::*;
 use crate::mount::{Id, NewAttributes, ROOT, Served, Volume};
 
-fn empty_vault(disk: Simulator) -> Simulator {
-    Folder::open_or_create_at(&disk.root().join("vault"), &options()).unwrap();
-    disk
+pub(super) const OWNER: (u32, u32) = (0, 0);
+
+pub(super) fn empty_vault() -> Simulator {
+    let disk = Simulator::default();
+    Folder::open_or_create_at(&vault(&disk), &options()).unwrap();
+    disk.after_power_cut(1)
 }
 
-fn mount(disk: &Simulator) -> Result<Volume> {
-    let folder = Folder::open_at(&disk.root().join("vault"), Intent::ReadToChange, &options())?;
+pub(super) fn mount(disk: &Simulator) -> Result<Volume> {
+    let folder = Folder::open_at(&vault(disk), Intent::ReadToChange, &options())?;
     Volume::new(Served::Folder(folder), false, false, 1024, Box::new(|_, _| ()))
 }
 
-/// Makes a file, writes it and closes it.
-fn create(volume: &Volume, folder: Id, name: &str, text: &str) -> Result<Id> {
-    let (id, _) = volume.create(folder, name.as_ref(), 0o644, Some(true))?;
-    volume.write(id, 0, text.as_bytes())?;
-    volume.release(id, true).map(|()| id)
+/// What a program's `close` comes to.
+pub(super) fn close(volume: &Volume, id: Id) -> Result<()> {
+    volume.flush(id).and(volume.release(id, true))
 }
 
-fn of(files: &[(&str, &str)]) -> Picture {
-    files.iter().map(|&(name, text)| (name.into(), text.into())).collect()
+/// Makes a file, writes it and closes it.
+fn create(volume: &Volume, folder: Id, name: &str, text: impl AsRef<[u8]>) -> Result<Id> {
+    let (id, _) = volume.create(folder, name.as_ref(), 0o644, OWNER, Some(true))?;
+    volume.write(id, 0, text.as_ref()).and(close(volume, id)).map(|()| id)
+}
+
+fn overwrite(volume: &Volume, name: &str, text: impl AsRef<[u8]>) -> Result<Id> {
+    let id = find(volume, name)?;
+    volume.open(id, true)?;
+    volume.write(id, 0, text.as_ref()).and(close(volume, id)).map(|()| id)
+}
+
+fn make_folder(volume: &Volume, parent: Id, name: &str) -> Result<Id> {
+    Ok(volume.make(parent, name.as_ref(), bestiary_disk::Kind::Folder, 0o755, OWNER)?.0)
+}
+
+pub(super) fn find(volume: &Volume, path: impl AsRef<Path>) -> Result<Id> {
+    path.as_ref().iter().try_fold(ROOT, |parent, name| Ok(volume.look_up(parent, name)?.0))
+}
+
+fn rename(volume: &Volume, from: &str, to: &str) -> Result<()> {
+    let [from, to] = [from, to].map(Path::new);
+    let parent = |path: &Path| find(volume, path.parent().unwrap());
+    volume.rename(
+        (parent(from)?, from.file_name().unwrap()),
+        (parent(to)?, to.file_name().unwrap()),
+        true,
+    )
+}
+
+fn synced(names: &[&str]) -> Simulator {
+    after(with_files(Simulator::default(), names, "old"), sync)
+}
+
+/// Whenever `work` is killed or the power is cut, the folder verifies and is as one of `states` says.
+fn is_always_one_of(
+    start: &Simulator,
+    states: &[&[(&str, &str)]],
+    work: impl Fn(&Volume) -> Result<()>,
+) {
+    let work = |disk: &Simulator| mount(disk).and_then(|volume| work(&volume)).is_ok();
+    after_each_kill(start, FIXED_CUTS + 20, work, |disk, _| {
+        let found = picture(disk, "vault");
+        assert!(states.iter().any(|state| of(state) == found), "{found:?}");
+    });
 }
 
 #[test]
 pub fn what_a_program_has_synced_survives() {
-    let disk = empty_vault(Simulator::default());
+    let disk = empty_vault();
     let volume = mount(&disk).unwrap();
     let survives = |files: &[(&str, &str)]| {
         disk.aftermaths(FIXED_CUTS).for_each(|disk| assert_eq!(picture(&disk, "vault"), of(files)));
@@ -38,34 +79,41 @@ pub fn what_a_program_has_synced_survives() {
     volume.sync(file).unwrap();
     survives(&[("a", "one")]);
 
-    volume.rename((ROOT, "a".as_ref()), (ROOT, "b".as_ref()), true).unwrap();
+    rename(&volume, "a", "b").unwrap();
     volume
         .set_attributes(file, NewAttributes { mode: Some(0o600), ..NewAttributes::default() })
         .unwrap();
     volume.sync(file).unwrap();
     survives(&[("b", "one")]);
     assert_eq!(
-        disk.after_power_cut(0).root().at("vault/b".as_ref()).unwrap().status().unwrap().mode,
+        open(&disk.after_power_cut(0)).list("b", false).unwrap()[0].1.as_ref().unwrap().mode,
         0o600
     );
 
-    volume.write(file, 0, b"two").and_then(|()| volume.sync(file)).unwrap();
+    volume
+        .open(file, true)
+        .and_then(|_| volume.write(file, 0, b"two"))
+        .and_then(|()| volume.sync(file))
+        .unwrap();
     survives(&[("b", "two")]);
 
-    let (folder, _) = volume.make_folder(ROOT, "d".as_ref(), 0o755).unwrap();
+    let folder = make_folder(&volume, ROOT, "d").unwrap();
     volume.sync_folder(ROOT).unwrap();
     survives(&[("b", "two"), ("d", "")]);
-    create(&volume, folder, "c", "three").and_then(|_| volume.sync_folder(folder)).unwrap();
-    survives(&[("b", "two"), ("d", ""), ("d/c", "three")]);
+
+    let (new, _) = volume
+        .create(make_folder(&volume, folder, "e").unwrap(), "c".as_ref(), 0o644, OWNER, Some(true))
+        .unwrap();
+    volume.write(new, 0, b"three").and_then(|()| volume.sync(new)).unwrap();
+    survives(&[("b", "two"), ("d", ""), ("d/e", ""), ("d/e/c", "three")]);
 }
 
 #[test]
 pub fn everything_survives_once_the_mount_has_ended() {
-    let disk = empty_vault(Simulator::default());
+    let disk = empty_vault();
     let volume = mount(&disk).unwrap();
-    let (folder, _) = volume.make_folder(ROOT, "d".as_ref(), 0o755).unwrap();
-    create(&volume, folder, "a", "one").unwrap();
-    volume.make_link(ROOT, "link".as_ref(), "d/a".as_ref()).unwrap();
+    create(&volume, make_folder(&volume, ROOT, "d").unwrap(), "a", "one").unwrap();
+    volume.make_link(ROOT, "link".as_ref(), "d/a".as_ref(), OWNER).unwrap();
     volume.finish().unwrap();
     assert_eq!(
         picture(&disk.after_power_cut(0), "vault"),
@@ -74,56 +122,96 @@ pub fn everything_survives_once_the_mount_has_ended() {
 }
 
 #[test]
-fn no_name_is_ever_on_a_file_that_is_not_whole() {
-    for start in [Simulator::default(), Simulator::plain()].map(empty_vault) {
-        let count = Batch::FEW + 1;
+fn a_close_succeeds_only_if_all_is_in_the_store() {
+    for len in [3, 300_000, 1_200_000] {
+        let (old, new) = (vec![1; len], vec![2; len]);
+        let start = after(Simulator::default().with("plain/a", &old), sync);
         let work = |disk: &Simulator| {
-            let volume = mount(disk)?;
-            (0..count).try_for_each(|n| create(&volume, ROOT, &n.to_string(), "text").map(drop))?;
-            volume.sync_folder(ROOT)
+            let volume = mount(disk).ok()?;
+            Some(
+                [overwrite(&volume, "a", &new), create(&volume, ROOT, "b", &new)]
+                    .map(|closed| closed.is_ok()),
+            )
         };
-        for (step, disk, outcome) in start.at_each_step(Fault::Kill, work) {
-            for disk in disk.aftermaths(4) {
-                let found = picture(&disk, "vault");
-                assert!(found.values().all(|bytes| bytes == b"text"), "{step}");
-                assert!(found.len() == count || outcome.is_err(), "{step}");
+        for fault in [Fault::Kill, Fault::Full, Fault::Error] {
+            for (step, disk, closed) in start.at_each_step(fault, work) {
+                let ([a, b], found) = (closed.unwrap_or_default(), picture(&disk, "vault"));
+                let (in_a, in_b) = (&found[Path::new("a")], found.get(Path::new("b")));
+                assert!(*in_a == new || (!a && *in_a == old), "{len} {fault:?} {step}");
+                assert!(
+                    in_b == Some(&new) || (!b && in_b.is_none_or(Vec::is_empty)),
+                    "{len} {fault:?} {step}"
+                );
             }
         }
     }
 }
 
 #[test]
-fn a_file_that_is_replaced_is_old_or_new() {
-    let start = empty_vault(Simulator::default());
-    mount(&start)
-        .and_then(|volume| create(&volume, ROOT, "a", "one").and_then(|_| volume.finish()))
-        .unwrap();
+pub fn a_file_that_is_replaced_is_old_or_new() {
+    let start = synced(&["a"]);
+    is_always_one_of(&start, &[&[("a", "old")], &[("a", "new")]], |volume| {
+        overwrite(volume, "a", "new").map(drop)
+    });
     let work = |disk: &Simulator| {
         let volume = mount(disk)?;
-        create(&volume, ROOT, "new", "new")?;
-        volume.rename((ROOT, "new".as_ref()), (ROOT, "a".as_ref()), true)
+        create(&volume, ROOT, "new", "new").and_then(|_| rename(&volume, "new", "a"))
     };
-    for (step, disk, _) in with_log(&start, "vault", "a", b"old").at_each_step(Fault::Kill, work) {
-        for disk in disk.aftermaths(FIXED_CUTS + 8) {
-            assert!(
-                [b"old", b"new"].map(Vec::from).contains(&picture(&disk, "vault")[Path::new("a")]),
-                "{step}"
-            );
-        }
-    }
+    after_each_kill(
+        &with_log(&start, "a", b"log"),
+        FIXED_CUTS + 8,
+        |disk| work(disk).is_ok(),
+        |disk, is_done| {
+            let found = &survey(&open(disk)).0[Path::new("a")];
+            assert!(found == b"new" || (!is_done && found == b"log"));
+        },
+    );
+}
+
+#[test]
+pub fn a_file_that_is_replaced_never_comes_back_beside_the_new_one() {
+    let states: [&[_]; 3] = [&[("a", "old")], &[("a", "new")], &[("b", "new")]];
+    is_always_one_of(&synced(&["a"]), &states, |volume| {
+        overwrite(volume, "a", "new").and_then(|_| rename(volume, "a", "b"))
+    });
+}
+
+#[test]
+pub fn a_long_name_is_there_for_as_long_as_its_entry() {
+    let other = format!("{LONG}, too");
+    let states: [&[_]; 3] = [&[(LONG, "old")], &[(&other, "old")], &[]];
+    is_always_one_of(&synced(&[LONG]), &states, |volume| {
+        rename(volume, LONG, &other).and_then(|()| volume.remove(ROOT, other.as_ref()))
+    });
+}
+
+#[test]
+pub fn a_file_that_is_moved_out_of_a_directory_is_not_lost_with_it() {
+    let work = |volume: &Volume| {
+        make_folder(volume, ROOT, "e").and_then(|_| rename(volume, "d/a", "e/a"))?;
+        volume.remove(ROOT, "d".as_ref())
+    };
+    let (d, e) = (("d", ""), ("e", ""));
+    let states: [&[_]; 4] = [
+        &[d, ("d/a", "old")],
+        &[d, e, ("d/a", "old")],
+        &[d, e, ("e/a", "old")],
+        &[e, ("e/a", "old")],
+    ];
+    is_always_one_of(&synced(&["d/a"]), &states, work);
 }
 
 #[test]
 fn renaming_the_mounted_folder_loses_nothing() {
-    let disk = empty_vault(Simulator::default());
+    let disk = empty_vault();
     let volume = mount(&disk).unwrap();
     let old = create(&volume, ROOT, "old", "one").unwrap();
-    volume.sync(old).and_then(|()| volume.write(old, 0, b"two")).unwrap();
-    create(&volume, ROOT, "draft", "three").unwrap();
-    disk.root().join("vault").rename(&disk.root().join("moved"), false).unwrap();
+    volume
+        .open(old, true)
+        .and_then(|_| volume.sync(old))
+        .and_then(|()| volume.write(old, 0, b"two"))
+        .unwrap();
+    vault(&disk).rename(&disk.root().join("moved"), false).unwrap();
     create(&volume, ROOT, "later", "four").and_then(|_| volume.finish()).unwrap();
-    assert_eq!(
-        picture(&disk, "moved"),
-        of(&[("draft", "three"), ("later", "four"), ("old", "two")])
-    );
+    assert_eq!(picture(&disk, "moved"), of(&[("later", "four"), ("old", "two")]));
 }

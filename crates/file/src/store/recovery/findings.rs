@@ -15,7 +15,7 @@ use crate::read::mended_header::MendedHeader;
 use crate::source::Section;
 use crate::store::locked::LockedFile;
 use crate::store::locking::Intent;
-use crate::{Error, ErrorKind, LocalFile, Options, Result, Source};
+use crate::{Error, ErrorKind, LocalFile, Options, OptionsExt, Result, Source};
 
 pub(crate) struct Findings<'a> {
     pub(crate) verdict: Verdict,

@@ -59,9 +59,10 @@ fn add_slots(editor: Editor, new: &[Credential]) -> Result<()> {
 
 /// Leaves key 1 as the only slot.
 fn reencrypt(editor: Editor) -> Result<()> {
-    let file = successor(
+    let (file, _) = successor(
         &editor.shared().writer.reader.file,
         &options(1),
+        crate::credential::Role::File,
         &options(1).keyring.credentials,
         true,
     )?;

@@ -1,0 +1,89 @@
+//! What `sync` and `restore` leave alone unless they are told otherwise.
+
+use super::*;
+
+#[test]
+fn newer_work_is_left_alone_in_either_direction() {
+    for len in [1, 2 * DATA] {
+        let place = Place::synced(&[("a", &pattern(len)), ("b", b"2")]);
+        place.write("out/a", "newer");
+        let summary = place.restore(&RestoreOptions::new());
+        assert_failures(&summary, &[("a", "is newer")]);
+        assert_eq!(
+            (summary.failures[0].1.kind(), place.read("out/a"), place.read("out/b")),
+            (ErrorKind::WouldLose, b"newer".into(), b"2".into())
+        );
+
+        place.write("plain/a", vec![7; len]);
+        place.set_time("plain/a", SystemTime::UNIX_EPOCH);
+        assert_failures(&place.sync(&SyncOptions::new()), &[("a", "is newer")]);
+        assert_changes(place.sync(&SyncOptions::new().force(true)), &[("a", Updated)]);
+        assert_changes(
+            place.restore(&RestoreOptions::new().force(true).dry_run(true)),
+            &[("a", Updated)],
+        );
+        assert_eq!(place.read("out/a"), b"newer");
+        changes(place.restore(&RestoreOptions::new().force(true)));
+        place.assert_restores();
+    }
+}
+
+#[test]
+fn a_single_file_that_is_newer_is_left_alone() {
+    let place = Place::with(&[("a", b"newer")]);
+    let sync = |how| bestiary::sync(place.path("plain/a"), place.path("c"), &options(), &how);
+    changes(sync(SyncOptions::new()).unwrap());
+    place.write("plain/a", "older");
+    place.set_time("plain/a", SystemTime::UNIX_EPOCH);
+    assert_eq!(sync(SyncOptions::new()).unwrap_err().kind(), ErrorKind::WouldLose);
+    assert_changes(sync(SyncOptions::new().force(true)).unwrap(), &[("", Updated)]);
+}
+
+#[test]
+fn an_empty_source_deletes_nothing() {
+    let place = Place::synced(&[("a", b"1")]);
+    place.remove("plain/a");
+    place.write("plain/.DS_Store", "");
+    assert_eq!(place.sync_with(&options(), &deleting()).unwrap_err().kind(), ErrorKind::WouldLose);
+    assert_eq!(place.listed(), "a");
+    changes(place.sync(&deleting().force(true)));
+    assert_eq!(place.listed(), ".DS_Store");
+}
+
+#[test]
+fn nothing_is_deleted_while_a_file_that_may_have_moved_has_no_copy() {
+    let place = Place::synced(&[("old", &pattern(DATA))]);
+    place.rename("plain/old", "plain/new");
+    let path = place.path("plain/new");
+    let meddling =
+        options().progress(move |done, _| if done > 0 { fs::write(&path, "x") } else { Ok(()) });
+    assert_failures(
+        &place.sync_with(&meddling, &deleting()).unwrap(),
+        &[("", "nothing was deleted"), ("new", "changed")],
+    );
+    assert_eq!(place.listed(), "old");
+}
+
+#[test]
+fn what_is_excluded_is_neither_copied_nor_deleted() {
+    let place = Place::synced(&[("a.tmp", b"1"), ("b", b"2"), ("d/c", b"3"), ("d/e.tmp", b"4")]);
+    ["plain/a.tmp", "plain/d"].iter().for_each(|name| place.remove(name));
+    place.write("plain/cache/f", "5");
+    assert_changes(
+        place.sync(&deleting().exclude("*.tmp").exclude("/cache/")),
+        &[("d/c", Deleted)],
+    );
+    assert!(place.listed() == "a.tmp b d d/e.tmp" && place.unsound().is_empty());
+    changes(place.restore(&RestoreOptions::new().exclude("d")));
+    assert_eq!(place.names("out"), "a.tmp b");
+}
+
+#[test]
+fn a_dry_run_of_a_restore_makes_nothing() {
+    let place = Place::synced(&[("d/a", b"1")]);
+    assert_changes(
+        place.restore(&RestoreOptions::new().dry_run(true)),
+        &[("d", Created), ("d/a", Created)],
+    );
+    assert!(!place.path("out").exists());
+}
