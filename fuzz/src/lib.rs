@@ -65,8 +65,15 @@ fn sound_header() -> Vec<u8> {
 /// Reads a file in every way that there is. They must agree on its content, or that it has none.
 fn read(file: &[u8], options: &Options) -> Option<Vec<u8>> {
     let (mut streamed, mut ranged, mut salvaged) = (Vec::new(), Vec::new(), Vec::new());
+    let has_holes = bestiary::inspect(file).is_ok_and(|info| info.has_holes);
+    let is_streamed = bestiary::decrypt(file, &mut streamed, options).is_ok();
+    assert!(!(has_holes && is_streamed));
     let verdicts = [
-        bestiary::decrypt(file, &mut streamed, options).is_ok(),
+        // A stream cannot have holes, so a second reader takes its turn.
+        is_streamed
+            || (has_holes
+                && Reader::new(file, options)
+                    .is_ok_and(|reader| reader.copy_to(.., &mut streamed).is_ok())),
         Reader::new(file, options).is_ok_and(|reader| {
             let intact = reader.verify().unwrap().is_intact();
             assert_eq!(reader.copy_to(.., &mut ranged).is_ok(), intact);

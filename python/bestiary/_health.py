@@ -45,6 +45,8 @@ class Info:
     format_version: int
     marks: int
     """How many age identities have marked it as theirs. See `trust`."""
+    has_holes: bool
+    """Whether it may have holes, and so cannot be read from a file object that cannot seek."""
 
 
 @dataclasses.dataclass(frozen=True)

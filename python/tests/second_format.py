@@ -168,16 +168,16 @@ class Header:
         checksum = sha256("header checksum", self.copy[:-32])
         require(checksum == self.copy[-32:], "bad header checksum", Unsound)
         require(self.suite == 1, "unsupported suite")
-        require(self.flags <= 1, "unknown flags")
+        require(self.flags <= 3, "unknown flags")
         self.slots = parse_slots(self.copy[56:-64], count)
 
     def unlock(self, key=None, passphrase=None, context=None):
         """Make checks 5 to 7, and return the keys."""
-        if (context is not None) != bool(self.flags):
-            raise WrongKey("the file needs a context" if self.flags else "the file has no context")
+        if (context is not None) != bool(self.flags & 1):
+            raise WrongKey("the file needs a context" if self.flags & 1 else "the file has no context")
         keys = Keys(self, open_slots(self.slots, self.file_id, key, passphrase), context)
         if not keys.vouch_for(self):
-            raise WrongKey("wrong context") if self.flags else Refused("bad header MAC")
+            raise WrongKey("wrong context") if self.flags & 1 else Refused("bad header MAC")
         return keys
 
 
@@ -219,6 +219,8 @@ class Records:
         self.version = sha256("version", header.mac + self.salt).hex()
 
     def record(self, at, kind, position, length, salt):
+        if kind != ROOT and self.header.flags & 2 and salt == bytes(16):
+            return bytes(length)
         name, aad = f"record {position} of kind {kind}", struct.pack("<BI", kind, length)
         require(self.data[at : at + 21] == aad + salt, f"{name} has the wrong kind, length or salt")
         aad += self.header.mac if kind == ROOT else b""

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use bestiary::{Credential, Identity, Key, Options, Passphrase, Recipient, VersionId};
-use bestiary_file::secret_text::check_file_name;
+use bestiary_file::secret_text::{check_file_name, line_from};
 use clap::Arg;
 use zeroize::Zeroizing;
 
@@ -29,6 +30,9 @@ pub struct CredentialArgs {
     /// An environment variable that holds a passphrase
     #[arg(long, value_name = "NAME")]
     passphrase_env: Vec<OsString>,
+    /// A command for the shell, which prints a passphrase
+    #[arg(long, value_name = "COMMAND")]
+    passphrase_command: Vec<OsString>,
     /// An age public key to encrypt to
     #[arg(short, long, hide = true)]
     recipient: Vec<String>,
@@ -68,8 +72,8 @@ pub fn to_create(flag: Arg) -> Arg {
 /// For `keys trust`: only an identity leaves a mark.
 pub fn to_mark(flag: Arg) -> Arg {
     match flag.get_id().as_str() {
-        "key_file" | "passphrase" | "passphrase_file" | "passphrase_env" | "max_argon2_memory"
-        | "max_argon2_passes" => flag.hide(true),
+        "key_file" | "passphrase" | "passphrase_file" | "passphrase_env" | "passphrase_command"
+        | "max_argon2_memory" | "max_argon2_passes" => flag.hide(true),
         _ => flag,
     }
 }
@@ -116,6 +120,9 @@ impl CredentialArgs {
         for name in &self.passphrase_env {
             all.push(passphrase_env(name).about(&format!("${}", ui::name(name)))?.into());
         }
+        for command in &self.passphrase_command {
+            all.push(as_passphrase(&printed_by(command)?).about("--passphrase-command")?.into());
+        }
         for text in &self.recipient {
             all.push(recipient(text)?.into());
         }
@@ -136,9 +143,13 @@ impl CredentialArgs {
         Ok(all)
     }
 
-    /// The one passphrase for another program's disk: whether it is typed, its file, or its variable.
+    /// The secrets for another program's disk, which takes one passphrase.
     #[cfg(target_os = "linux")]
-    pub fn into_passphrase(mut self) -> Outcome<(bool, Option<PathBuf>, Option<OsString>)> {
+    pub fn into_secrets(
+        mut self,
+        keyfile: Vec<PathBuf>,
+        pim: Option<u32>,
+    ) -> Outcome<crate::foreign::Secrets> {
         if self.files().len() > self.passphrase_file.len()
             || !self.recipient.is_empty()
             || self.context.is_some()
@@ -148,11 +159,22 @@ impl CredentialArgs {
             )
             .hint("give its passphrase, or its own kind of key file with --keyfile"));
         }
-        if usize::from(self.passphrase) + self.passphrase_file.len() + self.passphrase_env.len() > 1
+        if usize::from(self.passphrase)
+            + self.passphrase_file.len()
+            + self.passphrase_env.len()
+            + self.passphrase_command.len()
+            > 1
         {
             return Err(Failure::usage("another program's disk takes one passphrase"));
         }
-        Ok((self.passphrase, self.passphrase_file.pop(), self.passphrase_env.pop()))
+        Ok(crate::foreign::Secrets {
+            passphrase: self.passphrase,
+            passphrase_file: self.passphrase_file.pop(),
+            passphrase_env: self.passphrase_env.pop(),
+            passphrase_command: self.passphrase_command.pop(),
+            keyfile,
+            pim,
+        })
     }
 
     /// Options with these credentials, and the context and limits that were given.
@@ -223,7 +245,31 @@ pub fn variable(name: &OsString) -> Outcome<Zeroizing<Vec<u8>>> {
 }
 
 fn passphrase_env(name: &OsString) -> Outcome<Passphrase> {
-    Ok(Passphrase::new(str::from_utf8(&variable(name)?).map_err(|_| not_unicode())?)?)
+    as_passphrase(&variable(name)?)
+}
+
+fn as_passphrase(bytes: &[u8]) -> Outcome<Passphrase> {
+    Ok(Passphrase::new(str::from_utf8(bytes).map_err(|_| not_unicode())?)?)
+}
+
+/// The one line that a command prints. The command is not repeated in errors, since it may hold the secret.
+pub fn printed_by(command: &OsString) -> Outcome<Zeroizing<Vec<u8>>> {
+    let run = || {
+        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
+        // Standard input may bring the data.
+        let mut child = Command::new(shell)
+            .arg(flag)
+            .arg(command)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let line = line_from(child.stdout.take().expect("it has been asked for"), "passphrase");
+        match child.wait()? {
+            status if status.success() => Ok(line?),
+            status => Err(Failure::new(1, format!("it failed, with {status}"))),
+        }
+    };
+    run().about("--passphrase-command")
 }
 
 /// Asks on the terminal itself, so that data can come on standard input.

@@ -24,6 +24,9 @@ pub struct Secrets {
     /// An environment variable that holds the passphrase
     #[arg(long, value_name = "NAME", group = "the_passphrase")]
     pub passphrase_env: Option<OsString>,
+    /// A command for the shell, which prints the passphrase
+    #[arg(long, value_name = "COMMAND", group = "the_passphrase")]
+    pub passphrase_command: Option<OsString>,
     /// A key file of LUKS's or VeraCrypt's kind; it can be repeated
     #[arg(long, value_name = "FILE")]
     pub keyfile: Vec<PathBuf>,
@@ -38,7 +41,10 @@ impl Secrets {
     }
 
     pub fn are_given(&self) -> bool {
-        self.passphrase || self.passphrase_env.is_some() || self.files().next().is_some()
+        self.passphrase
+            || self.passphrase_env.is_some()
+            || self.passphrase_command.is_some()
+            || self.files().next().is_some()
     }
 
     /// Adds all but a passphrase that is to be typed.
@@ -53,6 +59,9 @@ impl Secrets {
         }
         if let Some(name) = &self.passphrase_env {
             options = options.passphrase(&credentials::variable(name)?);
+        }
+        if let Some(command) = &self.passphrase_command {
+            options = options.passphrase(&credentials::printed_by(command)?);
         }
         Ok(self.pim.into_iter().fold(options, Options::pim))
     }

@@ -17,6 +17,7 @@ const GROUPS: [(&str, &[&str]); 4] = [
             "restore",
             "ls",
             "mount",
+            "unmount",
             "keys",
             "reencrypt",
             "verify",

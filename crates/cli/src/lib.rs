@@ -1,11 +1,14 @@
 //! The `bestiary` command, as a library so that the Python package can bring it too.
 
+#[cfg(target_os = "linux")]
+mod background;
 mod cipher;
 mod commands;
 mod credentials;
 mod failure;
 mod files;
 mod foreign;
+mod fstab;
 mod help;
 mod parse;
 mod progress;
@@ -46,7 +49,8 @@ Exit codes:
 ///
 /// It takes over the process's signals, so it must be the last thing that the process does.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let matches = help::grouped(Cli::command()).try_get_matches_from(arguments);
+    let matches = help::grouped(Cli::command())
+        .try_get_matches_from(fstab::translate(arguments.into_iter().collect()));
     let outcome = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => {
             signals::install().map_err(Failure::from).and_then(|()| cli.command.run(Cli::command))

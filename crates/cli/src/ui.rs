@@ -3,9 +3,26 @@
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Mutex;
+
+use bestiary_base::locked;
 
 use crate::failure::{Failure, Outcome, while_trying};
 use crate::signals;
+
+/// The latest warnings, once they are being kept.
+static KEPT: Mutex<Option<Vec<String>>> = Mutex::new(None);
+const MOST_KEPT: usize = 50;
+
+#[cfg(target_os = "linux")]
+pub fn keep_warnings() {
+    *locked(&KEPT) = Some(Vec::new());
+}
+
+#[cfg(target_os = "linux")]
+pub fn kept_warnings() -> Vec<String> {
+    locked(&KEPT).clone().unwrap_or_default()
+}
 
 /// Escapes whatever a terminal would act on or hide.
 fn harmless(text: &str) -> String {
@@ -53,6 +70,10 @@ pub fn path_for_shell(path: &Path) -> String {
 
 /// One line on standard error. If that is closed, there is nowhere left to say so.
 pub fn tell(level: &str, message: &str) {
+    if let Some(kept) = locked(&KEPT).as_mut().filter(|_| level == "warning") {
+        kept.drain(..(kept.len() + 1).saturating_sub(MOST_KEPT));
+        kept.push(message.into());
+    }
     drop(writeln!(io::stderr(), "bestiary: {level}: {}", harmless(message)));
 }
 

@@ -111,6 +111,11 @@ impl AtomicFile {
         self.output.twin()
     }
 
+    /// Its writing end.
+    pub fn output(&mut self) -> &mut Output {
+        &mut self.output
+    }
+
     /// Whether nothing can be seen of the output before it is finished.
     pub fn is_atomic(&self) -> bool {
         self.unfinished.is_some()

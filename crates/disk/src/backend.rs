@@ -171,6 +171,11 @@ pub(crate) trait File: Any + Send + Sync {
         unsupported()
     }
 
+    /// The first hole at or after `offset`, if it has one and the system can tell.
+    fn next_hole(&self, _offset: u64) -> Option<Range<u64>> {
+        None
+    }
+
     /// Extends the file over `range`, if that can be done at once. A failure is left for the writes to meet.
     fn reserve(&self, _range: Range<u64>) {}
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, TryLockError};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -67,6 +68,13 @@ impl File {
     /// Writes all of `bytes` at `offset`.
     pub fn write_range(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.backend().write_range(offset, bytes)
+    }
+
+    /// The ranges that it does not store, and that read as zeros, in order. Not every system can tell.
+    pub fn holes(&self) -> impl Iterator<Item = Range<u64>> {
+        std::iter::successors(self.backend().next_hole(0), |last| {
+            self.backend().next_hole(last.end)
+        })
     }
 
     /// Cuts it short, or extends it with zeros.

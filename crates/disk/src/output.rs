@@ -1,6 +1,7 @@
 //! Writing a long output from front to back, at the speed of the disk or the pipe.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::ops::Range;
 
 use bestiary_base::Sticky;
 use bestiary_base::buffer::Buffer;
@@ -54,6 +55,50 @@ impl Output {
     /// With a limit of 1, it starts no thread, and so writes through the page cache.
     pub fn limit_threads(&mut self, threads: usize) {
         self.may_use_threads = threads > 1;
+    }
+
+    /// Passes over `len` bytes of zeros, which become a hole where the file system has those.
+    pub fn skip(&mut self, len: u64) -> io::Result<()> {
+        let Some(end) = self.written.map(|written| written + len) else {
+            return io::copy(&mut io::repeat(0).take(len), self).map(drop);
+        };
+        self.attempt(|output| output.drain().and_then(|()| output.file.set_size(end)))?;
+        self.written = Some(end);
+        Ok(())
+    }
+
+    /// Writes a range of something that has these `holes`, which are in order. `copy` is for the parts between them.
+    pub fn write_around<E: From<io::Error>>(
+        &mut self,
+        range: Range<u64>,
+        holes: impl IntoIterator<Item = Range<u64>>,
+        mut copy: impl FnMut(Range<u64>, &mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut at = range.start;
+        for hole in holes {
+            let hole = hole.start.clamp(at, range.end)..hole.end.clamp(at, range.end);
+            copy(at..hole.start, self)?;
+            self.skip(hole.end - hole.start)?;
+            at = hole.end;
+        }
+        copy(at..range.end, self)
+    }
+
+    /// Writes a range of another file, with its holes. `proceed` hears how far that has got.
+    pub fn copy_from(
+        &mut self,
+        file: &File,
+        range: Range<u64>,
+        proceed: impl Fn(u64) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut piece = Vec::new();
+        self.write_around(range, file.holes(), |part, output| {
+            part.clone().step_by(BLOCK).try_for_each(|at| {
+                piece.resize((part.end - at).min(BLOCK as u64) as usize, 0);
+                file.read_range(at, &mut piece).and_then(|()| output.write_all(&piece))?;
+                proceed(at + piece.len() as u64)
+            })
+        })
     }
 
     pub(crate) fn file(&self) -> &File {

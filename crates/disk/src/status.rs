@@ -47,6 +47,8 @@ pub struct Status {
     pub len: u64,
     /// How many names it has.
     pub links: u64,
+    /// The bytes that it takes on the disk, which are fewer if it has holes.
+    pub allocated: u64,
     /// Its permissions. Windows has only a file's read-only flag, which shows here as 0o555.
     pub mode: u32,
     /// Its user and its group. On Windows they are zero.
@@ -63,13 +65,13 @@ pub struct Status {
 
 impl Status {
     /// For something of which nothing but its kind is known.
-    #[cfg(windows)]
-    pub(crate) fn of_kind(kind: Kind) -> Self {
+    pub fn of_kind(kind: Kind) -> Self {
         let never = SystemTime::UNIX_EPOCH;
         Self {
             kind,
             len: 0,
             links: 1,
+            allocated: 0,
             mode: 0o777,
             owner: (0, 0),
             accessed: never,

@@ -7,7 +7,7 @@ use bestiary_disk::{Input, Place};
 
 use crate::store::locking::{Intent, lock};
 use crate::store::opening::{open_reader, to_salvage};
-use crate::{Error, Options, Reader, Report, Result, VersionId, decrypt, salvage};
+use crate::{Error, Options, Reader, Report, Result, Source, VersionId, decrypt, salvage};
 
 /// Writes a range of the plaintext, and returns the file's version. A pipe is read to its end even so.
 pub fn decrypt_input(
@@ -34,11 +34,14 @@ pub fn verify_input(
     input: &mut (impl Read + AsRef<Input> + Send),
     options: &Options,
 ) -> Result<(VersionId, Report)> {
-    let Some(place) = input.as_ref().place() else {
-        return Ok((decrypt(input, io::sink(), options)?, Report::default()));
-    };
-    let reader = open_reader(&place, Intent::Read, options)?;
-    Ok((reader.version(), reader.verify()?))
+    fn verified(reader: Reader<impl Source>) -> Result<(VersionId, Report)> {
+        Ok((reader.version(), reader.verify()?))
+    }
+    match (input.as_ref().place(), input.as_ref().seekable()) {
+        (Some(place), _) => verified(open_reader(&place, Intent::Read, options)?),
+        (None, Some(file)) => verified(Reader::new(file, options)?),
+        (None, None) => Ok((decrypt(input, io::sink(), options)?, Report::default())),
+    }
 }
 
 /// As [`salvage`], through any journal or log.

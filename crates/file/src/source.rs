@@ -112,6 +112,16 @@ impl<S: Source + ?Sized> Read for Section<'_, S> {
     }
 }
 
+/// Plaintext that may have holes.
+pub trait Sparse: Sync {
+    /// Its length.
+    fn length(&self) -> u64;
+    /// The ranges that are known to be zeros without being read, in order. No two touch.
+    fn hole_ranges(&self) -> impl Iterator<Item = Range<u64>>;
+    /// Reads a range from front to back.
+    fn part(&self, range: Range<u64>) -> impl Read + Send;
+}
+
 /// Reads a small range.
 pub(crate) fn fetch(source: &(impl Source + ?Sized), range: Range<u64>) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];

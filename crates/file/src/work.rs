@@ -30,6 +30,15 @@ impl Work {
         self.progress.as_ref().map_or(Ok(()), |progress| Ok(progress(done, total)?))
     }
 
+    /// For a job that is the part, from `start` on, of one of `total` bytes.
+    pub(crate) fn for_part(&self, start: u64, total: u64) -> Self {
+        let whole = self.clone();
+        Self {
+            progress: Some(Arc::new(move |done, _| Ok(whole.report(start + done, Some(total))?))),
+            ..self.clone()
+        }
+    }
+
     /// The same threads, with no reports.
     pub(crate) fn quietly(&self) -> Self {
         Self { progress: None, ..self.clone() }

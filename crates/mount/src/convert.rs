@@ -46,7 +46,7 @@ pub(crate) fn attributes(id: Id, status: Status) -> FileAttr {
     FileAttr {
         ino: INodeNo(id),
         size: status.len,
-        blocks: status.len.div_ceil(512),
+        blocks: status.allocated.div_ceil(512),
         atime: status.accessed,
         mtime: status.modified,
         ctime: status.changed,
@@ -60,4 +60,9 @@ pub(crate) fn attributes(id: Id, status: Status) -> FileAttr {
         blksize: BLOCK,
         flags: 0,
     }
+}
+
+/// For a name in a listing that cannot be looked up. The kernel is not to keep these.
+pub(crate) fn unknown(id: Id, kind: Kind) -> FileAttr {
+    attributes(id, Status::of_kind(kind))
 }

@@ -20,12 +20,12 @@ use bestiary_tree::mount::{Creator, Id, Listing, NewAttributes, Opening, Volume}
 use fuser::{
     BsdFileFlags, Errno, FileHandle, Filesystem, FopenFlags, Generation, INodeNo, InitFlags,
     KernelConfig, LockOwner, Notifier, OpenFlags, Owner, RenameFlags, ReplyAttr, ReplyCreate,
-    ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request,
-    TimeOrNow, WriteFlags,
+    ReplyData, ReplyDirectory, ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen,
+    ReplyStatfs, ReplyWrite, Request, TimeOrNow, WriteFlags,
 };
 use rustix::fs::OFlags;
 
-use crate::convert::{attributes, errno, file_type, kind_of_mode, time};
+use crate::convert::{attributes, errno, file_type, kind_of_mode, time, unknown};
 
 /// How long the kernel may trust an answer, and so miss a change that is made behind the mount.
 const TTL: Duration = Duration::from_secs(1);
@@ -46,6 +46,16 @@ pub(crate) struct Fuse {
 impl Fuse {
     pub(crate) fn new(volume: Arc<Volume>, notifier: Arc<OnceLock<Notifier>>) -> Self {
         Self { volume, listings: Mutex::default(), last_listing: 0.into(), notifier }
+    }
+
+    /// What an open folder held when it was last read from its start, which an `offset` of zero does now.
+    fn listing(&self, id: INodeNo, handle: FileHandle, offset: u64) -> Result<Arc<Listing>> {
+        if let Some(known) = locked(&self.listings).get(&handle.0).filter(|_| offset > 0) {
+            return Ok(known.clone());
+        }
+        let listing = Arc::new(self.volume.list(id.0)?);
+        locked(&self.listings).insert(handle.0, listing.clone());
+        Ok(listing)
     }
 }
 
@@ -94,6 +104,9 @@ fn is_to_write(handle: FileHandle) -> bool {
 impl Filesystem for Fuse {
     fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
         _ = config.set_max_write(LARGEST_WRITE);
+        // A listing then brings the attributes too, which spares a trip for each name.
+        _ = config
+            .add_capabilities(InitFlags::FUSE_DO_READDIRPLUS | InitFlags::FUSE_READDIRPLUS_AUTO);
         if self.volume.is_read_only() {
             // A new time then means a change behind the mount, so the kernel should drop its cache.
             _ = config.add_capabilities(InitFlags::FUSE_AUTO_INVAL_DATA);
@@ -328,7 +341,7 @@ impl Filesystem for Fuse {
         }
     }
 
-    /// An encrypted file has no holes, so all that can be asked for is a greater length.
+    /// No hole can be punched, so all that can be asked for is a greater length.
     fn fallocate(
         &self,
         _: &Request,
@@ -365,8 +378,7 @@ impl Filesystem for Fuse {
         offset: u64,
         mut reply: ReplyDirectory,
     ) {
-        let known = locked(&self.listings).get(&handle.0).filter(|_| offset > 0).cloned();
-        let listing = match known.map_or_else(|| self.volume.list(id.0).map(Arc::new), Ok) {
+        let listing = match self.listing(id, handle, offset) {
             Ok(listing) => listing,
             Err(error) => return reply.error(errno(error)),
         };
@@ -376,8 +388,56 @@ impl Filesystem for Fuse {
                 break;
             }
         }
-        locked(&self.listings).insert(handle.0, listing);
         reply.ok();
+    }
+
+    fn readdirplus(
+        &self,
+        _: &Request,
+        id: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        mut reply: ReplyDirectoryPlus,
+    ) {
+        let listing = match self.listing(id, handle, offset) {
+            Ok(listing) => listing,
+            Err(error) => return reply.error(errno(error)),
+        };
+        for (place, (name, kind, inode)) in listing.iter().enumerate().skip(offset as usize) {
+            // The kernel counts each as a look-up, but for `.` and `..`.
+            let found = match (place >= 2).then(|| self.volume.look_up(id.0, name).map_err(errno)) {
+                Some(Err(Errno::ENOENT)) => continue,
+                found => found.and_then(Result::ok),
+            };
+            let (ttl, shown) = found
+                .map_or((Duration::ZERO, unknown(*inode, *kind)), |(id, status)| {
+                    (TTL, attributes(id, status))
+                });
+            let is_full = reply.add(shown.ino, place as u64 + 1, name, &ttl, &shown, Generation(0));
+            if is_full {
+                found.inspect(|(id, _)| self.volume.forget(*id, 1));
+                break;
+            }
+        }
+        reply.ok();
+    }
+
+    fn lseek(
+        &self,
+        _: &Request,
+        id: INodeNo,
+        _: FileHandle,
+        offset: i64,
+        whence: i32,
+        reply: ReplyLseek,
+    ) {
+        const SEEK_DATA: i32 = 3;
+        let found =
+            self.volume.patiently(|volume| volume.seek(id.0, offset as u64, whence == SEEK_DATA));
+        match found {
+            Ok(offset) => reply.offset(offset as i64),
+            Err(error) => reply.error(errno(error)),
+        }
     }
 
     fn releasedir(

@@ -5,8 +5,12 @@
 
 mod convert;
 mod fuse;
+mod mountpoint;
 mod session;
+mod verdict;
 
 pub use bestiary_tree::mount::{Report, Served};
 
-pub use self::session::{Mount, Mountpoint};
+pub use self::mountpoint::Mountpoint;
+pub use self::session::{Mount, Settings};
+pub use self::verdict::unmount;

@@ -1,65 +1,44 @@
 //! Mounting, serving and unmounting.
 
-use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bestiary_base::threads::wait_for;
-use bestiary_base::{Diagnosis, Error, Result};
+use bestiary_base::{Diagnosis, Result};
 use bestiary_tree::mount::{Report, Served, Volume};
-use fuser::{Config, INodeNo, MountOption, Notifier, Session, SessionUnmounter};
-use rustix::io::Errno;
+use fuser::{Config, INodeNo, MountOption, Notifier, Session, SessionACL, SessionUnmounter};
 use rustix::process::{self, DumpableBehavior, Resource, Rlimit};
 
 use crate::fuse::Fuse;
+use crate::mountpoint::{INSTALL, Mountpoint, failed};
+use crate::verdict::Audience;
 
 /// Enough that one file's wait for the disk does not hold up the others.
 const THREADS: usize = 4;
 const TICK: Duration = Duration::from_millis(250);
 
-const INSTALL: &str = "install the package fuse3, as with `sudo apt install fuse3`; in a container, \
-                       pass /dev/fuse in too";
-
-/// A place where a mount can be made.
-pub struct Mountpoint {
-    path: PathBuf,
-    is_folder: bool,
-}
-
-impl Mountpoint {
-    /// Checks all that needs no credential. One file or disk can be mounted on a folder or on a file.
-    pub fn new(path: &Path, source: &Path) -> Result<Self> {
-        let found = path.metadata().map_err(|error| match Errno::from_io_error(&error) {
-            Some(Errno::NOTCONN) => Error::from(error)
-                .with_advice("an earlier mount there has died, and `fusermount3 -u` removes it"),
-            _ => error.into(),
-        })?;
-        let (path, is_folder) = (path.canonicalize()?, found.is_dir());
-        if !is_folder && (source.is_dir() || !found.is_file()) {
-            return Err(Error::invalid("this is not a folder"));
-        }
-        // The mount would have to ask itself for its own backing files.
-        let source = source.canonicalize()?;
-        if source.starts_with(&path) || path.starts_with(&source) {
-            return Err(Error::invalid("the source and the mount point lie one inside the other"));
-        }
-        File::options().read(true).write(true).open("/dev/fuse").map_err(|error| {
-            failed("FUSE is not available, as /dev/fuse does not open", &error).with_advice(INSTALL)
-        })?;
-        Ok(Self { path, is_folder })
-    }
-}
-
-fn failed(what: &str, error: &io::Error) -> Error {
-    io::Error::new(error.kind(), format!("{what}: {}", error.to_string().trim_end())).into()
+/// How a mount behaves.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// Whether every change is refused.
+    pub read_only: bool,
+    /// Whether other users may enter it, as far as its modes let them.
+    pub allow_other: bool,
+    /// Whether no file in it may be run.
+    pub no_exec: bool,
+    /// It ends by itself once it has been unused for this long.
+    pub idle: Option<Duration>,
 }
 
 /// A mount that is answering requests.
 pub struct Mount {
     volume: Arc<Volume>,
+    path: PathBuf,
+    idle: Option<Duration>,
+    audience: Option<Audience>,
     notifier: Notifier,
     unmounter: SessionUnmounter,
     /// Gives the outcome of the threads that answer requests, once there are no more.
@@ -67,27 +46,38 @@ pub struct Mount {
 }
 
 impl Mount {
-    /// Mounts `served`, for this user alone. It also raises the process's limit on open files, and stops
+    /// Mounts `served`. It also raises the process's limit on open files, and stops
     /// it from dumping core, which would put plaintext on the disk.
-    pub fn start(served: Served, at: &Mountpoint, read_only: bool, report: Report) -> Result<Self> {
+    pub fn start(
+        served: Served,
+        at: &Mountpoint,
+        settings: Settings,
+        report: Report,
+    ) -> Result<Self> {
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable).map_err(io::Error::from)?;
         let limit = process::getrlimit(Resource::Nofile);
         _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
         let descriptors = process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let volume = Arc::new(Volume::new(served, at.is_folder, read_only, descriptors, report)?);
+        let volume =
+            Arc::new(Volume::new(served, at.is_folder, settings.read_only, descriptors, report)?);
 
+        // `mount -a` goes by this name. It is one of a list of options, in which some characters have a meaning.
+        let source = at.source.to_str().filter(|path| !path.contains([',', '\\', '"']));
         let mut config = Config::default();
+        config.acl = if settings.allow_other { SessionACL::All } else { SessionACL::Owner };
         config.n_threads = Some(THREADS);
         config.mount_options = vec![
-            MountOption::FSName("bestiary".into()),
+            MountOption::FSName(source.unwrap_or("bestiary").into()),
             MountOption::Subtype("bestiary".into()),
             MountOption::DefaultPermissions,
             MountOption::NoDev,
             MountOption::NoSuid,
             MountOption::NoAtime,
+            if settings.no_exec { MountOption::NoExec } else { MountOption::Exec },
             if volume.is_read_only() { MountOption::RO } else { MountOption::RW },
         ];
         let start = || {
+            let audience = Audience::gather(&at.path).ok();
             let for_requests = Arc::new(OnceLock::new());
             let fuse = Fuse::new(volume.clone(), for_requests.clone());
             let mut session = Session::new(fuse, &at.path, &config)?;
@@ -95,7 +85,15 @@ impl Mount {
             let (notifier, unmounter) = (session.notifier(), session.unmount_callable());
             let (end, ended) = mpsc::channel();
             std::thread::Builder::new().spawn(move || drop(end.send(session.run())))?;
-            Ok(Self { volume: volume.clone(), notifier, unmounter, ended })
+            Ok(Self {
+                volume: volume.clone(),
+                path: at.path.clone(),
+                idle: settings.idle,
+                audience,
+                notifier,
+                unmounter,
+                ended,
+            })
         };
         start().map_err(|error: io::Error| {
             drop(volume.finish());
@@ -108,16 +106,33 @@ impl Mount {
         })
     }
 
-    /// Serves until someone unmounts it or it `should_stop`, and then commits every change. It fails if
-    /// any was lost.
-    pub fn serve(mut self, should_stop: impl Fn() -> bool) -> Result<()> {
+    /// Serves until someone unmounts it or it `should_stop`, and then makes every change durable. It fails if
+    /// any was lost. Whoever has [unmounted](crate::unmount) it hears that too, with the `warnings` so far.
+    pub fn serve(
+        mut self,
+        should_stop: impl Fn() -> bool,
+        warnings: impl FnOnce() -> Vec<String>,
+    ) -> Result<()> {
+        let outcome = self.run(should_stop);
+        if let Some(audience) = self.audience {
+            audience.tell(&warnings(), &outcome);
+        }
+        outcome
+    }
+
+    fn run(&mut self, should_stop: impl Fn() -> bool) -> Result<()> {
         let mut tended = Instant::now();
         let meanwhile = || {
             if tended.elapsed() >= TICK {
                 self.volume.tend();
                 tended = Instant::now();
             }
-            if should_stop() { Err(()) } else { Ok(()) }
+            self.audience = self.audience.take().or_else(|| Audience::gather(&self.path).ok());
+            if should_stop() || self.idle.is_some_and(|idle| self.volume.idle() > idle) {
+                Err(())
+            } else {
+                Ok(())
+            }
         };
         if let Ok(ended) = wait_for(&self.ended, meanwhile) {
             self.volume.finish()?;

@@ -1,14 +1,15 @@
 //! Reading a plain file, and comparing it with an encrypted one record by record.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, ErrorKind, Result};
 use bestiary_disk::{Access, File, Kind, Output, Place, time};
 use bestiary_file::{
-    DATA, Editor, EditorExt, Options, OptionsExt, Reader, Section, VersionId, Work, encrypt,
-    open_editor,
+    DATA, Editor, EditorExt, Options, OptionsExt, Reader, ReaderExt, Section, Sparse, VersionId,
+    Work, encrypt_sparse, open_editor,
 };
 
 use crate::attributes::Attributes;
@@ -59,26 +60,39 @@ impl Plain {
     }
 
     pub(crate) fn encrypt(&self, output: &mut Output, options: &Options) -> Result<VersionId> {
-        // Without a limit, a file that keeps growing would be read for ever.
-        let encrypted = encrypt(Section(&self.file, 0..self.attributes.len), output, options);
+        let encrypted = encrypt_sparse(self, output, options);
         self.check_unchanged().and(encrypted)
     }
 
-    /// Hands `each` the pieces of the file and their offsets, for as long as it returns true.
+    /// Hands `each` the pieces of the file and their offsets, for as long as it returns true. Those that lie in a hole,
+    /// and also in one of `theirs`, are passed over.
     fn all_pieces(
         &self,
+        theirs: &[Range<u64>],
         work: &Work,
         mut each: impl FnMut(u64, &[u8]) -> Result<bool>,
     ) -> Result<bool> {
         let mut piece = Buffer::default();
-        for at in (0..self.attributes.len).step_by(PIECE) {
-            piece.resize((self.attributes.len - at).min(PIECE as u64) as usize);
+        let (len, mut at) = (self.attributes.len, 0);
+        let ours =
+            Vec::from_iter((!theirs.is_empty()).then(|| self.hole_ranges()).into_iter().flatten());
+        while at < len {
+            // Whole records are skipped, since that is what a hole is made of.
+            let [ours, theirs] = [&ours[..], theirs].map(|holes| next_hole(holes, at, len));
+            let hole = ours.start.max(theirs.start)..ours.end.min(theirs.end);
+            if hole.start == at && !hole.is_empty() {
+                at = hole.end;
+                continue;
+            }
+            let stop = if hole.start > at { hole.start } else { len };
+            piece.resize((stop - at).min(PIECE as u64) as usize);
             let read = self.file.read_range(at, &mut piece);
             read.or_else(|error| self.check_unchanged().and(Err(error.into())))?;
             if !each(at, &piece)? {
                 return Ok(false);
             }
-            work.report(at + piece.len() as u64, None)?;
+            at += piece.len() as u64;
+            work.report(at, None)?;
         }
         self.check_unchanged().map(|()| true)
     }
@@ -87,7 +101,7 @@ impl Plain {
     pub(crate) fn matches(&self, reader: &Reader, work: &Work) -> Result<bool> {
         let mut stored = Buffer::default();
         Ok(reader.len() == self.attributes.len
-            && self.all_pieces(work, |at, piece| {
+            && self.all_pieces(&Vec::from_iter(reader.holes(0)), work, |at, piece| {
                 stored.resize(piece.len());
                 reader.read_at(at, &mut stored).map(|_| *stored == *piece)
             })?)
@@ -103,6 +117,7 @@ impl Plain {
         let mut editor = open_editor(stored, options)?;
         // All of the file is read, and as a rule little of it is journalled.
         editor.be_frugal();
+        editor.allow_holes();
         let (old_version, old_time) = (editor.version(), stored.status()?.modified);
         let change = self.write_differences(&mut editor, options.work())?;
         if change.is_some() {
@@ -125,10 +140,16 @@ impl Plain {
         let (old_len, len, mut stored) = (editor.len(), self.attributes.len, Buffer::default());
         let (mut differs, mut is_damaged) = (old_len != len, false);
         editor.seek(SeekFrom::End(0))?;
+        let mut holes = editor.holes();
         if len > old_len {
-            editor.check_room_to_write(len - old_len)?;
+            let unstored: u64 = self
+                .hole_ranges()
+                .map(|hole| hole.end.saturating_sub(hole.start.max(old_len)))
+                .sum();
+            editor.check_room_to_write((len - old_len).saturating_sub(unstored))?;
+            holes.push(old_len..len);
         }
-        self.all_pieces(work, |start, piece| {
+        self.all_pieces(&holes, work, |start, piece| {
             stored.resize(old_len.saturating_sub(start).min(piece.len() as u64) as usize);
             let is_sound = read_unless_damaged(editor, start, &mut stored)?;
             for (within, record) in (0..).step_by(DATA).zip(piece.chunks(DATA)) {
@@ -152,6 +173,31 @@ impl Plain {
         editor.set_len(len)?;
         Ok(differs.then_some(if is_damaged { Change::Mended } else { Change::Updated }))
     }
+}
+
+impl Sparse for Plain {
+    /// Without this limit, a file that keeps growing would be read for ever.
+    fn length(&self) -> u64 {
+        self.attributes.len
+    }
+
+    fn hole_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.file.holes()
+    }
+
+    fn part(&self, range: Range<u64>) -> impl Read + Send {
+        Section(&self.file, range)
+    }
+}
+
+/// The whole records of the first of `holes` that has any from `at` on, in a file of `len` bytes.
+fn next_hole(holes: &[Range<u64>], at: u64, len: u64) -> Range<u64> {
+    let records = |hole: &Range<u64>| {
+        let end = if hole.end >= len { len } else { hole.end / DATA as u64 * DATA as u64 };
+        hole.start.max(at).next_multiple_of(DATA as u64)..end
+    };
+    let later = &holes[holes.partition_point(|hole| hole.end <= at)..];
+    later.iter().map(records).find(|hole| !hole.is_empty()).unwrap_or(len..len)
 }
 
 /// Fills `buffer` with verified plaintext, or returns false.

@@ -99,7 +99,10 @@ impl Truncate {
     pub fn run(self) -> Outcome {
         let progress = Progress::new(None, false);
         let options = progress.attach(self.target.options(Missing::Fails)?);
-        self.target.edit(&options, Missing::Fails, |editor| Ok(editor.set_len(self.size)?))
+        self.target.edit(&options, Missing::Fails, |editor| {
+            editor.allow_holes();
+            Ok(editor.set_len(self.size)?)
+        })
     }
 }
 

@@ -104,6 +104,9 @@ fn to_rows(info: &Info) -> Vec<Vec<String>> {
     rows.push(row("plaintext size", info.len.map_or_else(unknown, |len| format!("{len} bytes"))));
     rows.push(row("file size", format!("{} bytes", info.size)));
     rows.push(row("version id", info.version.map_or_else(unknown, |version| version.to_string())));
+    rows.extend(
+        info.has_holes.then(|| row("holes", "yes, so it cannot be read from a pipe".into())),
+    );
     rows.extend(info.in_update.then(|| row("update", "under way, or interrupted".into())));
     rows.push(row(
         "status",
@@ -129,6 +132,7 @@ fn to_json(info: &Info) -> serde_json::Value {
         "plaintext_size": info.len,
         "file_size": info.size,
         "version_id": info.version.map(|version| version.to_string()),
+        "has_holes": info.has_holes,
         "in_update": info.in_update,
         "verified": false,
     })

@@ -43,6 +43,7 @@ pub enum Command {
     Restore(folders::Restore),
     Ls(ls::Args),
     Mount(mount::Args),
+    Unmount(mount::Unmount),
     #[command(subcommand)]
     Keys(keys::Command),
     Reencrypt(reencrypt::Args),
@@ -74,6 +75,7 @@ impl Command {
             Self::Restore(command) => command.run(),
             Self::Ls(command) => command.run(),
             Self::Mount(command) => command.run(),
+            Self::Unmount(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Reencrypt(command) => command.run(),
             Self::Extract(command) => command.run(),

@@ -1,6 +1,7 @@
-//! `bestiary mount`.
+//! `bestiary mount` and `unmount`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bestiary_containers::Format;
 
@@ -14,10 +15,10 @@ use crate::parse;
 #[command(after_help = "\
 Examples:
   bestiary mount -k my.key vault mnt
+  bestiary mount -p --background --idle 600 vault mnt
   bestiary mount -p --format veracrypt volume.hc mnt
 
-It stays in the foreground. Ctrl-C, or `fusermount3 -u MOUNTPOINT`, unmounts it. A folder hides
-names, but not sizes or times.")]
+Ctrl-C, or `bestiary unmount MOUNTPOINT`, unmounts it. A folder hides names, but not sizes or times.")]
 #[command(mut_args(credentials::to_open_or_create))]
 pub struct Args {
     /// An encrypted folder (an empty one becomes one), one encrypted file, or with --format a disk
@@ -27,6 +28,21 @@ pub struct Args {
     /// Refuse every change
     #[arg(long)]
     read_only: bool,
+    /// Return once it is ready, and go on in the background
+    #[arg(long)]
+    background: bool,
+    /// Unmount it once it has been unused for this long, with no file open
+    #[arg(long, value_name = "SECONDS", value_parser = parse::seconds)]
+    idle: Option<Duration>,
+    /// Let other users in, as far as the permissions in it do
+    #[arg(long)]
+    allow_other: bool,
+    /// Refuse to run any program in it
+    #[arg(long)]
+    no_exec: bool,
+    /// Mount it even if that hides what is in MOUNTPOINT
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     suite: SuiteArgs,
     #[command(flatten)]
@@ -57,10 +73,36 @@ struct Disk {
     pim: Option<u32>,
 }
 
+/// Unmount a mount, and wait until all of it is on the disk (Linux)
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  bestiary unmount mnt
+
+It prints the mount's last warnings. The exit code is 1 if the mount is in use, or has lost a change.")]
+pub struct Unmount {
+    /// Where it is mounted
+    mountpoint: PathBuf,
+}
+
 #[cfg(not(target_os = "linux"))]
-impl Args {
-    pub fn run(self) -> Outcome {
+mod elsewhere {
+    use super::{Args, Failure, Outcome, Unmount};
+
+    fn refuse() -> Outcome {
         Err(Failure::new(1, "a mount needs Linux").hint("`sync` and `restore` work everywhere"))
+    }
+
+    impl Args {
+        pub fn run(self) -> Outcome {
+            refuse()
+        }
+    }
+
+    impl Unmount {
+        pub fn run(self) -> Outcome {
+            refuse()
+        }
     }
 }
 
@@ -70,21 +112,34 @@ mod linux {
 
     use bestiary::{Error, Folder};
     use bestiary_disk::Place;
-    use bestiary_mount::{Mount, Mountpoint, Served};
+    use bestiary_mount::{Mount, Mountpoint, Served, Settings};
     use bestiary_tree::would_create;
 
-    use super::{Args, Failure, Format, Outcome};
+    use super::{Args, Failure, Format, Outcome, Unmount};
     use crate::credentials::Purpose;
     use crate::failure::About;
     use crate::progress::Progress;
-    use crate::{foreign, signals, ui};
+    use crate::{background, foreign, signals, ui};
+
+    impl Unmount {
+        pub fn run(self) -> Outcome {
+            let warn = |message: &str| ui::tell("warning", message);
+            bestiary_mount::unmount(&self.mountpoint, warn).about(&ui::name(&self.mountpoint))
+        }
+    }
 
     impl Args {
         pub fn run(self) -> Outcome {
+            if self.background && !background::is_second_run() {
+                return background::start();
+            }
             let (source, place) = (ui::name(&self.source), ui::name(&self.mountpoint));
             self.source.metadata().about(&source)?;
-            let mountpoint = Mountpoint::new(&self.mountpoint, &self.source).about(&place)?;
-            let (top, read_only) = (self.mountpoint.clone(), self.read_only);
+            let mountpoint =
+                Mountpoint::new(&self.mountpoint, &self.source, self.force).about(&place)?;
+            let Self { read_only, allow_other, no_exec, idle, background, .. } = self;
+            let (top, settings) =
+                (self.mountpoint.clone(), Settings { read_only, allow_other, no_exec, idle });
             let served = if self.disk.format.is_some() { self.disk()? } else { self.ours()? };
             let report = move |path: &Path, error: &Error| {
                 ui::tell("warning", &format!("{}: {error}", ui::name(top.join(path))));
@@ -92,10 +147,17 @@ mod linux {
             // From here on a signal only ends the serving, and the exit code says how that went.
             signals::shielded(|| {
                 signals::at_progress()?;
-                let mount = Mount::start(served, &mountpoint, read_only, Box::new(report));
+                let mount = Mount::start(served, &mountpoint, settings, Box::new(report));
                 Ok::<_, Failure>(mount.about(&source).and_then(|mount| {
-                    ui::tell("note", &format!("{source} is mounted at {place}, until Ctrl-C"));
-                    mount.serve(|| signals::check().is_err()).about(&source)
+                    if !background {
+                        ui::tell("note", &format!("{source} is mounted at {place}, until Ctrl-C"));
+                    }
+                    // Without a terminal, they wait for `unmount`. They have names in them, so no system log gets them.
+                    ui::keep_warnings();
+                    let detached = if background { background::detach() } else { Ok(()) };
+                    let should_stop = || detached.is_err() || signals::check().is_err();
+                    mount.serve(should_stop, ui::kept_warnings).about(&source)?;
+                    Ok(detached?)
                 }))
             })?
         }
@@ -127,11 +189,7 @@ mod linux {
             let format = self.disk.format.filter(|f| matches!(f, Format::Luks | Format::VeraCrypt));
             let mut options =
                 bestiary_containers::Options::new().format(format.ok_or_else(no_disk)?);
-            let (passphrase, passphrase_file, passphrase_env) =
-                self.credentials.into_passphrase()?;
-            let (keyfile, pim) = (self.disk.keyfile, self.disk.pim);
-            let secrets =
-                foreign::Secrets { passphrase, passphrase_file, passphrase_env, keyfile, pim };
+            let secrets = self.credentials.into_secrets(self.disk.keyfile, self.disk.pim)?;
             if !secrets.are_given() {
                 return Err(foreign::no_secret());
             }

@@ -24,6 +24,7 @@ fn every_sample_has_its_outcome() {
         let exit = sample["exit"].as_i64().unwrap() as i32;
         if exit != 0 {
             folder.run(&format!("{decrypt} {file}")).says(exit, text("says"));
+            let exit = if sample["holes"] == true { 2 } else { exit };
             assert_eq!(folder.feed(&decrypt, &folder.read(file)).code, Some(exit));
             continue;
         }
@@ -36,7 +37,12 @@ fn every_sample_has_its_outcome() {
             None => ran.ok(),
         };
         assert_eq!(hex::encode(Sha256::digest(&plaintext)), text("sha256"));
-        assert!(folder.feed(&decrypt, &folder.read(file)).ok() == plaintext);
+        let piped = folder.feed(&decrypt, &folder.read(file));
+        assert!(if sample["holes"] == true {
+            piped.says(2, "has holes").is_empty()
+        } else {
+            piped.ok() == plaintext
+        });
 
         let append = format!("append {} {file}", text("with"));
         if sample["unmarked"] == true {

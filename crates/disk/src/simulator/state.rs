@@ -230,7 +230,18 @@ impl State {
             self.inodes[inode];
         let (len, id) = (bytes.len() as u64, Some((0, inode as u64)));
         let (accessed, changed) = (modified, modified);
-        Status { kind, len, links, mode, owner: (0, 0), accessed, modified, changed, id }
+        Status {
+            kind,
+            len,
+            allocated: len,
+            links,
+            mode,
+            owner: (0, 0),
+            accessed,
+            modified,
+            changed,
+            id,
+        }
     }
 
     /// Changes some names in one step.

@@ -111,6 +111,17 @@ impl backend::File for File {
         linux::set_direct(&self.0, is_direct)
     }
 
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    fn next_hole(&self, offset: u64) -> Option<Range<u64>> {
+        use rustix::fs::{SeekFrom, seek};
+        let start = seek(&self.0, SeekFrom::Hole(offset)).ok()?;
+        let end = match seek(&self.0, SeekFrom::Data(start)) {
+            Err(rustix::io::Errno::NXIO) => self.size().ok()?,
+            found => found.ok()?,
+        };
+        (start < end).then_some(start..end)
+    }
+
     fn reserve(&self, range: Range<u64>) {
         linux::reserve(&self.0, range);
     }

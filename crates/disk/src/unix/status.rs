@@ -45,6 +45,7 @@ pub(super) fn status(found: Stat) -> Status {
     Status {
         kind: kind_of(FileType::from_raw_mode(found.st_mode as _)),
         len: found.st_size as u64,
+        allocated: (found.st_blocks as u64).saturating_mul(512),
         links: found.st_nlink as u64,
         mode: found.st_mode as u32 & 0o7777,
         owner: (found.st_uid, found.st_gid),

@@ -35,6 +35,7 @@ pub(crate) fn status_of(file: &File) -> io::Result<Status> {
     Ok(Status {
         kind,
         len: found.file_size(),
+        allocated: found.file_size(),
         links: found.number_of_links(),
         // The read-only flag means nothing on a folder.
         mode: if kind == Kind::File && metadata.permissions().readonly() { 0o555 } else { 0o777 },

@@ -1,6 +1,7 @@
 //! Small text files that hold secrets, however an editor or a shell has saved them.
 
 use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use zeroize::Zeroizing;
@@ -15,7 +16,7 @@ const MOST: usize = 1 << 20;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, and drops the mark. Errors call it a `what` file.
 pub fn read_file(path: &Path, what: &str) -> Result<Zeroizing<String>> {
-    decode(&read_bytes(path, what)?).ok_or_else(|| {
+    decode(&read_bytes(open(path)?, what)?).ok_or_else(|| {
         Error::invalid(format!("the {what} file is not Unicode text"))
             .with_hint("save it as UTF-8, or as UTF-16 with a byte order mark")
             .caused_by(Cause::NotText)
@@ -25,7 +26,11 @@ pub fn read_file(path: &Path, what: &str) -> Result<Zeroizing<String>> {
 /// Reads another program's secret, without the line endings after it. Unicode text comes as UTF-8.
 /// Anything else comes as it is, since older programs took a secret in the system's own encoding.
 pub fn read_trimmed(path: &Path, what: &str) -> Result<Zeroizing<Vec<u8>>> {
-    let bytes = read_bytes(path, what)?;
+    trimmed(open(path)?, what)
+}
+
+fn trimmed(input: impl Read, what: &str) -> Result<Zeroizing<Vec<u8>>> {
+    let bytes = read_bytes(input, what)?;
     let text = decode(&bytes);
     let mut secret = text.as_ref().map_or(&bytes[..], |text| text.as_bytes());
     while let [rest @ .., b'\r' | b'\n'] = secret {
@@ -36,7 +41,12 @@ pub fn read_trimmed(path: &Path, what: &str) -> Result<Zeroizing<Vec<u8>>> {
 
 /// Like [`read_trimmed`], for a secret that must be one line and not empty.
 pub fn read_line(path: &Path, what: &str) -> Result<Zeroizing<Vec<u8>>> {
-    match read_trimmed(path, what)? {
+    line_from(open(path)?, what)
+}
+
+/// The same for what is open already.
+pub fn line_from(input: impl Read, what: &str) -> Result<Zeroizing<Vec<u8>>> {
+    match trimmed(input, what)? {
         line if line.is_empty() => Err(Error::invalid(format!("the {what} file is empty"))),
         line if line.contains(&b'\r') || line.contains(&b'\n') => {
             Err(Error::invalid(format!("the {what} file has more than one line")))
@@ -45,10 +55,13 @@ pub fn read_line(path: &Path, what: &str) -> Result<Zeroizing<Vec<u8>>> {
     }
 }
 
-fn read_bytes(path: &Path, what: &str) -> Result<Buffer> {
-    let (mut file, mut bytes) =
-        (File::open(path).map_err(bestiary_disk::noting_url(path))?, Buffer::default());
-    while bytes.read_from(&mut file, 4096)? == 4096 && bytes.len() <= MOST {}
+fn open(path: &Path) -> io::Result<File> {
+    File::open(path).map_err(bestiary_disk::noting_url(path))
+}
+
+fn read_bytes(mut input: impl Read, what: &str) -> Result<Buffer> {
+    let mut bytes = Buffer::default();
+    while bytes.read_from(&mut input, 4096)? == 4096 && bytes.len() <= MOST {}
     if bytes.len() > MOST {
         return Err(Error::invalid(format!("this is too large to be a {what} file")));
     }

@@ -26,11 +26,14 @@ pub(crate) const SLOTS_AT: usize = 56;
 pub(crate) const TRAILER: usize = 64;
 pub(crate) const MAX_LEN: usize = 1 << 20;
 const HAS_CONTEXT: u32 = 1;
+const HAS_HOLES: u32 = 2;
 
 #[derive(Clone)]
 pub(crate) struct Header {
     pub(crate) suite: Suite,
     pub(crate) has_context: bool,
+    /// Whether a salt of zeros stands for a hole.
+    pub(crate) has_holes: bool,
     pub(crate) file_id: [u8; 16],
     pub(crate) slots: Slots,
     /// Where the padding begins.
@@ -133,7 +136,7 @@ impl Unchecked {
         let suite =
             Suite::from_id(suite).ok_or_else(|| unsupported(format!("uses suite {suite}")))?;
         let flags = u32::from_le_bytes(field(&bytes, 12));
-        if flags & !HAS_CONTEXT != 0 {
+        if flags & !(HAS_CONTEXT | HAS_HOLES) != 0 {
             return Err(unsupported(format!("has the flags {flags:#x}")));
         }
         let count = u32::from_le_bytes(field(&bytes, 20)) as usize;
@@ -141,7 +144,8 @@ impl Unchecked {
         let slots = Slots::parse(count, &mut rest).map_err(damaged)?;
         Ok(Header {
             suite,
-            has_context: flags == HAS_CONTEXT,
+            has_context: flags & HAS_CONTEXT != 0,
+            has_holes: flags & HAS_HOLES != 0,
             file_id: field(&bytes, 24),
             slots,
             slots_end: bytes.len() - TRAILER - rest.len(),
@@ -163,6 +167,7 @@ impl Header {
         let empty = Self {
             suite,
             has_context,
+            has_holes: false,
             file_id,
             slots: Slots::default(),
             slots_end: SLOTS_AT,
@@ -180,11 +185,13 @@ impl Header {
         if len > MAX_LEN {
             return Err(Error::new(ErrorKind::Limit, "the slots do not fit in a header of 1 MiB"));
         }
+        let flags =
+            u32::from(self.has_context) * HAS_CONTEXT + u32::from(self.has_holes) * HAS_HOLES;
         let fields: [&[u8]; 9] = [
             &MAGIC,
             &FORMAT_VERSION.to_le_bytes(),
             &self.suite.id().to_le_bytes(),
-            &u32::from(self.has_context).to_le_bytes(),
+            &flags.to_le_bytes(),
             &(len as u32).to_le_bytes(),
             &count.to_le_bytes(),
             &self.file_id,

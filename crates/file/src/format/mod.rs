@@ -26,6 +26,11 @@ pub(crate) const LOG_MAGIC: [u8; 8] = *b"\x89BSL\r\n\x1a\n";
 /// Sixteen random bytes that name one write of one record, or salt one slot.
 pub(crate) type Salt = [u8; 16];
 
+/// What an index or the root lists for a record or a segment of zeros that is not stored.
+pub(crate) const HOLE: Salt = [0; 16];
+/// A file with holes cannot be read from a pipe. That is not worth it for fewer records than this.
+pub(crate) const FEWEST_HOLES: u64 = 16;
+
 /// Bytes from the operating system's generator.
 pub fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];

@@ -10,7 +10,7 @@ use super::keys::Keys;
 use super::layout::{OVERHEAD, PREFIX, RECORD, TAG};
 use super::record_id::RecordId;
 use super::suite::{Checked, Item, Suite};
-use super::{Salt, VersionId, field, random};
+use super::{HOLE, Salt, VersionId, field, random};
 use crate::Result;
 use crate::credential::Keyring;
 
@@ -78,6 +78,18 @@ impl Unlocked {
     pub(crate) fn unproven(header: Header, keyring: &Keyring) -> Result<Self> {
         let keys = Arc::new(header.unlock_unverified(keyring)?);
         Ok(Self { is_proven: header.verify(&keys).is_ok(), header, keys })
+    }
+
+    /// The same file, under a header that announces holes.
+    pub(crate) fn with_holes(&self) -> Result<Self> {
+        let mut header = self.header.clone();
+        header.has_holes = true;
+        Self::new(header.with_slots(header.slots.clone(), &self.keys)?, self.keys.clone())
+    }
+
+    /// Whether an index or the root lists a hole with this salt.
+    pub(crate) fn is_hole(&self, salt: &Salt) -> bool {
+        self.header.has_holes && *salt == HOLE
     }
 
     /// Whether the header's HMAC holds, without which the version id means nothing.

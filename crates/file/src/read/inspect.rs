@@ -21,6 +21,8 @@ pub struct Info {
     pub marks: usize,
     /// Whether it takes a context to open.
     pub has_context: bool,
+    /// Whether it may have holes, and so cannot be read from a pipe.
+    pub has_holes: bool,
     /// Whether an update is under way or was interrupted.
     pub in_update: bool,
     /// The size of the encrypted file.
@@ -43,13 +45,14 @@ pub fn inspect(source: impl Source) -> Result<Info> {
                 (Some(layout.len), Some(VersionId::new(&header.mac(), &salt_of(&prefix))));
         }
     }
-    let Header { suite, slots, has_context, transaction, .. } = header;
+    let Header { suite, slots, has_context, has_holes, transaction, .. } = header;
     Ok(Info {
         format_version: FORMAT_VERSION,
         suite,
         slots: slots.numbered,
         marks: slots.marks.len(),
         has_context,
+        has_holes,
         in_update: transaction != [0; 16],
         size,
         len,

@@ -1,6 +1,7 @@
 //! Files that can be read at any offset.
 
 mod failing;
+mod holes;
 pub(crate) mod inspect;
 mod logged;
 pub(crate) mod mended_header;
@@ -16,15 +17,17 @@ use std::sync::{Arc, Mutex};
 use bestiary_base::buffer::Buffer;
 use bestiary_base::pipeline::{self, threads_for};
 use bestiary_base::{Cause, Diagnosis};
+use bestiary_disk::Output;
 use lru::LruCache;
 
+use self::holes::ZEROS;
 use self::recent::{Recent, Record};
 use crate::format::header::Header;
 use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, aligned_pieces, span};
 use crate::format::overlay::Overlay;
 use crate::format::record::{Unlocked, body, declared, prefix, salt_of};
 use crate::format::record_id::RecordId;
-use crate::format::{Salt, field};
+use crate::format::{HOLE, Salt, field};
 use crate::source::{Section, fetch, seek};
 use crate::work::Work;
 use crate::{
@@ -78,6 +81,9 @@ impl Root {
         file: &Unlocked,
         segment: u64,
     ) -> Result<Arc<[Salt]>> {
+        if file.is_hole(&self.index_salts[segment as usize]) {
+            return Ok(self.layout.records_of(segment).map(|_| HOLE).collect());
+        }
         let (which, bytes) = (RecordId::Index(segment), self.layout.index(segment));
         let mut record = fetch(source, bytes.clone())?;
         let salt = salt_of(&record);
@@ -227,9 +233,13 @@ impl<S: Source> Reader<S> {
         mut output: impl Write + Send,
     ) -> Result<u64> {
         let range = self.clip(range);
-        self.scan(range.clone(), PASS.max(self.suite().batch() as u64), &mut output, &self.work)?;
+        self.scan(range.clone(), self.pass(), &mut output, &self.work)?;
         output.flush()?;
         Ok(range.end - range.start)
+    }
+
+    fn pass(&self) -> u64 {
+        PASS.max(self.suite().batch() as u64)
     }
 
     fn clip(&self, range: impl RangeBounds<u64>) -> Range<u64> {
@@ -319,6 +329,10 @@ impl<S: Source> Reader<S> {
                     Err(_) => break,
                 }
             }
+            // Holes are not fetched, so a span is all holes or has none.
+            let are_alike = |a: &Salt, b: &Salt| self.file.is_hole(a) == self.file.is_hole(b);
+            let alike = span.salts.chunk_by(are_alike).next().map_or(0, <[_]>::len);
+            span.salts.truncate(alike);
             span.records = records.start..records.start + span.salts.len() as u64;
             records.start = span.records.end;
             Ok(!span.salts.is_empty())
@@ -347,6 +361,9 @@ impl<S: Source> Reader<S> {
     }
 
     fn fetch(&self, span: &mut Span) -> Result<()> {
+        if self.file.is_hole(&span.salts[0]) {
+            return Ok(());
+        }
         let bytes = self.root.layout.data(span.records.clone());
         let ids: Vec<_> =
             span.records.clone().map(|n| (RecordId::Data(n), self.within(span, n))).collect();
@@ -357,6 +374,9 @@ impl<S: Source> Reader<S> {
     }
 
     fn plaintext<'a>(&self, span: &'a Span, n: u64) -> Result<&'a [u8]> {
+        if self.file.is_hole(&span.salts[0]) {
+            return Ok(&ZEROS[..self.root.layout.data_len(n)]);
+        }
         let (i, record) = ((n - span.records.start) as usize, &span.bytes[self.within(span, n)]);
         let at = self.root.layout.data(n..n + 1).start;
         match (span.sound[i], salt_of(record) == span.salts[i]) {
@@ -374,6 +394,10 @@ impl<S: Source> Reader<S> {
 pub trait ReaderExt {
     /// Says that the source is a local disk, where more requests are better than more copies.
     fn assume_near(&mut self);
+    /// The holes in the plaintext from `offset` on, in order.
+    fn holes(&self, offset: u64) -> impl Iterator<Item = Range<u64>>;
+    /// Writes all of the plaintext, with its holes, on all cores.
+    fn copy_with_holes(&self, output: &mut Output) -> Result<()>;
     /// Roughly the bytes of memory that this holds.
     fn memory(&self) -> usize;
     /// [`Reader::verify`] for some whole segments of the plaintext, in requests large enough for an object store.
@@ -383,6 +407,22 @@ pub trait ReaderExt {
 impl<S: Source> ReaderExt for Reader<S> {
     fn assume_near(&mut self) {
         self.is_near = true;
+    }
+
+    fn holes(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
+        self.plaintext_holes(offset)
+    }
+
+    fn copy_with_holes(&self, output: &mut Output) -> Result<()> {
+        output.write_around(0..self.len(), self.holes(0), |part, output| {
+            self.scan(
+                part.clone(),
+                self.pass(),
+                output,
+                &self.work.for_part(part.start, self.len()),
+            )
+        })?;
+        Ok(output.flush()?)
     }
 
     fn memory(&self) -> usize {

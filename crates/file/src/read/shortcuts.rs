@@ -29,6 +29,9 @@ impl<S: Source> Reader<S> {
             return Ok(None);
         }
         let (salt, bytes) = (self.listed_salt(n)?, layout.data(n..n + 1));
+        if self.file.is_hole(&salt) {
+            return Ok(None);
+        }
         let mut record = self.records.spare_bytes(span(&bytes));
         self.source.read_range(bytes.start, &mut record)?;
         let checked =
@@ -47,6 +50,9 @@ impl<S: Source> Reader<S> {
             let plaintext = n * DATA as u64..(n + 1) * DATA as u64;
             let mut pieces = self.overlay.iter().flat_map(|log| log.pieces(plaintext.clone()));
             if !pieces.all(|(_, origin)| matches!(origin, Origin::Base)) {
+                break;
+            }
+            if self.file.is_hole(&self.listed_salt(n)?) {
                 break;
             }
             let (which, at) = (RecordId::Data(n), self.root.layout.data(n..n + 1).start);

@@ -9,12 +9,13 @@ use bestiary_base::buffer::Buffer;
 use bestiary_base::pipeline::{self, threads_for};
 
 use super::failing::Failing;
+use super::holes::ZEROS;
 use super::logged::{Overlaid, salvage_log};
 use super::mended_header::MendedHeader;
 use super::{PASS, Reader, Root};
 use crate::format::Salt;
 use crate::format::layout::{
-    DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, aligned_pieces, data_offset, push_merged,
+    DATA, MAX_LEN, OVERHEAD, PREFIX, RECORD, SEGMENT, data_offset, push_merged,
 };
 use crate::format::overlay::Overlay;
 use crate::format::record::{Unlocked, body, declared, salt_of};
@@ -178,6 +179,7 @@ struct Survey<'a, S> {
 struct Piece {
     records: Range<u64>,
     index: Option<Arc<[Salt]>>,
+    is_hole: bool,
     bytes: Buffer,
     /// The records that passed, and where they lie in `bytes`.
     good: Vec<(u64, Range<usize>)>,
@@ -195,21 +197,36 @@ impl<S: Source> Survey<'_, S> {
         let start = self.plaintext.start.min(end);
         let records = start.div_ceil(DATA as u64)..end.div_ceil(DATA as u64);
         let offset = |n| data_offset(self.file.header.len(), n);
-        let mut pieces = aligned_pieces(records, self.per_request)
-            .take_while(|piece| offset(piece.start) < self.size);
-        let (mut index, mut of_indexes) = (None, Report::default());
+        let (mut next, mut index, mut of_indexes) = (records.start, None, Report::default());
         let plan = |piece: &mut Piece| {
-            let Some(records) = pieces.next() else { return Ok(false) };
-            if let Some(root) = self.root.filter(|_| records.start.is_multiple_of(SEGMENT)) {
-                index =
-                    of_indexes.note(root.index(self.source, self.file, records.start / SEGMENT))?;
+            if next >= records.end || offset(next) >= self.size {
+                return Ok(false);
             }
-            (piece.records, piece.index) = (records, index.clone());
+            if let Some(root) = self.root.filter(|_| next.is_multiple_of(SEGMENT)) {
+                index = of_indexes.note(root.index(self.source, self.file, next / SEGMENT))?;
+            }
+            // Holes are not fetched, so a piece is all holes or has none.
+            let ahead =
+                index.as_deref().map_or(&[][..], |salts| &salts[(next % SEGMENT) as usize..]);
+            piece.is_hole = ahead.first().is_some_and(|salt| self.file.is_hole(salt));
+            let step = if piece.is_hole { SEGMENT } else { self.per_request };
+            let most = records.end.min((next / step + 1) * step) - next;
+            let alike = ahead
+                .iter()
+                .take(most as usize)
+                .position(|salt| self.file.is_hole(salt) != piece.is_hole);
+            (piece.records, piece.index) =
+                (next..next + alike.map_or(most, |alike| alike as u64), index.clone());
+            next = piece.records.end;
             Ok(true)
         };
         let check = |piece: &mut Piece| {
             piece.good.clear();
-            if self.keeps_unproven || piece.index.is_some() { self.check(piece) } else { Ok(()) }
+            if !piece.is_hole && (self.keeps_unproven || piece.index.is_some()) {
+                self.check(piece)
+            } else {
+                Ok(())
+            }
         };
 
         // Passes on the plaintext that belongs at `at`, after a gap if it is not the next.
@@ -224,6 +241,12 @@ impl<S: Source> Survey<'_, S> {
             Ok(())
         };
         let release = |piece: &mut Piece| {
+            if let Some(root) = self.root.filter(|_| piece.is_hole) {
+                piece
+                    .records
+                    .clone()
+                    .try_for_each(|n| keep(n * DATA as u64, &ZEROS[..root.layout.data_len(n)]))?;
+            }
             for (n, bytes) in piece.good.drain(..) {
                 let (at, plaintext) = (n * DATA as u64, body(&piece.bytes[bytes]));
                 keep(at, plaintext)?;

@@ -53,7 +53,9 @@ impl<'a> Mender<'a> {
 
     pub(super) fn indexes(&mut self, root: &Root) -> Result<()> {
         let layout = self.layout;
-        for (segment, &salt) in (0..).zip(&root.index_salts) {
+        for (segment, &salt) in
+            (0..).zip(&root.index_salts).filter(|(_, salt)| !self.file.is_hole(salt))
+        {
             let (which, bytes) = (RecordId::Index(segment), layout.index(segment));
             if !self.with_salt(which, &bytes, salt)? {
                 let salts =

@@ -1,6 +1,7 @@
 //! A file open for reading and changing.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use bestiary_disk::File;
@@ -92,6 +93,12 @@ impl Editor {
         self.change(|pending, writer| pending.set_len(writer, len))
     }
 
+    /// Lets a gap of 1 MiB or more become a hole, which takes no room and no time. Anyone can see where holes are,
+    /// and a file that has had one cannot be read as a stream. In such a file, gaps become holes anyway.
+    pub fn allow_holes(&mut self) {
+        self.exclusive().writer.allows_holes = true;
+    }
+
     /// Makes every change so far part of the file, all at once and durably, and returns the new
     /// version. Only the touched records, their indexes and the root are rewritten.
     ///
@@ -140,6 +147,8 @@ pub trait EditorExt {
     fn resume(&self) -> Result<()>;
     /// Lets go of the file without writing to it. Any log is left to whoever opens it next.
     fn abandon(self);
+    /// The holes in the plaintext, as it was last made durable.
+    fn holes(&self) -> Vec<Range<u64>>;
     /// The encrypted file, to look at.
     fn file(&self) -> File;
     /// Ends an editor that has nothing to commit, and returns the file, still locked. The caller takes over the duty
@@ -156,14 +165,19 @@ impl EditorExt for Editor {
         let Shared { writer, pending } = &*self.shared();
         let (end, overwritten) =
             (self.position.saturating_add(len), pending.len().saturating_sub(self.position));
-        writer.check_room(writer.room_for(end, overwritten.min(len), pending.staged_of(len))?)
+        writer.check_room(writer.room_for(
+            end,
+            len,
+            overwritten.min(len),
+            pending.staged_of(len),
+        )?)
     }
 
     fn room_to_commit(&self) -> u64 {
         let Shared { writer, pending } = &*self.shared();
         let changed = pending.memory() as u64 + writer.state.log().map_or(0, |log| log.changed);
         let staged = pending.staged_of(changed.min(pending.len()));
-        writer.room_for(pending.len(), changed, staged).unwrap_or(u64::MAX)
+        writer.room_for(pending.len(), changed, changed, staged).unwrap_or(u64::MAX)
     }
 
     fn resume(&self) -> Result<()> {
@@ -172,6 +186,10 @@ impl EditorExt for Editor {
 
     fn abandon(self) {
         self.into_shared().writer.abandon();
+    }
+
+    fn holes(&self) -> Vec<Range<u64>> {
+        self.shared().writer.reader.holes(0).collect()
     }
 
     fn file(&self) -> File {

@@ -27,6 +27,7 @@ pub(super) fn log(writer: &mut Writer, pending: &mut Pending) -> Result<bool> {
         _ if writer.reader.overlay.as_ref().map_or(0, Overlay::memory) >= IN_MEMORY => {
             return Ok(false);
         }
+        _ if pending.starts_holes(writer) => return Ok(false),
         State::Clean => u64::MAX,
         State::Logging(open) => open.log.limit() - open.log.end,
         _ => return Ok(false),

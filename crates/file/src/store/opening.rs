@@ -46,7 +46,7 @@ pub(crate) fn recovered(locked: LockedFile, intent: Intent, options: &Options) -
     let mut reader = Reader::unlocked(Sectors::new(locked.file.clone())?, file, &options.work)?
         .expecting(options)?;
     reader.overlay = overlay;
-    let mut writer = Writer { reader, locked, state: State::at_rest(log) };
+    let mut writer = Writer { reader, locked, state: State::at_rest(log), allows_holes: false };
     match end_log(&mut writer) {
         Err(error) if matches!(writer.state, State::MidCommit(_)) => Err(error),
         _ => Ok(writer),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bestiary_base::{Cause, Diagnosis};
 use bestiary_disk::names::SideFile;
-use bestiary_disk::{AtomicFile, Place};
+use bestiary_disk::{AtomicFile, Output, Place};
 
 use super::locked::failed;
 use super::locking::Intent;
@@ -17,13 +17,11 @@ use super::transaction::{end_log, transact};
 use super::writer::Writer;
 use crate::credential::{Cost, Keyring, Role};
 use crate::format::header::Header;
-use crate::format::layout::aligned_pieces;
 use crate::format::random;
 use crate::format::record::{Unlocked, root_body};
 use crate::format::record_id::RecordId;
 use crate::format::slot::{self, NewSlots, Slots};
-use crate::source::fetch;
-use crate::stream::encrypt::encrypt_as;
+use crate::stream::encrypt::{encrypt_as, encrypt_sparse_as};
 use crate::{
     Credential, Error, ErrorKind, Options, Reader, Result, SlotKind, Source, Suite, VersionId,
 };
@@ -198,7 +196,7 @@ pub(super) fn without_slot(writer: Writer, number: usize) -> Result<VersionId> {
 /// Lets `fill` write a new file from the old one, and puts that in its place.
 fn replace(
     writer: Writer,
-    fill: impl FnOnce(&Reader<Sectors>, &mut (dyn Write + Send)) -> Result<()>,
+    fill: impl FnOnce(&Reader<Sectors>, &mut Output) -> Result<()>,
 ) -> Result<()> {
     writer.reader.work.report(0, None)?;
     // A stale journal holds the old slots. Beside the new file it would look like another's, and be kept.
@@ -206,7 +204,7 @@ fn replace(
     let place = writer.locked.place.clone();
     let mut new =
         AtomicFile::at(place.clone(), false, true)?.with_threads(writer.reader.work.threads);
-    fill(&writer.reader, &mut new)?;
+    fill(&writer.reader, new.output())?;
     writer.known().check_undisturbed()?;
     // Where the old file must be closed first, its lock goes with it. Holding the journal's name then keeps
     // any other writer from committing a change that the rename would lose.
@@ -232,10 +230,9 @@ pub(super) fn set_slots(mut writer: Writer, slots: Slots) -> Result<VersionId> {
         output.write_all(file.header.bytes())?;
         // No record depends on the header's length, so they can all just move.
         let records = old.header.len()..root.layout.root().start;
-        for piece in aligned_pieces(records.clone(), 1 << 20) {
-            output.write_all(&fetch(&source.file, piece.clone())?)?;
-            work.report(piece.end, Some(records.end))?;
-        }
+        output.copy_from(&source.file, records.clone(), |done| {
+            Ok(work.report(done, Some(records.end))?)
+        })?;
         let body = root_body(root.layout.len, &root.index_salts);
         Ok(output.write_all(&file.seal(RecordId::Root, salt, &body)?)?)
     })?;
@@ -246,9 +243,8 @@ pub(super) fn set_slots(mut writer: Writer, slots: Slots) -> Result<VersionId> {
 pub(super) fn encrypt_again(writer: Writer, file: Unlocked) -> Result<VersionId> {
     let mut version = None;
     replace(writer, |old, output| {
-        let mut plaintext = Reader::unlocked(&old.source.file, old.file.clone(), &old.work)?;
-        version =
-            Some(encrypt_as(file.into(), &mut plaintext, Some(old.len()), output, &old.work)?);
+        let plaintext = Reader::unlocked(&old.source.file, old.file.clone(), &old.work)?;
+        version = Some(encrypt_sparse_as(file, &plaintext, output, &old.work)?);
         Ok(())
     })?;
     Ok(version.expect("the file was written"))

@@ -15,10 +15,12 @@ use super::logging::end_empty;
 use super::pending::Pending;
 use super::recovery::carry_out::{conclude, recover};
 use super::writer::{State, Writer};
-use crate::format::layout::{DATA, Layout, OVERHEAD, RECORD, SEGMENT, data_offset, push_merged};
+use crate::format::layout::{
+    DATA, Layout, OVERHEAD, RECORD, SEGMENT, data_offset, push_merged, span,
+};
 use crate::format::record::{Unlocked, root_body, salt_of};
 use crate::format::record_id::RecordId;
-use crate::format::{Salt, random};
+use crate::format::{HOLE, Salt, random};
 use crate::read::Root;
 use crate::side::journal::{Journal, Update, transaction_id};
 use crate::stream::encrypt::RecordRun;
@@ -32,13 +34,15 @@ struct Plan {
     layout: Layout,
     /// In order.
     records: Vec<Range<u64>>,
+    /// The first record from which nothing old is kept. Any later one that is not written is a hole.
+    tail: u64,
     /// The segments that get a new index, in order.
     segments: Vec<Range<u64>>,
 }
 
 impl Plan {
     /// For a file that had the layout `old`, and is to have `len` bytes and these new `records`.
-    fn new(old: Layout, len: u64, records: Vec<Range<u64>>) -> Self {
+    fn new(old: Layout, len: u64, records: Vec<Range<u64>>, tail: u64) -> Self {
         let (layout, records) = (Layout { len, ..old }, merged(records.into_iter()));
         // A cut at a record's end changes no record, but the last index lists fewer.
         let last = layout
@@ -48,7 +52,7 @@ impl Plan {
         let touched =
             records.iter().map(|records| records.start / SEGMENT..records.end.div_ceil(SEGMENT));
         let segments = merged(touched.chain(last.map(|last| last..last + 1)));
-        Self { layout, records, segments }
+        Self { layout, records, tail, segments }
     }
 
     /// The bytes that will be written, in order.
@@ -90,6 +94,11 @@ struct Job {
 pub(super) fn commit(writer: &mut Writer, pending: &mut Pending) -> Result<()> {
     if writer.state.log().is_some() && writer.reader.overlay.is_none() {
         end_empty(writer)?;
+    }
+    if pending.starts_holes(writer) {
+        // A log is bound to the header, so it must end before that changes.
+        end_log(writer)?;
+        return transact(writer, pending, writer.reader.file.with_holes()?.into());
     }
     if writer.state.log().is_some() || pending.has_changes(writer) {
         transact(writer, pending, writer.reader.file.clone())?;
@@ -133,7 +142,13 @@ pub(super) fn transact(
     writer.state = State::at_rest(writer.state.leave(State::Clean));
     writer.check_growth(pending.len())?;
     let old = writer.reader.root.layout;
-    let plan = Plan::new(old, pending.len(), pending.records_to_write(writer)?);
+    let (mut records, tail) = pending.records_to_write(writer)?;
+    records.extend(if file.header.has_holes {
+        stored_zeros(writer, &tail)
+    } else {
+        vec![tail.clone()]
+    });
+    let plan = Plan::new(old, pending.len(), records, tail.start);
     let journal = write_journal(writer, &plan, file.clone())?;
     let cut_short = io::Error::other("a commit was cut short; open the file again");
     let log = writer.state.leave(State::MidCommit(cut_short.into()));
@@ -145,6 +160,22 @@ pub(super) fn transact(
     writer.reader.advance(file, root);
     pending.clear(writer);
     Ok(())
+}
+
+/// The records of the `tail` that must be written even if they are zeros, since old bytes lie there. Under a hole,
+/// those would outlast the version that they belong to.
+fn stored_zeros(writer: &Writer, tail: &Range<u64>) -> Vec<Range<u64>> {
+    let old = writer.reader.root.layout;
+    let is_unused = |&n: &u64| data_offset(old.header_len, n) >= old.size();
+    let end = (old.records()..tail.end).find(is_unused).unwrap_or(tail.end);
+    let (mut start, mut stored) = (tail.start, Vec::new());
+    // A last record that is short has the old index or root in the rest of its room.
+    for hole in writer.reader.hole_records(start..end.min(old.len / DATA as u64)) {
+        stored.push(start..hole.start);
+        start = hole.end;
+    }
+    stored.push(start..end);
+    stored
 }
 
 /// The file itself is not changed yet.
@@ -230,7 +261,7 @@ impl Transaction<'_> {
         }
         *reached = Reached::Id;
 
-        index_salts.resize(plan.layout.segments() as usize, Salt::default());
+        index_salts.resize(plan.layout.segments() as usize, HOLE);
         let total =
             plan.records.iter().map(|records| (records.end - records.start) * DATA as u64).sum();
         let mut done = 0;
@@ -279,10 +310,15 @@ impl Transaction<'_> {
             (&self.writer.reader.file, &self.writer.locked.file, plan.layout.records_of(segment));
         // The old index is read first, since new records may go over it. If none of its records stays,
         // it is not needed, so rewriting a segment also mends a damaged index.
-        let rewritten = plan.records_in(segment).eq([all.clone()]);
-        let mut salts =
-            if rewritten { Vec::new() } else { self.writer.reader.index(segment)?.to_vec() };
-        salts.resize((all.end - all.start) as usize, Salt::default());
+        let kept = all.start..all.end.min(plan.tail);
+        let covers = |new: Range<u64>| new.start == kept.start && new.end >= kept.end;
+        let rewritten = kept.is_empty() || plan.records_in(segment).next().is_some_and(covers);
+        let mut salts = if rewritten {
+            Vec::new()
+        } else {
+            self.writer.reader.index(segment)?[..span(&kept)].to_vec()
+        };
+        salts.resize(span(&all), HOLE);
 
         let is_staged = |n| self.pending.is_sealed(n);
         let mut records = plan.records_in(segment).flatten().peekable();

@@ -8,7 +8,8 @@ use bestiary_disk::File;
 use super::leftovers::KnownVersion;
 use super::locked::LockedFile;
 use super::sectors::Sectors;
-use crate::format::layout::{Layout, check_len};
+use crate::format::FEWEST_HOLES;
+use crate::format::layout::{DATA, Layout, check_len, span};
 use crate::side::log::Log;
 use crate::{Error, Reader, Result, VersionId};
 
@@ -18,6 +19,8 @@ pub(crate) struct Writer {
     pub(super) reader: Reader<Sectors>,
     pub(super) locked: LockedFile,
     pub(super) state: State,
+    /// Whether a long gap may give the file its first holes.
+    pub(super) allows_holes: bool,
 }
 
 /// The top of this module has the diagram.
@@ -112,10 +115,24 @@ impl Writer {
     }
 
     /// The one estimate of the room on the disk that a commit takes. The file is to hold `len` bytes of
-    /// plaintext. The journal keeps those that are `overwritten`, and a temporary file those that are `staged`.
-    pub(super) fn room_for(&self, len: u64, overwritten: u64, staged: u64) -> Result<u64> {
+    /// plaintext, of which some are `written`. The journal keeps those that are `overwritten`, and a temporary file
+    /// those that are `staged`.
+    pub(super) fn room_for(
+        &self,
+        len: u64,
+        written: u64,
+        overwritten: u64,
+        staged: u64,
+    ) -> Result<u64> {
         let old = self.reader.root.layout;
-        let growth = Layout { len: check_len(Some(len))?, ..old }.size().saturating_sub(old.size());
+        let new = Layout { len: check_len(Some(len))?, ..old };
+        let mut growth = new.size().saturating_sub(old.size());
+        // On Windows, a hole takes as much room as any other bytes.
+        if cfg!(unix) && (self.allows_holes || self.reader.file.header.has_holes) {
+            let most = 2 * span(&new.root()) as u64 + FEWEST_HOLES * DATA as u64 + written;
+            let filling = if self.reader.file.header.has_holes { overwritten } else { 0 };
+            growth = growth.min(most) + filling.min(old.len);
+        }
         Ok(growth.saturating_add(overwritten.min(old.len)).saturating_add(staged))
     }
 
@@ -131,6 +148,6 @@ impl Writer {
 
     /// The same for the file's own growth alone.
     pub(super) fn check_growth(&self, len: u64) -> Result<()> {
-        self.check_room(self.room_for(len, 0, 0)?)
+        self.check_room(self.room_for(len, 0, 0, 0)?)
     }
 }

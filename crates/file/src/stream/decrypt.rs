@@ -176,6 +176,11 @@ impl Checker {
 
 fn start<R: Read>(mut input: R, options: &Options) -> Result<(Framer<R>, Checker)> {
     let file = Arc::new(Unlocked::open(Header::read(&mut input)?.finished()?, &options.keyring)?);
+    // A hole comes before the index that proves it.
+    if file.header.has_holes {
+        return Err(Error::invalid("the file has holes, so it cannot be read as a stream")
+            .with_hint("open it by its name, and not through a pipe"));
+    }
     let at = file.header.len();
     Ok((
         Framer { input, at, records: 0, indexes: 0, unlisted: 0, data_ended: false, ended: false },

@@ -1,18 +1,22 @@
 //! Encrypting a stream.
 
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::BACKGROUND_BATCH;
-use crate::format::layout::{DATA, PREFIX, RECORD, SEGMENT, TAG, check_len};
+use crate::format::layout::{
+    DATA, Layout, PREFIX, RECORD, SEGMENT, TAG, aligned_pieces, check_len, span,
+};
 use crate::format::record::{Unlocked, root_body, salt_of};
 use crate::format::record_id::RecordId;
-use crate::format::{Salt, random};
+use crate::format::{FEWEST_HOLES, HOLE, Salt, random};
 use crate::work::Work;
-use crate::{Options, Result, VersionId, opaque};
+use crate::{Options, Result, Sparse, VersionId, opaque};
 use bestiary_base::Sticky;
 use bestiary_base::buffer::Buffer;
 use bestiary_base::pipeline::{self, Background, threads_for};
+use bestiary_disk::Output;
 
 /// Consecutive data records, first with plaintext in their bodies and then sealed.
 #[derive(Default)]
@@ -97,10 +101,19 @@ impl<W: Write> Segments<W> {
     /// Encrypts all of `input`, and returns the salts of the indexes written.
     pub(crate) fn encrypt(
         &mut self,
-        mut input: impl Read + Send,
+        input: impl Read + Send,
         total: Option<u64>,
         work: &Work,
     ) -> Result<&[Salt]>
+    where
+        W: Send,
+    {
+        self.add(input, total, work)?;
+        self.end_segment().map(|()| &self.index_salts[..])
+    }
+
+    /// Encrypts all of `input`, which is whole records unless it is the last.
+    fn add(&mut self, mut input: impl Read + Send, total: Option<u64>, work: &Work) -> Result<()>
     where
         W: Send,
     {
@@ -109,8 +122,10 @@ impl<W: Write> Segments<W> {
         let batch = file.header.suite.batch().max(4);
         let read = |run: &mut RecordRun| {
             run.restart(next);
-            next += batch as u64;
-            while !ended && run.len < batch * DATA {
+            // After a hole, the first run is shorter, so that none crosses the end of a segment.
+            let count = batch - (next % batch as u64) as usize;
+            next += count as u64;
+            while !ended && run.len < count * DATA {
                 ended = run
                     .add(DATA, |room| Ok(bestiary_base::buffer::read_fully(&mut input, room)?))?
                     < DATA;
@@ -119,13 +134,7 @@ impl<W: Write> Segments<W> {
         };
         let write =
             |run: &mut RecordRun| self.write(run).and_then(|()| work.report(self.len, total));
-        pipeline::run(
-            threads_for(work.threads, batch * RECORD),
-            read,
-            |run| run.seal(&file),
-            write,
-        )?;
-        self.end_segment().map(|()| &self.index_salts[..])
+        pipeline::run(threads_for(work.threads, batch * RECORD), read, |run| run.seal(&file), write)
     }
 
     /// Ends a whole file, with its root.
@@ -140,6 +149,78 @@ impl<W: Write> Segments<W> {
         self.output.flush()?;
         Ok((self.output, self.file.version(&salt)))
     }
+}
+
+impl Segments<&mut Output> {
+    /// Passes over `len` bytes of zeros, which are whole records unless they are the last.
+    fn add_hole(&mut self, len: u64) -> Result<()> {
+        let layout = Layout { header_len: 0, len: check_len(self.len.checked_add(len))? };
+        let mut unwritten = 0;
+        for records in aligned_pieces(self.len / DATA as u64..layout.records(), SEGMENT) {
+            let (segment, bytes) = (records.start / SEGMENT, layout.data(records.clone()));
+            (self.len, unwritten) =
+                (layout.plaintext(records.clone()).end, unwritten + bytes.end - bytes.start);
+            if span(&records) == SEGMENT as usize {
+                self.index_salts.push(HOLE);
+                unwritten += span(&layout.index(segment)) as u64;
+                continue;
+            }
+            self.output.skip(std::mem::take(&mut unwritten))?;
+            self.salts.extend(records.map(|_| HOLE));
+            if self.salts.len() == SEGMENT as usize {
+                self.end_segment()?;
+            }
+        }
+        Ok(self.output.skip(unwritten)?)
+    }
+}
+
+/// As [`encrypt`], but where `input` has holes, so does the file.
+pub fn encrypt_sparse(
+    input: &impl Sparse,
+    output: &mut Output,
+    options: &Options,
+) -> Result<VersionId> {
+    encrypt_sparse_as(options.new_file()?, input, output, &options.work)
+}
+
+pub(crate) fn encrypt_sparse_as(
+    file: Unlocked,
+    input: &impl Sparse,
+    output: &mut Output,
+    work: &Work,
+) -> Result<VersionId> {
+    let layout = Layout { header_len: 0, len: check_len(Some(input.length()))? };
+    let whole_records = |hole: Range<u64>| {
+        hole.start.div_ceil(DATA as u64)..if hole.end >= layout.len {
+            layout.records()
+        } else {
+            hole.end / DATA as u64
+        }
+    };
+    let mut holes = Vec::new();
+    if layout.records() >= FEWEST_HOLES {
+        holes.extend(input.hole_ranges().map(whole_records).filter(|records| !records.is_empty()));
+    }
+    if holes.iter().map(|records| records.end - records.start).sum::<u64>() < FEWEST_HOLES {
+        holes.clear();
+    }
+    let file = if holes.is_empty() { file } else { file.with_holes()? };
+    let mut segments = Segments::start(file.into(), output)?;
+    for hole in holes
+        .into_iter()
+        .map(|records| layout.plaintext(records))
+        .chain(std::iter::once(layout.len..layout.len))
+    {
+        segments.add(input.part(segments.len..hole.start), Some(layout.len), work)?;
+        if segments.len != hole.start {
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
+        if !hole.is_empty() {
+            segments.add_hole(hole.end - hole.start)?;
+        }
+    }
+    segments.finish().map(|(_, version)| version)
 }
 
 /// Encrypts all of `input` into `output`, with reading, ciphering and writing overlapped on all cores.

@@ -3,7 +3,7 @@
 //! `sync`, the mount, repairs and `reencrypt` all change a folder by these steps. When to sync is the caller's choice.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -11,11 +11,9 @@ use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, ErrorKind, Result};
 use bestiary_disk::names::{self, SideFile};
 use bestiary_disk::{
-    Access, Appender, Batch, Dir, Draft, Kind, Link, Place, Status, name_from_bytes, time,
+    Access, Batch, Dir, Draft, Kind, Link, Output, Place, Status, name_from_bytes, time,
 };
-use bestiary_file::{
-    Intent, Options, OptionsExt, Reader, Section, open_editor, open_reader, plain_len,
-};
+use bestiary_file::{Intent, Options, OptionsExt, Reader, open_editor, open_reader, plain_len};
 
 use super::Folder;
 use super::item::{Fault, Item};
@@ -336,8 +334,8 @@ impl Store<'_> {
         }
         // A journal or a log would be applied to the snapshot's bytes too, but only a crash leaves one.
         let (old, (draft, new)) = (place.open(Access::Read)?, Draft::create(&self.dir, false)?);
-        let mut bytes = io::BufReader::with_capacity(1 << 20, Section(&old, 0..old.size()?));
-        io::copy(&mut bytes, &mut Appender(&new, 0))?;
+        let mut output = Output::new_file(new.clone());
+        output.copy_from(&old, 0..old.size()?, |_| Ok(())).and_then(|()| output.flush())?;
         new.set_modified(found.modified)?;
         draft.take_name(&place, true)?;
         Ok(place.status()?)

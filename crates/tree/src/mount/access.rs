@@ -142,7 +142,7 @@ impl Volume {
             _ => self.put_in_working_file(id, content).map(drop)?,
         }
         let options = self.pinning(id, content)?;
-        let (editor, change) = match (content.working_file(), &self.backing) {
+        let (mut editor, change) = match (content.working_file(), &self.backing) {
             (Some(working), _) => {
                 (open_editor(&working.without_syncs(), &working.options(&self.options))?, None)
             }
@@ -163,6 +163,7 @@ impl Volume {
             }
         };
         editor.be_frugal();
+        editor.allow_holes();
         (content.state, content.change) =
             (State::Editing(editor.into()), change.or(content.change.take()));
         Ok(())

@@ -45,6 +45,7 @@ pub(super) fn fresh(kind: Kind, mode: u32, owner: (u32, u32)) -> Status {
     Status {
         kind,
         len: 0,
+        allocated: 0,
         links: 1,
         mode,
         owner,
@@ -61,6 +62,7 @@ impl Volume {
         let file = self.content(id)?;
         let content = shared(&file);
         let (kind, home) = self.nodes().get(id).map(|node| (node.kind, node.home))?;
+        let is_changed = content.change.is_some();
         let mut shown = match (&content.change, home) {
             (Some(change), _) => change.shown,
             // A program may still hold what has been removed.
@@ -80,6 +82,8 @@ impl Volume {
             // A file that is locked or damaged must still be listed, with the best size that there is.
             shown.len = len.or_else(|| self.reading(id, Content::len).ok()).unwrap_or(shown.len);
             self.nodes().get(id)?.told_len = shown.len;
+            // Programs look for holes only where this is less than the length.
+            shown.allocated = if is_changed { shown.len } else { shown.allocated.min(shown.len) };
         }
         Ok(shown)
     }

@@ -1,6 +1,7 @@
 //! What comes before and after a change to a directory's entries, and making those durable.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bestiary_base::{Result, locked};
 use bestiary_disk::Time;
@@ -89,6 +90,7 @@ impl Volume {
             nodes.set_listed(id, listed)?;
         }
         nodes.inside(id)?.changers += 1;
+        nodes.last_use = Instant::now();
         Ok(Changing { volume: self, id, store })
     }
 

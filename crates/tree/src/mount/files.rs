@@ -1,9 +1,11 @@
 //! Opening, reading, writing, closing and syncing files.
 
+use std::time::Instant;
+
 use bestiary_base::Result;
 use bestiary_base::buffer::Buffer;
 use bestiary_disk::Access;
-use bestiary_file::{Editor, EditorExt, stored_len};
+use bestiary_file::{Editor, EditorExt, ReaderExt, stored_len};
 use rustix::io::Errno;
 
 use super::content::{Content, State};
@@ -84,6 +86,7 @@ impl Volume {
         let node = nodes.get(id)?;
         node.opens += 1;
         node.writers += u32::from(to_write);
+        nodes.opens += 1;
         Ok(())
     }
 
@@ -104,6 +107,7 @@ impl Volume {
         (node.opens, node.writers) = (node.opens - 1, node.writers - u32::from(was_to_write));
         let (is_last, is_last_writer, is_abandoned) =
             (node.opens == 0, node.writers == 0, node.is_abandoned());
+        (nodes.opens, nodes.last_use) = (nodes.opens - 1, Instant::now());
         drop(nodes);
         if is_last_writer {
             (content.is_synced_by_programs, content.is_placeholder) = (false, false);
@@ -126,7 +130,7 @@ impl Volume {
     /// Writes all of `bytes`, or none.
     pub fn write(&self, id: Id, offset: u64, bytes: &[u8]) -> Result<()> {
         let (len, end) = (self.with_len(id, Ok)?, offset.saturating_add(bytes.len() as u64));
-        self.check_room(end - offset.min(len))?;
+        self.check_room(bytes.len() as u64)?;
         self.writing(id, |content| {
             self.open_to_write(id, content, end, content.len().unwrap_or(len) == offset)?;
             // Saving comes first, so that a failure leaves this write undone, and never half done.
@@ -147,17 +151,38 @@ impl Volume {
         })
     }
 
-    /// Makes a file at least `len` bytes long.
+    /// Makes a file at least `len` bytes long, if the disk has room for that now.
     pub fn extend(&self, id: Id, len: u64) -> Result<()> {
         let old = self.with_len(id, Ok)?;
-        if len > old { self.resize(id, len) } else { self.check_writable() }
+        if len > old {
+            self.check_room(len - old).and_then(|()| self.resize(id, len))
+        } else {
+            self.check_writable()
+        }
+    }
+
+    /// Where the next data is from `offset` on, or else the next hole. While a file is being changed, it shows no holes.
+    pub fn seek(&self, id: Id, offset: u64, to_data: bool) -> Result<u64> {
+        let len = self.with_len(id, Ok)?;
+        let next_hole = |content: &Content| match &content.state {
+            State::Reading(reader, _) if offset < len => Ok(reader.holes(offset).next()),
+            _ => Ok(None),
+        };
+        let is_changed = shared(&*self.content(id)?).change.is_some();
+        let hole = if is_changed { None } else { self.reading(id, next_hole)? }.unwrap_or(len..len);
+        let data = if hole.start == offset { hole.end } else { offset };
+        match to_data {
+            true if data < len => Ok(data),
+            false if offset < len => Ok(hole.start),
+            _ => refuse(Errno::NXIO),
+        }
     }
 
     pub(super) fn resize(&self, id: Id, len: u64) -> Result<()> {
         // Even a file that does not open can be emptied.
         let old = if len == 0 && self.folder().is_ok() { 0 } else { self.with_len(id, Ok)? };
         if len > old {
-            self.check_room(len - old)?;
+            self.check_room(0)?;
         }
         self.writing(id, |content| {
             if len == 0 && self.start_empty(id, content)? {

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::time::Instant;
 
 use bestiary_base::Result;
 use bestiary_disk::{Kind, Status, name_from_bytes};
@@ -61,6 +62,7 @@ impl Volume {
     pub fn list(&self, id: Id) -> Result<Listing> {
         let mut nodes = self.nodes();
         let (home, parent) = nodes.get(id).map(|node| (node.home, node.parent.max(ROOT)))?;
+        nodes.last_use = Instant::now();
         let mut listing = Listing::new();
         if home == Home::Listed {
             let listed = nodes.listed(id, false).map(|listed| {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, RwLock};
+use std::time::Instant;
 
 use bestiary_base::{Error, Result};
 use bestiary_disk::{Kind, name_from_bytes};
@@ -100,6 +101,10 @@ pub(super) struct Nodes {
     /// Those with changes that have not been handed over.
     pub(super) changed: BTreeSet<Id>,
     pub(super) budget: Budget,
+    /// How often files are open, in all.
+    pub(super) opens: u64,
+    /// When a program last closed a file, or listed or changed a directory.
+    pub(super) last_use: Instant,
 }
 
 impl Nodes {
@@ -108,7 +113,15 @@ impl Nodes {
         manifest: Option<Arc<Manifest>>,
         budget: Budget,
     ) -> Self {
-        Self { folder, manifest, all: HashMap::new(), changed: BTreeSet::new(), budget }
+        Self {
+            folder,
+            manifest,
+            all: HashMap::new(),
+            changed: BTreeSet::new(),
+            budget,
+            opens: 0,
+            last_use: Instant::now(),
+        }
     }
 
     /// Makes a node, which counts as looked up once. The first is the top.

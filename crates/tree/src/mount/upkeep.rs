@@ -81,6 +81,13 @@ impl Volume {
         drop(self.content(id).and_then(|file| self.close(id, &mut exclusive(&file))));
     }
 
+    /// For how long no file has been open, and no directory listed or changed. Programs that only watch a mount, as
+    /// `df` does, do neither.
+    pub fn idle(&self) -> Duration {
+        let nodes = self.nodes();
+        if nodes.opens > 0 { Duration::ZERO } else { nodes.last_use.elapsed() }
+    }
+
     /// The files that some program has open for writing.
     pub fn being_written(&self) -> Vec<Id> {
         self.nodes().being_written()

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bestiary_base::Result;
 use bestiary_disk::{Kind, Link, Place};
-use bestiary_file::{Options, OptionsExt, Reader};
+use bestiary_file::{Options, OptionsExt, Reader, ReaderExt};
 
 use super::state::Restoring;
 use crate::attributes::{Attributes, newer};
@@ -76,7 +76,7 @@ impl Restoring<'_> {
             Original::File(reader) => {
                 let (content, size) = (Content::Plain(like.mode), (reader.len(), like.modified));
                 self.waiting
-                    .file(&target.dir, content, size, options, |file| reader.copy_to(.., file))?
+                    .file(&target.dir, content, size, options, |file| reader.copy_with_holes(file))?
                     .0
             }
         };

@@ -133,10 +133,9 @@ impl Syncing<'_> {
         if let Some(inner) = inner {
             // On Windows, a handle would keep it there.
             self.stores.let_go();
-            self.folder
-                .find_store(inner)?
-                .into_iter()
-                .for_each(|store| self.waiting.batch.forget(store.dir));
+            if let Ok(Some(store)) = self.folder.find_store(inner) {
+                self.waiting.batch.forget(store.dir);
+            }
             self.folder.remove_store(inner);
         }
         Ok(())

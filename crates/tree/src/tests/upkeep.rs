@@ -36,6 +36,7 @@ fn is_old_or_new(start: &Simulator) {
         assert!(reencrypt(disk) || is_over(disk));
         let disk = disk.after_power_cut(0);
         check(&disk, true);
+        assert!(opened_by(&disk, 2).unwrap().version().unwrap().is_some());
         let is_old = |path: &PathBuf| {
             old_paths.contains(path)
                 && disk

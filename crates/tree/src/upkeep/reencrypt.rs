@@ -10,7 +10,8 @@ use bestiary_base::{Diagnosis, Error, ErrorKind, Result, locked};
 use bestiary_disk::names::{self, KEYS, MANIFEST, OLD_MANIFEST, STORES, SideFile};
 use bestiary_disk::{Access, AtomicFile, Kind, Place};
 use bestiary_file::{
-    Credential, Intent, Options, OptionsExt, VersionId, encrypt, next_key_file, stored_len,
+    Credential, Intent, Options, OptionsExt, VersionId, encrypt, encrypt_sparse, next_key_file,
+    stored_len,
 };
 
 use super::succession::{self, Earlier, Obsolete};
@@ -168,7 +169,7 @@ impl<'a> Copying<'a> {
         for found in entries {
             let store = self.old.store(&found.directory)?;
             let len = store.len_of(&found.item)?;
-            needed += 2 * 4096 + stored_len(len);
+            needed += 2 * 4096 + stored_len(len).min(store.place(&found.item).status()?.allocated);
             let Some(directory) = directories.get(&found.directory.id).cloned() else { continue };
             if found.item.head.has_content() {
                 files.push((found, len));
@@ -263,7 +264,7 @@ impl<'a> Copying<'a> {
                 Some(link) => {
                     encrypt(link.text.as_os_str().as_encoded_bytes(), output, new_options)
                 }
-                None => encrypt(from.open(item, options)?, output, new_options),
+                None => encrypt_sparse(&from.open(item, options)?, output, new_options),
             },
         )?;
         let item = to.prepare(head, &item.name, new.draft.is_synced())?;

@@ -158,6 +158,7 @@ pub(super) fn take_over(top: &Dir, home: &Place) -> Result<()> {
     let steps = || {
         let successor = home.open_dir()?;
         // Whoever wrote the key file may have died before it was durable.
+        successor.join(KEYS[0]).open(Access::Sync)?.sync_all()?;
         successor.sync_names()?;
         if let Some(obsolete) = Obsolete::read(&successor)? {
             obsolete.remove(top)?;

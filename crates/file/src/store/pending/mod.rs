@@ -14,6 +14,7 @@ use bestiary_base::pipeline::{self, threads_for};
 use self::staging::Staging;
 use self::written::Written;
 use super::writer::Writer;
+use crate::format::FEWEST_HOLES;
 use crate::format::layout::{DATA, PREFIX, RECORD, aligned_pieces, check_len, span};
 use crate::format::overlay::encode_change;
 use crate::format::record_id::RecordId;
@@ -85,6 +86,15 @@ impl Pending {
         self.memory() > 0 || self.staging.records().next().is_some() || is_resized
     }
 
+    /// Whether committing the changes is to give the file its first holes, and so a new header.
+    pub(super) fn starts_holes(&self, writer: &Writer) -> bool {
+        let new = writer.reader.len().div_ceil(DATA as u64)..self.len.div_ceil(DATA as u64);
+        let mut gaps = new.filter(|&n| !self.dirty.contains_key(&n) && !self.staging.contains(n));
+        writer.allows_holes
+            && !writer.reader.file.header.has_holes
+            && gaps.nth(FEWEST_HOLES as usize - 1).is_some()
+    }
+
     /// The changes as a frame of the log holds them, unless they are too many for one.
     pub(super) fn as_change(&self, writer: &Writer) -> Result<Option<Buffer>> {
         let read = |offset, buffer: &mut [u8]| self.read_fully(writer, offset, buffer).map(drop);
@@ -119,8 +129,12 @@ impl Pending {
         Ok(())
     }
 
-    /// Gets ready for a commit, and returns the records that it must write, in no order.
-    pub(super) fn records_to_write(&mut self, writer: &Writer) -> Result<Vec<Range<u64>>> {
+    /// Gets ready for a commit, and returns the records that have changed, in no order. It also returns the *tail*:
+    /// the records from where the kept bytes end, of which any that has not changed is zeros.
+    pub(super) fn records_to_write(
+        &mut self,
+        writer: &Writer,
+    ) -> Result<(Vec<Range<u64>>, Range<u64>)> {
         for n in Vec::from_iter(self.patches.ranges().map(|patch| patch.start / DATA as u64)) {
             self.change(writer, n, true)?;
         }
@@ -152,14 +166,9 @@ impl Pending {
         self.in_memory = in_memory;
         loaded?;
 
-        let tail = if resized { kept / DATA as u64..self.len.div_ceil(DATA as u64) } else { 0..0 };
-        Ok(self
-            .dirty
-            .keys()
-            .map(|&n| n..n + 1)
-            .chain(self.staging.records())
-            .chain([tail])
-            .collect())
+        let end = self.len.div_ceil(DATA as u64);
+        let tail = if resized { kept / DATA as u64..end } else { end..end };
+        Ok((self.dirty.keys().map(|&n| n..n + 1).chain(self.staging.records()).collect(), tail))
     }
 
     /// Whether [`fill`](Self::fill) gives record `n` sealed already, and not as plaintext.

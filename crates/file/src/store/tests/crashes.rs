@@ -31,7 +31,7 @@ pub fn recover(disk: &Disk, options: &Options) -> Content {
 }
 
 /// Runs `change` on a file that key 1 opens before and after, with every fault at every step.
-fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) {
+pub fn survives(file: &[u8], thorough: bool, change: impl Fn(Editor) -> Result<()>) {
     let (options, start) = (options(1), Disk::holding(file));
     let whole = start.fork(None);
     change(edit(&whole, &options).unwrap()).unwrap();

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod disk;
+mod holes;
 mod journals;
 mod log_crashes;
 mod logs;
@@ -37,9 +38,12 @@ fn encrypted(plaintext: &[u8], options: &Options) -> Vec<u8> {
     file
 }
 
-/// The whole file by the stream reader, which knows nothing of journals and checks every byte.
+/// The whole file by a reader that knows nothing of journals, and checks every byte.
 fn decrypted(file: &[u8], options: &Options) -> Result<Vec<u8>> {
     let mut plaintext = Vec::new();
+    if crate::inspect(file).is_ok_and(|info| info.has_holes) {
+        return Reader::new(file, options)?.copy_to(.., &mut plaintext).map(|_| plaintext);
+    }
     crate::decrypt(file, &mut plaintext, options).map(|_| plaintext)
 }
 

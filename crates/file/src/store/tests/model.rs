@@ -42,12 +42,15 @@ fn steps(centre: usize) -> impl Strategy<Value = Vec<Step>> {
     vec(step, 1..30)
 }
 
-fn run(suite: Suite, initial: usize, in_memory: usize, steps: Vec<Step>) {
+fn run(suite: Suite, initial: usize, in_memory: usize, with_holes: bool, steps: Vec<Step>) {
     let options = options(1).suite(suite).threads(2);
     let (mut committed, mut model) = (pattern(initial), pattern(initial));
     let disk = Disk::holding(&encrypted(&model, &options));
     let open = || {
-        let editor = edit(&disk, &options).unwrap();
+        let mut editor = edit(&disk, &options).unwrap();
+        if with_holes {
+            editor.allow_holes();
+        }
         editor.exclusive().pending.in_memory = in_memory;
         // As in a mount, where small writes are patches.
         if initial % 2 == 1 {
@@ -94,6 +97,7 @@ fn run(suite: Suite, initial: usize, in_memory: usize, steps: Vec<Step>) {
                         .unwrap()
                         == model
                 );
+                holes::check_nothing_lies_under_a_hole(&disk.file_bytes(), &model);
                 assert!(disk.journal_bytes().is_none() && disk.log_bytes().is_none());
             }
             Step::Sync => {
@@ -124,7 +128,7 @@ proptest! {
 
     #[test]
     fn near_the_start(suite in select(Suite::ALL), initial in 0..4 * DATA, in_memory in select(&[1usize, 3, 128][..]), steps in steps(0)) {
-        run(suite, initial, in_memory, steps);
+        run(suite, initial, in_memory, false, steps);
     }
 }
 
@@ -137,6 +141,22 @@ proptest! {
         in_memory in select(&[1usize, 3, 128][..]),
         steps in steps(SEGMENT_LEN),
     ) {
-        run(Suite::Phelix, initial, in_memory, steps);
+        run(Suite::Phelix, initial, in_memory, false, steps);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(30))]
+
+    #[test]
+    fn with_holes(
+        initial in select(&[0, 1, DATA][..]),
+        in_memory in select(&[1usize, 128][..]),
+        far in select(&[30 * DATA, 30 * DATA, 2 * SEGMENT_LEN][..]).prop_flat_map(steps),
+        near in steps(10 * DATA),
+    ) {
+        // Long gaps open and are cut off again, time after time.
+        let steps = far.chunks(4).zip(near.chunks(2)).flat_map(|(far, near)| [far, near].concat());
+        run(Suite::Twofish, initial, in_memory, true, steps.collect());
     }
 }
