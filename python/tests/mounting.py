@@ -9,6 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import bestiary
 import pytest
 from helpers import KEY, SCRIPT, command
 
@@ -80,6 +81,13 @@ class Mount:
     def peak_memory(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10
+
+    def stored(self, path):
+        """The file in `vault` that stores a path."""
+        return Path("vault", bestiary.ls("vault", path, key=KEY)[0].stored)
+
+    def working_files(self):
+        return list(Path("vault/d").glob(".bestiary-open-*"))
 
     def verify(self):
         command("verify", "-k", "key", "vault")

@@ -62,7 +62,12 @@ def check_mark(data, key, context):
     context_hash = bytes(32) if context is None else file.sha256("context", context.encode())
     marking_key = file.hkdf(header.file_id, key, file.label("folder's mark"), 32)
     mark = file.mac(marking_key, header.file_id + file_key + context_hash)
-    marks = [body[at : at + 32] for kind, body in header.slots if kind == 5 for at in range(0, len(body), 32)]
+    marks = [
+        body[at : at + 32]
+        for kind, body in header.slots
+        if kind == 5
+        for at in range(0, len(body), 32)
+    ]
     require(mark in marks, "the key file has no mark")
 
 
@@ -130,7 +135,11 @@ class Folder:
                 head, id, time = records.pop((directory, entry.name), (None, None, None))
                 content, its_id = self.content(entry)
                 require((head, id) == (entry.head, its_id), "an entry has been put back")
-                found[path + entry.name] = int.from_bytes(head[:2], "little") & 0o7777, time, content
+                found[path + entry.name] = (
+                    int.from_bytes(head[:2], "little") & 0o7777,
+                    time,
+                    content,
+                )
                 if entry.kind == DIRECTORY and entry.name:
                     unseen.append((path + entry.name + b"/", entry.id))
         require(not records, "an entry has been removed")

@@ -174,7 +174,9 @@ class Header:
     def unlock(self, key=None, passphrase=None, context=None):
         """Make checks 5 to 7, and return the keys."""
         if (context is not None) != bool(self.flags & 1):
-            raise WrongKey("the file needs a context" if self.flags & 1 else "the file has no context")
+            raise WrongKey(
+                "the file needs a context" if self.flags & 1 else "the file has no context"
+            )
         keys = Keys(self, open_slots(self.slots, self.file_id, key, passphrase), context)
         if not keys.vouch_for(self):
             raise WrongKey("wrong context") if self.flags & 1 else Refused("bad header MAC")

@@ -53,7 +53,10 @@ def test_failures_are_raised_after_the_rest_is_done(trees: tuple[Path, Path, Pat
     assert list(contents(restored)) == [Path("d/b")]
 
     mended = bestiary.sync(plain, encrypted, key=KEY)
-    assert (mended.changes, mended.version) == ({"a": "mended"}, bestiary.verify(encrypted, key=KEY))
+    assert (mended.changes, mended.version) == (
+        {"a": "mended"},
+        bestiary.verify(encrypted, key=KEY),
+    )
 
 
 def test_slips_are_refused(trees: tuple[Path, Path, Path], tmp_path: Path) -> None:

@@ -63,12 +63,14 @@ def side_files(path):
 
 
 def samples(*, good):
-    """The kit's samples of interrupted updates, but for those in suites that libgcrypt lacks."""
+    """The kit's samples of holes and of interrupted updates, in the suite that libgcrypt has."""
     others = [f"v1-log-{suite}.bst" for suite in ("pi", "phelix", "scream", "py")]
     return [
         pytest.param(sample, id=sample["file"])
         for sample in json.loads((KIT / "manifest.json").read_text())
-        if side_files(KIT / sample["file"]) or sample.get("says") == "interrupted"
+        if side_files(KIT / sample["file"])
+        or sample.get("says") == "interrupted"
+        or "holes" in sample
         if sample["file"] not in others and (sample["exit"] == 0) == good
     ]
 
@@ -91,6 +93,7 @@ def test_it_refuses_the_kit_s_samples(sample):
         "interrupted": second_reader.Interrupted,
         "does not fit": second_reader.Interrupted,
         "journal beside it is damaged": second_reader.Refused,
+        "data record 0": second_reader.Refused,
         "log is damaged": second_reader.DamagedLog,
     }[sample["says"]]
     with pytest.raises(refusal):

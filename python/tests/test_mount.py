@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import RECORD, ROOT, command, noise
+from helpers import RECORD, ROOT, SCRIPT, command, noise
 from mounting import eventually, fails, is_root, needs_fuse, opened, write_synced
 
 pytestmark = needs_fuse
@@ -24,8 +24,7 @@ def test_what_is_written_is_an_ordinary_encrypted_folder(mount):
     Path("mnt/notes/big").write_bytes(data)
     assert os.listdir("mnt") == ["notes"]
     mount.stop()
-    assert sorted(os.listdir("vault")) == [".bestiary-key", "notes"]
-    assert os.listdir("vault/notes") == ["big"]
+    assert sorted(os.listdir("vault")) == ["bestiary.key", "bestiary.key.2", "d"]
     command("restore", "-k", "key", "vault", "plain")
     assert Path("plain/notes/big").read_bytes() == data
 
@@ -72,7 +71,7 @@ def test_an_open_file_outlives_its_name(mount, is_synced, how):
         os.fsync(file)
         os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
         assert (os.pread(file, 99, 0), os.fstat(file).st_nlink) == (b"older", 0)
-    eventually(lambda: not os.listdir("vault/.bestiary-open-files"))
+    eventually(lambda: not mount.working_files())
 
 
 def test_a_file_that_is_being_replaced_always_opens(mount):
@@ -87,7 +86,7 @@ def test_a_file_that_is_being_replaced_always_opens(mount):
         while not all(writer.done() for writer in writers):
             assert Path("mnt/f").read_text() == "whole"
     assert [writer.result() for writer in writers] == [None] * 3
-    eventually(lambda: not os.listdir("vault/.bestiary-open-files"))
+    eventually(lambda: not mount.working_files())
     assert "warning" not in mount.said()
 
 
@@ -102,12 +101,11 @@ def test_modes_and_times_outlast_the_commits_that_follow_them(mount):
             os.utime(file, ns=(1, -1_000_000_007))
     os.utime("mnt/d", ns=(1, 5))
     os.utime("mnt", ns=(1, 6))
-    mount.stop()
-    assert os.stat("vault").st_mtime_ns == 6
-    found = os.stat("vault/d")
+    mount.restart()
+    assert os.stat("mnt").st_mtime_ns == 6
+    found = os.stat("mnt/d")
     assert (stat.S_IMODE(found.st_mode), found.st_mtime_ns) == (0o400, 5)
-    os.chmod("vault/d", 0o700)
-    mount.start()
+    os.chmod("mnt/d", 0o700)
     for name, mode in [("old", 0), ("new", 0o444)]:
         found = os.stat(f"mnt/d/{name}")
         assert (stat.S_IMODE(found.st_mode), found.st_mtime_ns) == (mode, -1_000_000_007)
@@ -150,11 +148,9 @@ def test_what_it_lacks_gives_the_proper_errno(mount):
         (errno.EPERM, lambda: os.mknod("mnt/b", stat.S_IFCHR, os.makedev(1, 3))),
         (errno.ENOTSUP, lambda: os.setxattr("mnt/a", "user.a", b"b")),
         (errno.ENOTEMPTY, lambda: os.rmdir("mnt/d")),
-        (errno.ENOENT, lambda: os.stat("mnt/.bestiary-key")),
-        (errno.EINVAL, lambda: os.rename("mnt/a", "mnt/.bestiary-key")),
-        (errno.EINVAL, lambda: os.mkdir("mnt/a.bestiary-log")),
+        (errno.ENOENT, lambda: os.stat("mnt/bestiary.key")),
         (errno.ENAMETOOLONG, lambda: Path("mnt/n" + "n" * longest).touch()),
-        (errno.ENOSPC, lambda: os.truncate("mnt/a", 1 << 60)),
+        (errno.EFBIG, lambda: os.truncate("mnt/a", 1 << 60)),
     ]:
         with fails(number):
             action()
@@ -164,7 +160,7 @@ def test_what_it_lacks_gives_the_proper_errno(mount):
 
 
 @pytest.mark.skipif(not is_root(), reason="only root can act as another user")
-def test_only_its_owner_can_enter(mount):
+def test_only_its_owner_can_enter_unless_others_are_allowed(mount):
     os.chmod(".", 0o755)
     os.chmod("mnt", 0o777)
 
@@ -172,6 +168,10 @@ def test_only_its_owner_can_enter(mount):
         return subprocess.run(["ls", name], user=65534, capture_output=True).returncode == 0
 
     assert (lists("vault"), lists("mnt")) == (True, False)
+    os.mkdir("mnt/private", 0o700)
+    mount.stop()
+    mount.start("--allow-other")
+    assert (lists("mnt"), lists("mnt/private")) == (True, False)
 
 
 def test_a_read_only_mount_follows_changes_made_behind_it(unmounted):
@@ -232,7 +232,9 @@ def test_slips_are_refused_before_anything_is_mounted(mount):
         os.mkdir(name)
     Path("plain/a").touch()
     for code, words, arguments in [
-        (1, "mounted already", "-k key vault second"),
+        (1, "mounted already", "-k key --lock-timeout 0 vault second"),
+        (1, "--force", "-k key --read-only vault plain"),
+        (1, "mounted here already", "-k key --read-only vault mnt"),
         (3, "wrong key", "-k other --read-only vault second"),
         (2, "inside", "-k key vault vault/inner"),
         (2, "inside", "-k key vault ."),
@@ -244,16 +246,134 @@ def test_slips_are_refused_before_anything_is_mounted(mount):
     ]:
         done = command("mount", *arguments.split(), check=False)
         assert (done.returncode, words in done.stderr.decode()) == (code, True), done.stderr
-    assert b"is mounted" in command("sync", "-k", "key", "plain", "vault", check=False).stderr
+    assert (
+        b"is mounted"
+        in command("sync", "-k", "key", "--lock-timeout", "0", "plain", "vault", check=False).stderr
+    )
     mount.process.kill()
     mount.process.wait()
 
     def advises():
         return (
-            b"fusermount3 -u" in command("mount", "-k", "key", "plain", "mnt", check=False).stderr
+            b"bestiary unmount" in command("mount", "-k", "key", "plain", "mnt", check=False).stderr
         )
 
     eventually(advises)
+    assert b"had died" in command("unmount", "mnt", check=False).stderr
+    assert not mount.is_mounted()
+
+
+def test_in_the_background_it_is_ready_at_once_and_unmount_waits(unmounted):
+    unmounted.place, secret = os.path.abspath("mnt"), ("--passphrase-command", "echo words")
+    try:
+        command("mount", "--background", *secret, "vault", "mnt")
+        with opened("mnt/a") as file:
+            os.write(file, b"kept")
+            assert b"still mounted" in command("unmount", "mnt", check=False).stderr
+        assert command("unmount", "mnt").stderr == b""
+    finally:
+        if unmounted.is_mounted():
+            subprocess.run(["fusermount3", "-uz", "mnt"], check=True)
+    command("verify", "--seal", "--lock-timeout", "1", *secret, "vault")
+    assert command("decrypt", *secret, "vault", "--path", "a").stdout == b"kept"
+    assert (
+        command("mount", "--background", "-k", "key", "vault", "mnt", check=False).returncode == 3
+    )
+    assert b"no bestiary is mounted" in command("unmount", "mnt", check=False).stderr
+
+
+@pytest.mark.skipif(not is_root(), reason="only root can use an fstab of its own")
+def test_it_starts_from_fstab(unmounted):
+    unmounted.place, here = os.path.abspath("mnt"), os.getcwd()
+    Path("fstab").write_text(
+        f"{here}/vault {here}/mnt fuse.{SCRIPT} key_file={here}/key,nofail 0 0\n"
+    )
+    for _ in range(2):
+        subprocess.run(["mount", "--all", "--fstab", "fstab"], check=True)
+    try:
+        Path("mnt/a").write_text("kept")
+    finally:
+        command("unmount", "mnt")
+    assert not unmounted.is_mounted()
+    assert command("ls", "-k", "key", "vault").stdout == b"a\n"
+
+
+def test_an_idle_mount_ends_but_not_while_a_file_is_open(unmounted):
+    unmounted.start("--idle", "1")
+    with opened("mnt/a") as file:
+        with pytest.raises(subprocess.TimeoutExpired):
+            unmounted.process.wait(1.5)
+        os.write(file, b"kept")
+    assert (unmounted.process.wait(60), unmounted.is_mounted()) == (0, False)
+
+
+def test_a_sparse_file_stays_sparse_on_every_way_in_and_out(mount):
+    size, at = 100 << 30, 70 << 30
+
+    def check(path):
+        with opened(path, os.O_RDONLY) as file:
+            found = os.fstat(file)
+            assert (found.st_size, found.st_blocks < 4096) == (size, True)
+            assert os.pread(file, 6, at - 1) == b"\0data\0"
+            assert (
+                at - RECORD
+                <= os.lseek(file, 1 << 30, os.SEEK_DATA)
+                <= at
+                < os.lseek(file, at, os.SEEK_HOLE)
+                <= at + RECORD
+            )
+
+    with opened("mnt/disk") as file:
+        os.ftruncate(file, size)
+        os.pwrite(file, b"data", at)
+    mount.restart()
+    check("mnt/disk")
+    subprocess.run(["cp", "mnt/disk", "mnt/copy"], check=True)
+    mount.stop()
+    command("reencrypt", "-k", "key", "vault")
+    command("restore", "-k", "key", "vault", "plain")
+    with opened("plain/disk") as file:
+        os.pwrite(file, b"more", 5 << 20)
+    for target in ("vault", "second"):
+        command("sync", "-k", "key", "--checksum", "plain", target)
+        command("restore", "-k", "key", target, f"{target}.out")
+        assert sum(path.stat().st_blocks for path in Path(target).rglob("*")) < 8192
+        for name in ("disk", "copy"):
+            check(f"{target}.out/{name}")
+    command("encrypt", "-k", "key", "-o", "one.bst", input=b"")
+    command("truncate", "-k", "key", "--size", "100G", "one.bst")
+    assert os.stat("one.bst").st_blocks < 4096
+
+
+def test_attributes_that_backups_go_by(mount):
+    def seen():
+        return {
+            path: (found.st_ino, found.st_ctime_ns, found.st_mtime_ns, found.st_nlink)
+            for path in Path("mnt").rglob("*")
+            for found in [path.lstat()]
+        }
+
+    os.makedirs("mnt/d/e")
+    sizes = {"small": 10, "large": 1 << 20}
+    for name, size in sizes.items():
+        Path("mnt/d", name).write_bytes(bytes(size))
+    os.symlink("d", "mnt/link")
+    mount.restart()
+    before = seen()
+    assert before[Path("mnt/d")][3] == 3
+    assert all(entry.inode() == before[Path(entry)][0] for entry in os.scandir("mnt/d"))
+    Path("mnt/d/large").read_bytes()
+    mount.restart()
+    assert seen() == before
+    for name in sizes:
+        path = Path("mnt/d", name)
+        with opened(path) as file:
+            os.write(file, b"edit")
+        os.utime(path, ns=(0, before[path][2]))
+    mount.restart()
+    for path in (Path("mnt/d", name) for name in sizes):
+        (inode, changed, modified, _), old = seen()[path], before[path]
+        assert (inode, modified, changed > old[1]) == (old[0], old[2], True)
 
 
 def snapshot(top):

@@ -1,13 +1,15 @@
 """A mount under damage, crashes, a full disk and a heavy load."""
 
+import contextlib
 import errno
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
+import bestiary
 import pytest
-from helpers import RECORD, SCRIPT, command, flipped, noise
+from helpers import KEY, RECORD, SCRIPT, command, flipped, noise
 from mounting import eventually, fails, is_root, needs_fuse, opened, write_synced
 
 pytestmark = needs_fuse
@@ -19,12 +21,11 @@ def test_damage_is_eio_for_its_range_alone(mount):
     for name in ("record", "cut", "forged"):
         Path("mnt", name).write_bytes(data)
     mount.stop()
-    Path("vault/record").write_bytes(flipped(Path("vault/record").read_bytes(), 4096 + 100_000))
-    os.truncate("vault/cut", 70_000)
+    record, cut, forged = map(mount.stored, ("record", "cut", "forged"))
+    record.write_bytes(flipped(record.read_bytes(), 4096 + 100_000))
+    os.truncate(cut, 70_000)
     # This claims to be empty, and the kernel would never ask for any of it.
-    Path("vault/forged").write_bytes(
-        Path("vault/forged").read_bytes()[:4096] + b"\3\x08\0\0\0" + bytes(40)
-    )
+    forged.write_bytes(forged.read_bytes()[:4096] + b"\3\x08\0\0\0" + bytes(40))
     mount.start()
     with opened("mnt/record") as file:
         for start in (0, 2 * RECORD):
@@ -45,13 +46,13 @@ def test_damage_is_eio_for_its_range_alone(mount):
 
 
 def test_an_old_version_is_not_slipped_under_a_writer(mount):
-    write_synced("mnt/a", b"old")
-    old = Path("vault/a").read_bytes()
+    write_synced("mnt/a", noise(1 << 20))
+    old = mount.stored("a").read_bytes()
     with opened("mnt/a") as file:
         os.write(file, b"new")
         # A rename commits the file, and lets go of it.
         os.rename("mnt/a", "mnt/b")
-        Path("vault/b").write_bytes(old)
+        mount.stored("b").write_bytes(old)
         with fails(errno.ESTALE):
             os.write(file, b"er")
 
@@ -73,14 +74,14 @@ def test_a_pin_holds_for_as_long_as_the_mount(unmounted):
         Path("mnt/a").read_bytes()
 
 
-def test_a_kill_keeps_all_that_was_synced_and_no_plaintext(mount):
+def test_a_kill_keeps_all_that_was_synced_or_closed_and_no_plaintext(mount):
     secret = b"a secret that repeats. " * 1000
     os.mkdir("mnt/d")
     write_synced("mnt/d/logged", secret)
     Path("mnt/d/named").write_bytes(secret)
     with opened("mnt/d", os.O_RDONLY) as folder, opened("mnt/d/logged") as file:
         os.fsync(folder)
-        Path("mnt/draft").write_bytes(secret * 500)
+        Path("mnt/closed").write_bytes(secret * 500)
         os.pwrite(file, secret, len(secret))
         os.fsync(file)
         mount.kill()
@@ -92,51 +93,68 @@ def test_a_kill_keeps_all_that_was_synced_and_no_plaintext(mount):
     os.rename("mnt/d/logged", "mnt/moved")
     assert Path("mnt/moved").read_bytes() == 2 * secret
     assert Path("mnt/d/named").read_bytes() == secret
+    assert Path("mnt/closed").read_bytes() == secret * 500
     mount.stop()
     mount.verify()
 
 
-def test_changes_are_committed_without_being_asked(mount):
-    write_synced("mnt/old", b"before")
-    before = Path("vault/old").read_bytes()
-    with opened("mnt/old") as file:
-        os.write(file, b"after!")
-        for n in range(40):
-            Path(f"mnt/{n}").write_text(str(n))
-        eventually(lambda: len(list(Path("vault").glob("[0-9]*"))) == 40)
-        eventually(lambda: Path("vault/old").read_bytes() != before)
-        eventually(lambda: not Path("vault/old.bestiary-journal").exists())
+def test_a_file_that_stays_open_is_handed_over_without_being_asked(mount):
+    with opened("mnt/log") as file:
+        os.write(file, b"kept")
+        eventually(lambda: bestiary.ls("vault", key=KEY))
         mount.kill()
     mount.start()
-    assert [Path(f"mnt/{n}").read_text() for n in ("old", 39)] == ["after!", "39"]
+    assert Path("mnt/log").read_text() == "kept"
 
 
 def test_a_commit_that_fails_keeps_its_changes_for_another_try(mount):
-    write_synced("mnt/a", b"old")
-    # No journal can be made while a folder has its name.
-    os.mkdir("vault/a.bestiary-journal")
-    Path("mnt/a").write_bytes(b"new")
-    eventually(lambda: "mnt/a: " in mount.said())
+    write_synced("mnt/a", bytes(1 << 20))
+    journal = f"{mount.stored('a')}.bestiary-journal"
     with opened("mnt/a") as file:
+        os.write(file, b"new")
+        # No journal can be made while a folder has its name.
+        os.mkdir(journal)
         with pytest.raises(OSError, match="Errno"):
-            os.fsync(file)
-        os.rmdir("vault/a.bestiary-journal")
+            os.close(os.dup(file))
+        os.rmdir(journal)
         os.fsync(file)
         mount.kill()
     mount.start()
-    assert Path("mnt/a").read_bytes() == b"new"
+    assert Path("mnt/a").read_bytes()[:4] == b"new\0"
+
+
+def test_a_snapshot_made_of_hard_links_does_not_change(mount):
+    for name, size in [("small", 10), ("large", 1 << 20)]:
+        Path("mnt", name).write_bytes(bytes(size))
+    subprocess.run(["cp", "-al", "vault", "snapshot"], check=True)
+
+    def seen():
+        return {
+            path: (path.read_bytes(), path.stat().st_mtime_ns)
+            for path in Path("snapshot").rglob("*.bst")
+        }
+
+    before = seen()
+    for name in ("small", "large"):
+        with opened(f"mnt/{name}") as file:
+            os.write(file, b"changed")
+        os.utime(f"mnt/{name}", (1, 1))
+    os.mkdir("mnt/d")
+    mount.stop()
+    assert seen() == before
 
 
 def test_a_wait_for_one_file_s_lock_holds_up_no_other(unmounted):
     import fcntl
 
-    unmounted.start("--lock-timeout", "600")
+    unmounted.start()
     write_synced("mnt/a", b"locked")
-    with opened("vault/a") as backing:
+    unmounted.stop()
+    mount = unmounted.start("--lock-timeout", "600")
+    with opened(mount.stored("a")) as backing:
         fcntl.flock(backing, fcntl.LOCK_EX)
         waiters = [subprocess.Popen(["cat", "mnt/a"], stdout=subprocess.PIPE) for _ in range(6)]
         Path("mnt/b").write_text("other")
-        eventually(Path("vault/b").exists)
         os.unlink("mnt/b")
         assert [waiter.poll() for waiter in waiters] == [None] * 6
     assert [waiter.communicate()[0] for waiter in waiters] == [b"locked"] * 6
@@ -173,11 +191,19 @@ def test_a_full_disk_refuses_a_write_and_keeps_those_before_it(small_disk, mount
 
 
 @needs_root
-def test_the_gap_before_a_write_needs_room_too(small_disk, mount):
-    with opened("mnt/a") as a, opened("mnt/b") as b:
-        os.pwrite(a, b"x", 20 << 20)
-        with fails(errno.ENOSPC):
-            os.pwrite(b, b"x", 20 << 20)
+def test_out_of_inodes_each_close_tells_and_the_disk_still_mounts(small_disk, unmounted):
+    subprocess.run(["mount", "-o", "remount,nr_inodes=60", "vault"], check=True)
+    mount, closed = unmounted.start(), []
+    for n in range(100):
+        with contextlib.suppress(OSError):
+            Path(f"mnt/{n}").write_text(str(n))
+            closed.append(str(n))
+    mount.kill()
+    mount.start()
+    assert 40 < len(closed) < 60
+    assert all(Path("mnt", name).read_text() == name for name in closed)
+    for name in os.listdir("mnt"):
+        os.unlink(f"mnt/{name}")
     mount.stop()
 
 
@@ -202,13 +228,21 @@ def test_a_disk_that_another_program_fills_loses_nothing_synced(small_disk, moun
 
 
 @needs_root
-def test_changes_that_find_no_room_by_the_end_are_reported(small_disk, mount):
+def test_changes_that_find_no_room_fail_the_close_and_the_unmount(small_disk, mount):
     write_synced("mnt/a", b"synced")
-    with opened("mnt/a") as file, opened("vault/.bestiary-filler") as filler:
-        os.write(file, bytes(1 << 20))
+    file = os.open("mnt/a", os.O_RDWR)
+    os.write(file, bytes(1 << 20))
+    with opened("vault/.bestiary-filler") as filler:
         fill(filler)
-    mount.stop(code=1)
-    assert "are lost" in mount.said()
+    with fails(errno.ENOSPC):
+        os.close(file)
+    done = command("unmount", "mnt", check=False)
+    assert (done.returncode, b"mnt/a: " in done.stderr, b"are lost" in done.stderr) == (
+        1,
+        True,
+        True,
+    )
+    assert mount.process.wait(60) == 1
     mount.start("--read-only")
     assert Path("mnt/a").read_bytes() == b"synced"
 

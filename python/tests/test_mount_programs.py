@@ -1,5 +1,6 @@
 """Real programs, unmodified, on a mount."""
 
+import os
 import random
 import sqlite3
 import subprocess
@@ -9,8 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import noise
-from mounting import eventually, needs, needs_fuse
+from helpers import command, noise
+from mounting import eventually, is_root, needs, needs_fuse
 
 pytestmark = needs_fuse
 
@@ -159,9 +160,13 @@ def test_git(mount):
     git("mnt/clone", "mv", "2", "two")
     git("mnt/clone", "commit", "-m", "second")
     git("mnt/clone", "gc")
-    mount.restart()
+    mount.kill()
+    mount.start()
     git("mnt/clone", "fsck", "--full", "--strict")
     assert git("mnt/clone", "status", "--porcelain") == ""
+    # Git takes a file for changed if its inode number or either of its times is not as it was.
+    mount.restart()
+    assert git("mnt/clone", "diff-files", "--name-only") == ""
     assert Path("mnt/clone/two/2").read_bytes() == noise(100, 2)
 
 
@@ -175,3 +180,121 @@ def test_tail_follows_a_growing_file(mount):
         finally:
             tail.kill()
             tail.wait()
+
+
+@needs("fsx")
+@pytest.mark.parametrize("size", [200_000, 3 << 20])
+def test_fsx(mount, size):
+    more = ["close_open", "fsync", "invalidate", "posix_fallocate"]
+    Path("fsx.toml").write_text(
+        f"flen = {size}\n[weights]\n" + "".join(f"{name} = 1\n" for name in more)
+    )
+    run("fsx", "-f", "fsx.toml", "-N", "3000", "-S", "1", "-P", ".", "mnt/file")
+    mount.stop()
+    mount.verify()
+
+
+@needs("gzip")
+def test_what_a_program_has_closed_outlives_the_mount(mount):
+    Path("mnt/f").write_bytes(noise(300_000))
+    run("gzip", "mnt/f")
+    mount.kill()
+    mount.start()
+    run("gunzip", "mnt/f.gz")
+    # A copy taken at once does not wait for the mount's process to end.
+    run("sh", "-c", "fusermount3 -u mnt && cp -a vault copy")
+    assert command("decrypt", "-k", "key", "copy", "--path", "f").stdout == noise(300_000)
+
+
+@needs("rsync", "rclone")
+@pytest.mark.parametrize("copier", ["rsync -a --delete vault/ mirror", "rclone sync vault mirror"])
+def test_a_mirror_is_right_after_one_more_run_whenever_the_last_was(mount, copier):
+    with closing(sqlite3.connect("mnt/db", isolation_level=None)) as db:
+        db.execute("CREATE TABLE t AS SELECT 0 AS n, zeroblob(400000)")
+        for _ in range(5):
+            db.execute("UPDATE t SET n = n + 1")
+            Path("mnt/small").write_text(str(time.monotonic())[:8])
+            subprocess.run(copier.split(), capture_output=True)
+        db.execute("UPDATE t SET n = n + 1")
+    mount.stop()
+    run(*copier.split())
+    run("diff", "-r", "vault", "mirror")
+
+
+def test_incremental_tar_restores_the_right_tree(mount):
+    def back_up(number):
+        mount.restart()
+        run("tar", "-g", "state", "--no-check-device", "-cf", f"{number}.tar", "mnt")
+
+    for name in ("a", "b"):
+        os.mkdir(f"mnt/{name}")
+        Path(f"mnt/{name}/file").write_text(name)
+    back_up(0)
+    run(
+        "sh",
+        "-c",
+        "cd mnt && mv a c && mkdir a && mv b/file a && echo C > c/file && touch -d @0 c/file",
+    )
+    back_up(1)
+    os.mkdir("out")
+    for number in range(2):
+        run("tar", "-g", "/dev/null", "-xf", f"{number}.tar", "-C", "out")
+    run("diff", "-r", "mnt", "out/mnt")
+
+
+@needs("rsync")
+def test_two_computers_that_share_a_folder_lose_nothing(mount):
+    Path("mnt/shared").write_text("first")
+    run("cp", "-a", "vault", "theirs")
+    os.mkdir("other")
+    command("mount", "--background", "-k", "key", "theirs", "other")
+    try:
+        with open("mnt/open", "wb", buffering=0) as file:
+            file.write(noise(3 << 20))
+            for top in ("mnt", "other"):
+                Path(top, "shared").write_text(top)
+                Path(top, f"from {top}").write_text(top)
+            for direction in (["vault/", "theirs"], ["theirs/", "vault"]):
+                run("rsync", "-a", "--ignore-existing", *direction)
+        for top in ("mnt", "other"):
+            eventually(lambda top=top: len(list(Path(top).glob("[fs]*"))) == 4)
+            assert {path.read_text() for path in Path(top).glob("shared*")} == {"mnt", "other"}
+        assert Path("mnt/open").read_bytes() == noise(3 << 20)
+    finally:
+        command("unmount", "other")
+
+
+@pytest.fixture
+def exfat():
+    run("sh", "-c", "truncate -s 64M stick.img && mkfs.exfat stick.img && mkdir stick")
+    loop, stick = run("losetup", "--find", "--show", "stick.img").strip(), os.path.abspath("stick")
+    try:
+        run("mount.exfat-fuse", loop, stick)
+        yield
+        run("umount", "--lazy", stick)
+    finally:
+        run("losetup", "--detach", loop)
+
+
+@needs("mkfs.exfat", "mount.exfat-fuse", "losetup")
+@pytest.mark.skipif(
+    not (is_root() and os.path.exists("/dev/loop-control")),
+    reason="only root can make a loop device",
+)
+def test_a_usb_stick_keeps_any_name_and_mode(unmounted, exfat):
+    names = ["Notes.txt", "notes.txt", "a:b", "n" * 255]
+    os.mkdir("plain")
+    for name in names:
+        Path("plain", name).write_text(name)
+        Path("plain", name).chmod(0o600)
+    command("sync", "-k", "key", "plain", "stick/vault")
+    unmounted.start(source="stick/vault")
+    run("cp", "-a", "plain", "mnt/copy")
+    unmounted.stop()
+    command("restore", "-k", "key", "stick/vault", "out")
+    for path in (Path(top, name) for top in ("out", "out/copy") for name in names):
+        assert (path.read_text(), path.stat().st_mode & 0o777) == (path.name, 0o600)
+    # The stick cannot tell two of the names apart, so one must be refused.
+    for _ in range(2):
+        done = command("restore", "-k", "key", "stick/vault", "stick/out", *names[:2], check=False)
+        assert (done.returncode, b"cannot tell this name" in done.stderr) == (1, True)

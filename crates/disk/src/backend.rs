@@ -180,4 +180,6 @@ pub(crate) trait File: Any + Send + Sync {
     fn reserve(&self, _range: Range<u64>) {}
 
     fn start_writing_back(&self, _range: Range<u64>) {}
+
+    fn start_reading(&self, _range: Range<u64>) {}
 }

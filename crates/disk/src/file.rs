@@ -70,6 +70,18 @@ impl File {
         self.backend().write_range(offset, bytes)
     }
 
+    /// Has the disk begin to fetch a range that will be read soon.
+    pub fn start_reading(&self, range: Range<u64>) {
+        self.backend().start_reading(range);
+    }
+
+    /// Has the disk begin to take a range that has been written, and will be synced but not read.
+    pub fn start_writing_back(&self, range: Range<u64>) {
+        if !self.skips_syncs {
+            self.backend().start_writing_back(range);
+        }
+    }
+
     /// The ranges that it does not store, and that read as zeros, in order. Not every system can tell.
     pub fn holes(&self) -> impl Iterator<Item = Range<u64>> {
         std::iter::successors(self.backend().next_hole(0), |last| {

@@ -17,6 +17,9 @@ pub trait Source: Send + Sync {
     /// Fills `buffer` with the bytes from `offset` on, or fails.
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
 
+    /// Hears that a range will be read soon.
+    fn prefetch(&self, _range: Range<u64>) {}
+
     /// The file's log, if the source has one. [`salvage`](crate::salvage) applies what is sound of it, and
     /// nothing else takes such a source.
     fn log_to_salvage(&self) -> Option<&dyn Source> {
@@ -41,6 +44,10 @@ impl Source for bestiary_disk::File {
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.read_range(offset, buffer)
+    }
+
+    fn prefetch(&self, range: Range<u64>) {
+        self.start_reading(range);
     }
 }
 
@@ -69,6 +76,10 @@ macro_rules! forward {
                 (**self).read_range(offset, buffer)
             }
 
+            fn prefetch(&self, range: Range<u64>) {
+                (**self).prefetch(range)
+            }
+
             fn log_to_salvage(&self) -> Option<&dyn Source> {
                 (**self).log_to_salvage()
             }
@@ -91,6 +102,10 @@ impl Source for LocalFile {
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.file.read_range(offset, buffer)
+    }
+
+    fn prefetch(&self, range: Range<u64>) {
+        self.file.prefetch(range);
     }
 
     fn log_to_salvage(&self) -> Option<&dyn Source> {

@@ -260,8 +260,15 @@ impl Filesystem for Fuse {
 
     fn open(&self, _: &Request, id: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         let (handle, notifier) = (handle_for(flags.0), self.notifier.clone());
-        let open = move |volume: &Volume| volume.open(id.0, is_to_write(handle));
+        // This spares the trip for a read, and the one for the attributes that the kernel makes after any read.
+        let cache = self.notifier.clone();
+        let offer =
+            move |bytes: &[u8]| cache.get().is_some_and(|cache| cache.store(id, 0, bytes).is_ok());
+        let open = move |volume: &Volume| volume.open(id.0, is_to_write(handle), &offer);
         let answer = move |result| match result {
+            Ok(Opening::Cached) => {
+                reply.opened(handle, flags_for(handle) | FopenFlags::FOPEN_KEEP_CACHE)
+            }
             Ok(opening) => {
                 if let Some(notifier) = notifier.get().filter(|_| opening != Opening::Done) {
                     drop(notifier.inval_inode(id, ATTRIBUTES_ONLY, 0));

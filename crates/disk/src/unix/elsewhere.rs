@@ -74,3 +74,5 @@ pub(super) fn reserve(_: &File, _: Range<u64>) {}
 pub(super) fn start_writing_back(_: &File, _: Range<u64>) {}
 
 pub(crate) fn widen_pipe(_: &File) {}
+
+pub(super) fn start_reading(_: &File, _: Range<u64>) {}

@@ -129,6 +129,10 @@ impl backend::File for File {
     fn start_writing_back(&self, range: Range<u64>) {
         linux::start_writing_back(&self.0, range);
     }
+
+    fn start_reading(&self, range: Range<u64>) {
+        linux::start_reading(&self.0, range);
+    }
 }
 
 #[test]

@@ -109,6 +109,14 @@ pub(super) fn start_writing_back(file: &File, range: Range<u64>) {
     _ = sys::fadvise(file, range.start, NonZero::new(range.end - range.start), Advice::DontNeed);
 }
 
+pub(super) fn start_reading(file: &File, range: Range<u64>) {
+    // The system takes no more at a time than its own read-ahead, which may be this short.
+    const STEP: u64 = 128 << 10;
+    for at in range.clone().step_by(STEP as usize) {
+        _ = sys::fadvise(file, at, NonZero::new(STEP.min(range.end - at)), Advice::WillNeed);
+    }
+}
+
 /// Makes a pipe as long as any user may, so that its two ends seldom wait for each other. Anything else
 /// is left alone.
 pub(crate) fn widen_pipe(file: &File) {

@@ -1,5 +1,6 @@
 //! Files that can be read at any offset.
 
+mod ahead;
 mod failing;
 mod holes;
 pub(crate) mod inspect;
@@ -20,6 +21,7 @@ use bestiary_base::{Cause, Diagnosis};
 use bestiary_disk::Output;
 use lru::LruCache;
 
+use self::ahead::Run;
 use self::holes::ZEROS;
 use self::recent::{Recent, Record};
 use crate::format::header::Header;
@@ -126,6 +128,7 @@ pub struct Reader<S = LocalFile> {
     records: Recent,
     /// Whether a request costs less than copying a record.
     pub(crate) is_near: bool,
+    run: Mutex<Run>,
     position: u64,
 }
 opaque!(Reader<S>);
@@ -163,6 +166,7 @@ impl<S: Source> Reader<S> {
             indexes: LruCache::sparse(CACHED_INDEXES).into(),
             records: Recent::new(),
             is_near: false,
+            run: Mutex::default(),
             position: 0,
         }
     }
@@ -219,6 +223,10 @@ impl<S: Source> Reader<S> {
     /// file. Threads may share the reader for this.
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
         let range = self.clip(offset..offset.saturating_add(buffer.len() as u64));
+        if self.is_near {
+            let ahead = locked(&self.run).follow(range.clone());
+            self.prefetch(ahead.start / DATA as u64..ahead.end / DATA as u64);
+        }
         let done = self.read_in_place(range.start, &mut buffer[..span(&range)])?;
         let rest = range.start + done as u64..range.end;
         self.scan(rest, REQUEST, &mut &mut buffer[done..], &self.work.quietly())
@@ -236,6 +244,14 @@ impl<S: Source> Reader<S> {
         self.scan(range.clone(), self.pass(), &mut output, &self.work)?;
         output.flush()?;
         Ok(range.end - range.start)
+    }
+
+    /// Has the source begin to fetch those of these records that it has.
+    pub(crate) fn prefetch(&self, records: Range<u64>) {
+        let records = records.start..records.end.min(self.root.layout.records());
+        if !records.is_empty() {
+            self.source.prefetch(self.root.layout.data(records));
+        }
     }
 
     fn pass(&self) -> u64 {

@@ -126,8 +126,7 @@ impl Proved {
             salt_on_disk: as_found,
             has_log: log.is_some(),
         };
-        let proceed = || options.work.report(0, None);
-        proceed()?;
+        options.work.report(0, None)?;
         let journal = known.start(SideFile::Journal, |journal| {
             Journal::write(
                 journal,
@@ -136,7 +135,7 @@ impl Proved {
                 [file.clone(), file.clone()],
                 mended,
                 &mended.changes(),
-                &proceed,
+                &options.work,
             )
         })?;
         recover(&journal, locked).map_err(|error| {

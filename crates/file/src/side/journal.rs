@@ -1,10 +1,12 @@
 //! The bytes of a journal, which keeps the old contents of all that an update is about to change.
 
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use bestiary_disk::{Appender, File};
+use bestiary_base::buffer::Buffer;
+use bestiary_base::pipeline;
+use bestiary_disk::File;
 use hmac::Mac;
 
 use crate::credential::Keyring;
@@ -14,6 +16,7 @@ use crate::format::layout::{SECTOR, aligned_pieces, push_merged, span};
 use crate::format::record::Unlocked;
 use crate::format::{JOURNAL_MAGIC, Salt, field, random, unless_unsound};
 use crate::source::{Section, fetch};
+use crate::work::Work;
 use crate::{Result, Source};
 
 /// The fields before the copies of the header.
@@ -55,21 +58,6 @@ pub(crate) struct Journal {
     /// The commit mark, and its place. It has a sector to itself, so that tearing it harms nothing.
     mark: [u8; 32],
     mark_at: u64,
-}
-
-/// Passes bytes on, and takes their HMAC under some keys.
-struct Signing<W, const N: usize>(W, [HmacSha256; N]);
-
-impl<W: Write, const N: usize> Write for Signing<W, N> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.0.write(bytes)?;
-        self.1.iter_mut().for_each(|mac| mac.update(&bytes[..written]));
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
 }
 
 pub(crate) fn copy(
@@ -157,14 +145,74 @@ impl Unverified {
             return Ok(None);
         }
         // Only the key of its HMAC tells a checkpoint's journal from an ordinary one.
-        let mut signing = Signing(io::sink(), [keys.journal_mac(), keys.checkpoint_mac()]);
+        let mut taken = [keys.journal_mac(), keys.checkpoint_mac()];
         let mac = fetch(&file, at..at + 32)?;
-        copy(&file, 0..at, &mut signing)?;
+        for piece in aligned_pieces(0..at, PIECE) {
+            let bytes = fetch(&file, piece)?;
+            taken.iter_mut().for_each(|mac| mac.update(&bytes));
+        }
         let (mark, mark_at) = (mark_for(&keys, &mac), (at + 32).next_multiple_of(SECTOR));
-        let [is_ordinary, is_checkpoint] = signing.1.map(|taken| taken.verify_slice(&mac).is_ok());
+        let [is_ordinary, is_checkpoint] = taken.map(|taken| taken.verify_slice(&mac).is_ok());
         let journal = Journal { file, update, is_checkpoint, versions, extents, mark, mark_at };
         Ok((is_ordinary || is_checkpoint).then_some(journal))
     }
+}
+
+/// Some of a journal's bytes, on their way into it.
+#[derive(Default)]
+struct Stretch {
+    at: u64,
+    bytes: Buffer,
+    /// The places in `bytes` that are still to be filled, with where in the old file each comes from.
+    old: Vec<(Range<usize>, u64)>,
+}
+
+/// Writes the `start` of a journal and its extents, and adds them to `mac`. That takes about as long as the copying, so
+/// one thread does it while the others copy.
+fn write_extents(
+    file: &File,
+    start: Vec<u8>,
+    extents: &[Extent],
+    old: &impl Source,
+    mac: &mut HmacSha256,
+    work: &Work,
+) -> Result<()> {
+    const STRETCH: u64 = 512 << 10;
+    let mut pieces = extents.iter().flat_map(|extent| {
+        aligned_pieces(extent.bytes.clone(), STRETCH).map(move |piece| (&extent.bytes, piece))
+    });
+    let (mut start, mut at) = (Some(start), 0);
+    let plan = |stretch: &mut Stretch| {
+        let Stretch { bytes, old, .. } = stretch;
+        bytes.resize(0);
+        start.take().iter().try_for_each(|start| bytes.write_all(start))?;
+        while bytes.len() < STRETCH as usize
+            && let Some((extent, piece)) = pieces.next()
+        {
+            if piece.start == extent.start {
+                bytes.write_all(
+                    [extent.start, extent.end - extent.start].map(u64::to_le_bytes).as_flattened(),
+                )?;
+            }
+            old.push((bytes.len()..bytes.len() + span(&piece), piece.start));
+            bytes.extend(span(&piece));
+        }
+        (stretch.at, at) = (at, at + stretch.bytes.len() as u64);
+        Ok(at > stretch.at)
+    };
+    let is_long = extents
+        .last()
+        .is_some_and(|last| last.kept_at + last.bytes.end - last.bytes.start > 2 * STRETCH);
+    let copy = |Stretch { at, bytes, old: places }: &mut Stretch| {
+        places.drain(..).try_for_each(|(place, from)| old.read_range(from, &mut bytes[place]))?;
+        file.write_range(*at, bytes)?;
+        if is_long {
+            file.start_writing_back(*at..*at + bytes.len() as u64);
+        }
+        Ok(())
+    };
+    let sign = |stretch: &mut Stretch| work.report(0, None).map(|()| mac.update(&stretch.bytes));
+    pipeline::run(if is_long { work.threads.min(3) } else { 1 }, plan, copy, sign)
 }
 
 impl Journal {
@@ -177,7 +225,7 @@ impl Journal {
         versions: [Arc<Unlocked>; 2],
         old: &impl Source,
         changes: &[Range<u64>],
-        proceed: &dyn Fn() -> Result<()>,
+        work: &Work,
     ) -> Result<Self> {
         let (mut sectors, [before, after]) = (Vec::new(), &versions);
         for change in changes {
@@ -187,42 +235,29 @@ impl Journal {
                     ..change.end.next_multiple_of(SECTOR).min(update.old_size),
             );
         }
-        let mut output = Signing(
-            BufWriter::with_capacity(PIECE as usize, Appender(&file, 0)),
-            [if is_checkpoint { before.keys.checkpoint_mac() } else { before.keys.journal_mac() }],
-        );
         let [old_size, new_size, count] =
             [update.old_size, update.new_size, sectors.len() as u64].map(u64::to_le_bytes);
-        output.write_all(
-            &[
-                &JOURNAL_MAGIC[..],
-                &update.id,
-                &old_size,
-                &new_size,
-                &update.old_root_salt,
-                &update.new_root_salt,
-                &count,
-                before.header.bytes(),
-                after.header.bytes(),
-            ]
-            .concat(),
-        )?;
-
+        let fields = [
+            &JOURNAL_MAGIC[..],
+            &update.id,
+            &old_size,
+            &new_size,
+            &update.old_root_salt,
+            &update.new_root_salt,
+            &count,
+            before.header.bytes(),
+            after.header.bytes(),
+        ];
         let (mut at, mut extents) = (FIXED + 2 * before.header.len(), Vec::new());
         for bytes in sectors {
-            let len = bytes.end - bytes.start;
-            output.write_all([bytes.start, len].map(u64::to_le_bytes).as_flattened())?;
-            for piece in aligned_pieces(bytes.clone(), PIECE) {
-                proceed()?;
-                copy(old, piece, &mut output)?;
-            }
-            extents.push(Extent { bytes, kept_at: at + 16 });
-            at += 16 + len;
+            at += 16 + bytes.end - bytes.start;
+            extents.push(Extent { kept_at: at - (bytes.end - bytes.start), bytes });
         }
-        let mac = output.1[0].clone().finalize().into_bytes();
-        output.0.write_all(&mac)?;
-        output.flush()?;
-        drop(output);
+        let mut mac =
+            if is_checkpoint { before.keys.checkpoint_mac() } else { before.keys.journal_mac() };
+        write_extents(&file, fields.concat(), &extents, old, &mut mac, work)?;
+        let mac = mac.finalize().into_bytes();
+        file.write_range(at, &mac)?;
         file.sync_data()?;
         let (mark, mark_at) = (mark_for(&before.keys, &mac), (at + 32).next_multiple_of(SECTOR));
         Ok(Self { file, update, is_checkpoint, versions, extents, mark, mark_at })

@@ -210,7 +210,7 @@ impl EditorExt for Editor {
 
     fn memory(&self) -> (usize, usize) {
         let Shared { writer, pending } = &*self.shared();
-        (pending.memory(), writer.reader.memory())
+        (pending.memory(), pending.spare_memory() + writer.reader.memory())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use bestiary_disk::File;
@@ -40,6 +41,10 @@ impl Sectors {
 impl Source for Sectors {
     fn size(&self) -> io::Result<u64> {
         Ok(self.size)
+    }
+
+    fn prefetch(&self, range: Range<u64>) {
+        self.file.start_reading(range);
     }
 
     fn read_range(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {

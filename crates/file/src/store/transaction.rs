@@ -188,12 +188,11 @@ fn write_journal(writer: &Writer, plan: &Plan, file: Arc<Unlocked>) -> Result<Jo
         old_root_salt: old.root.salt,
         new_root_salt: random()?,
     };
-    let proceed = || old.work.report(0, None);
     // The caller is asked first, so that it knows when there starts to be something to clean up.
-    proceed()?;
+    old.work.report(0, None)?;
     writer.known().start(SideFile::Journal, |journal| {
         let (is_checkpoint, files) = (writer.state.log().is_some(), [old.file.clone(), file]);
-        Journal::write(journal, update, is_checkpoint, files, &old.source, &plan.bytes(), &proceed)
+        Journal::write(journal, update, is_checkpoint, files, &old.source, &plan.bytes(), &old.work)
     })
 }
 

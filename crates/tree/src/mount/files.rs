@@ -5,7 +5,7 @@ use std::time::Instant;
 use bestiary_base::Result;
 use bestiary_base::buffer::Buffer;
 use bestiary_disk::Access;
-use bestiary_file::{Editor, EditorExt, ReaderExt, stored_len};
+use bestiary_file::{DATA, Editor, EditorExt, ReaderExt, stored_len};
 use rustix::io::Errno;
 
 use super::content::{Content, State};
@@ -20,12 +20,16 @@ const RESERVE: u64 = 2 << 20;
 /// Changes leave memory once they take this much. At 8 MiB the editor would move them to a temporary
 /// file, and so write them twice.
 const BATCH: usize = 6 << 20;
+/// Reading any of a record means checking all of it, so a file of one costs little more to read whole.
+const OFFERED: u64 = DATA as u64;
 
 /// The kernel remembers a file's size, which is out of date if another command has changed the file.
 #[derive(PartialEq)]
 pub enum Opening {
     /// The size is as the kernel has it.
     Done,
+    /// It also has all of the content, and is to keep that.
+    Cached,
     /// The kernel must forget that size, or it would cut reads short.
     WithNewSize,
     /// It must also start again, since it would append at the old end without asking.
@@ -41,7 +45,15 @@ fn resize(bytes: &mut Buffer, len: usize) {
 
 impl Volume {
     /// Fails if the file's header or root does not verify, so that no program trusts its size.
-    pub fn open(&self, id: Id, to_write: bool) -> Result<Opening> {
+    ///
+    /// A small file is as a rule read whole. If no other program has it open, `offer` gets all of it, to put into the
+    /// kernel's cache, and says whether it has. No request for the file can be under way meanwhile.
+    pub fn open(
+        &self,
+        id: Id,
+        to_write: bool,
+        offer: impl FnOnce(&[u8]) -> bool,
+    ) -> Result<Opening> {
         if to_write {
             self.check_writable()?;
         }
@@ -54,7 +66,23 @@ impl Volume {
             self.count_open(id, to_write)?;
             Ok(if has_new_size { Opening::WithNewSize } else { Opening::Done })
         };
-        self.with_len(id, opened)
+        let opening = self.with_len(id, opened)?;
+        Ok(if opening == Opening::Done && !to_write && self.offer(id, offer) {
+            Opening::Cached
+        } else {
+            opening
+        })
+    }
+
+    fn offer(&self, id: Id, offer: impl FnOnce(&[u8]) -> bool) -> bool {
+        let Ok(file) = self.content(id) else { return false };
+        let Ok(content) = file.try_write() else { return false };
+        let is_alone = self.nodes().get(id).is_ok_and(|node| {
+            node.opens == 1 && content.len().is_ok_and(|len| len == node.told_len)
+        });
+        let Ok(len @ 1..=OFFERED) = content.len() else { return false };
+        let mut bytes = Buffer::zeros(len as usize);
+        is_alone && content.read_at(0, &mut bytes).is_ok() && offer(&bytes)
     }
 
     /// Runs `work` with the length of a file. A stream knows that, and need not be ended for it.

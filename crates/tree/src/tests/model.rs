@@ -164,7 +164,9 @@ impl Model {
             10 => {
                 let path = self.path_of(|kind| kind == Kind::File)?;
                 let id = find(&self.volume, path).unwrap();
-                assert!(self.volume.open(id, true).unwrap() == crate::mount::Opening::Done);
+                assert!(
+                    self.volume.open(id, true, |_| false).unwrap() == crate::mount::Opening::Done
+                );
                 self.open.push(id);
             }
             11 | 12 => {

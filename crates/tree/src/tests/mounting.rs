@@ -29,7 +29,7 @@ fn create(volume: &Volume, folder: Id, name: &str, text: impl AsRef<[u8]>) -> Re
 
 fn overwrite(volume: &Volume, name: &str, text: impl AsRef<[u8]>) -> Result<Id> {
     let id = find(volume, name)?;
-    volume.open(id, true)?;
+    volume.open(id, true, |_| false)?;
     volume.write(id, 0, text.as_ref()).and(close(volume, id)).map(|()| id)
 }
 
@@ -91,7 +91,7 @@ pub fn what_a_program_has_synced_survives() {
     );
 
     volume
-        .open(file, true)
+        .open(file, true, |_| false)
         .and_then(|_| volume.write(file, 0, b"two"))
         .and_then(|()| volume.sync(file))
         .unwrap();
@@ -207,7 +207,7 @@ fn renaming_the_mounted_folder_loses_nothing() {
     let volume = mount(&disk).unwrap();
     let old = create(&volume, ROOT, "old", "one").unwrap();
     volume
-        .open(old, true)
+        .open(old, true, |_| false)
         .and_then(|_| volume.sync(old))
         .and_then(|()| volume.write(old, 0, b"two"))
         .unwrap();

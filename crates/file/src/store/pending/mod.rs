@@ -39,6 +39,8 @@ pub(super) struct Pending {
     /// The plaintext of changed records, zero past the end of the file. A record here is newer than
     /// any copy of it in `staging`.
     dirty: BTreeMap<u64, Buffer>,
+    /// Memory from the last commit's records, since a program that overwrites a file makes many commits.
+    spare: Vec<Buffer>,
     staging: Staging,
     /// Small writes, which wait here so that a sync need not decrypt all of their records. There is at most
     /// one in a record, only in those that are in neither of the above, and only within `kept`.
@@ -58,6 +60,7 @@ impl Pending {
             len,
             kept: len,
             dirty: BTreeMap::new(),
+            spare: Vec::new(),
             staging: Staging::default(),
             patches: Patches::default(),
             in_memory: IN_MEMORY,
@@ -68,7 +71,9 @@ impl Pending {
 
     /// Forgets the changes, once `writer` has them.
     pub(super) fn clear(&mut self, writer: &Writer) {
-        *self = Self { in_memory: self.in_memory, ..Self::none(writer) };
+        let mut spare = std::mem::take(&mut self.spare);
+        spare.extend(std::mem::take(&mut self.dirty).into_values());
+        *self = Self { in_memory: self.in_memory, spare, ..Self::none(writer) };
     }
 
     /// The length of the plaintext, with the changes.
@@ -79,6 +84,11 @@ impl Pending {
     /// The bytes of plaintext in memory, with all of any record that has a patch.
     pub(super) fn memory(&self) -> usize {
         (self.dirty.len() + self.patches.ranges().len()) * DATA
+    }
+
+    /// The bytes of memory that wait to be used again.
+    pub(super) fn spare_memory(&self) -> usize {
+        self.spare.len() * DATA
     }
 
     pub(super) fn has_changes(&self, writer: &Writer) -> bool {
@@ -219,7 +229,8 @@ impl Pending {
             if self.dirty.len() >= self.in_memory {
                 self.spill(writer)?;
             }
-            let mut plaintext = Buffer::zeros(DATA);
+            let mut plaintext = self.spare.pop().unwrap_or_else(|| Buffer::zeros(DATA));
+            plaintext.fill(0);
             if keep {
                 match self.staged(writer, n)? {
                     Some(staged) => plaintext = staged,
@@ -314,6 +325,10 @@ impl Pending {
         let is_across = offset / DATA as u64 != end / DATA as u64;
         if is_across && end < self.len && !end.is_multiple_of(DATA as u64) {
             self.change(writer, end / DATA as u64, true)?;
+        }
+        // Records that are replaced whole are not read until the journal needs them.
+        if writer.reader.is_near {
+            writer.reader.prefetch(offset.div_ceil(DATA as u64)..end / DATA as u64);
         }
         let mut done = 0;
         while done < bytes.len() {
