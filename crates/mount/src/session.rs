@@ -68,7 +68,8 @@ impl Mount {
         config.n_threads = Some(THREADS);
         config.mount_options = vec![
             MountOption::FSName(source.unwrap_or("bestiary").into()),
-            MountOption::Subtype("bestiary".into()),
+            // As root, `MountOption::Subtype` does not reach the kernel.
+            MountOption::CUSTOM("subtype=bestiary".into()),
             MountOption::DefaultPermissions,
             MountOption::NoDev,
             MountOption::NoSuid,
