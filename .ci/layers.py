@@ -34,6 +34,12 @@ FILE_MODULES = [
     ["store", "shared"],
     ["repair", "input"],
 ]
+TREE_MODULES = [
+    ["format", "summary", "tree", "ends", "exclusions", "attributes"],
+    ["folder"],
+    ["waiting", "meter", "compare"],
+    ["sync", "restore", "upkeep", "mount"],
+]
 PYTHON_MODULES = [
     ["_native", "_types", "_errors", "_alien"],
     ["_base", "_ciphers", "_credentials", "_extract", "_random", "parts"],
@@ -150,8 +156,9 @@ def faults(folder: Path) -> Iterator[str]:
     order: graphlib.TopologicalSorter[Module] = graphlib.TopologicalSorter()
     for user, used in sorted(set(crate.imports())):
         order.add(user, used)
-        if folder.name == "file" and len(user) == 1:
-            yield from upward(FILE_MODULES, user[0], used[0])
+        layers = {"file": FILE_MODULES, "tree": TREE_MODULES}.get(folder.name)
+        if layers and len(user) == 1:
+            yield from upward(layers, user[0], used[0])
     try:
         order.prepare()
     except graphlib.CycleError as error:

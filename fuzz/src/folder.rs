@@ -23,7 +23,7 @@ fn seal(key_name: &str, aad: &[u8], plaintext: &[u8]) -> ([u8; 16], Vec<u8>) {
     Hkdf::<Sha256>::new(None, &FOLDER_KEY)
         .expand(format!("bestiary folder 2 {key_name}\0").as_bytes(), &mut key)
         .unwrap();
-    (Siv::new_from_slice(&key).unwrap().seal(None, aad, &mut text).unwrap(), text)
+    (<Siv>::new_from_slice(&key).unwrap().seal(None, aad, &mut text).unwrap(), text)
 }
 
 /// A name that opens must lead to one place, inside its directory.

@@ -120,8 +120,8 @@ def inspect(path: StrPath) -> Info:
     """Reads the headers of a file or a folder. It needs no key, and so verifies nothing."""
     if os.path.isdir(path):
         format_version, key_files, version, found = _native.inspect_folder(path)
-        own = {"format_version": format_version, "key_files": key_files, "version": version}
-        return FolderInfo(**_with_slots(found) | own)
+        found.update(format_version=format_version, key_files=key_files, version=version)
+        return FolderInfo(**_with_slots(found))
     if os.path.exists(path) and not os.path.isfile(path):
         raise ValueError("inspect needs a regular file")
     with open(os.fspath(path), "rb") as file:

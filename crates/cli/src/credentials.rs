@@ -143,13 +143,9 @@ impl CredentialArgs {
         Ok(all)
     }
 
-    /// The secrets for another program's disk, which takes one passphrase.
+    /// The one passphrase for another program's disk: whether it is typed, its file, and its variable or command.
     #[cfg(target_os = "linux")]
-    pub fn into_secrets(
-        mut self,
-        keyfile: Vec<PathBuf>,
-        pim: Option<u32>,
-    ) -> Outcome<crate::foreign::Secrets> {
+    pub fn into_passphrase(mut self) -> Outcome<(bool, Option<PathBuf>, [Option<OsString>; 2])> {
         if self.files().len() > self.passphrase_file.len()
             || !self.recipient.is_empty()
             || self.context.is_some()
@@ -167,14 +163,11 @@ impl CredentialArgs {
         {
             return Err(Failure::usage("another program's disk takes one passphrase"));
         }
-        Ok(crate::foreign::Secrets {
-            passphrase: self.passphrase,
-            passphrase_file: self.passphrase_file.pop(),
-            passphrase_env: self.passphrase_env.pop(),
-            passphrase_command: self.passphrase_command.pop(),
-            keyfile,
-            pim,
-        })
+        Ok((
+            self.passphrase,
+            self.passphrase_file.pop(),
+            [self.passphrase_env.pop(), self.passphrase_command.pop()],
+        ))
     }
 
     /// Options with these credentials, and the context and limits that were given.

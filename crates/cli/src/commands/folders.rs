@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use bestiary::{Change, Options, RestoreOptions, Summary, SyncOptions};
 use bestiary_tree::would_create;
 
-use super::verify::worst;
+use super::many::{watched, worst};
 use super::{SuiteArgs, ThreadArgs};
 use crate::credentials::{self, CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Failure, Outcome};
-use crate::progress::Progress;
-use crate::{signals, ui};
+use crate::ui;
 
 /// Make an encrypted file or folder match a plain one, rewriting only what differs
 #[derive(clap::Args)]
@@ -116,18 +115,6 @@ impl Shared {
     fn options(&self, purpose: Purpose) -> Outcome<Options> {
         Ok(self.threads.apply(self.open.apply(self.credentials.options(purpose)?)))
     }
-}
-
-/// Runs `work` with a progress bar. At a signal it gets the time to clear up after itself.
-pub fn watched<T>(
-    options: Options,
-    work: impl FnOnce(&Options) -> bestiary::Result<T>,
-) -> bestiary::Result<T> {
-    let progress = Progress::new(None, false);
-    let options = progress.attach(options).while_waiting(signals::check);
-    let outcome = signals::shielded(|| work(&options));
-    signals::lower_shield();
-    outcome
 }
 
 /// Paths are shown from the top of the two folders, and the top itself as `target`.

@@ -7,7 +7,7 @@ use bestiary::{EntryKind, Folder, FolderEntry};
 use bestiary_disk::time;
 use serde_json::{Value, json};
 
-use super::verify::worst;
+use super::many::worst;
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Outcome};
 use crate::ui;

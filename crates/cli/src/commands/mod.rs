@@ -14,6 +14,7 @@ mod lab;
 mod list;
 mod ls;
 mod manual;
+mod many;
 mod mount;
 mod raw;
 mod reencrypt;

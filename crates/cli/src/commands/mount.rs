@@ -189,7 +189,17 @@ mod linux {
             let format = self.disk.format.filter(|f| matches!(f, Format::Luks | Format::VeraCrypt));
             let mut options =
                 bestiary_containers::Options::new().format(format.ok_or_else(no_disk)?);
-            let secrets = self.credentials.into_secrets(self.disk.keyfile, self.disk.pim)?;
+            let (passphrase, passphrase_file, [passphrase_env, passphrase_command]) =
+                self.credentials.into_passphrase()?;
+            let (keyfile, pim) = (self.disk.keyfile, self.disk.pim);
+            let secrets = foreign::Secrets {
+                passphrase,
+                passphrase_file,
+                passphrase_env,
+                passphrase_command,
+                keyfile,
+                pim,
+            };
             if !secrets.are_given() {
                 return Err(foreign::no_secret());
             }

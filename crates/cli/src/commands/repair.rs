@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use bestiary::{ErrorKind, Folder, Options, Repair};
 use bestiary_tree::explain_wrong_key;
 
-use super::folders::watched;
-use super::verify::{for_each_file, in_folder, list_damage, worst};
+use super::many::{for_each_file, in_folder, watched, worst};
+use super::verify::list_damage;
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, Failure, Outcome};
 use crate::progress::Progress;

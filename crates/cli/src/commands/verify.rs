@@ -1,6 +1,5 @@
 //! `bestiary verify`.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use bestiary::{Folder, Options, Report, VersionId};
@@ -9,12 +8,12 @@ use bestiary_file::verify_input;
 use bestiary_tree::explain_wrong_key;
 use serde_json::{Value, json};
 
-use super::folders::watched;
+use super::many::{for_each_file, in_folder, watched, worst};
 use crate::credentials::{CredentialArgs, OpenArgs, Purpose};
 use crate::failure::{About, DAMAGED, Failure, Outcome};
 use crate::files::Input;
 use crate::progress::Progress;
-use crate::{signals, ui};
+use crate::ui;
 
 /// Check every byte of files or folders, and name the damaged ranges of plaintext
 #[derive(clap::Args)]
@@ -73,23 +72,6 @@ impl Args {
     }
 }
 
-/// Goes on after a failure, and ends with the highest exit code that any file earned.
-pub fn for_each_file(files: &[PathBuf], mut work: impl FnMut(&Path) -> Outcome) -> Outcome {
-    worst(files.iter().map(|path| work(path)))
-}
-
-/// Reports each failure as it comes, and each hint once.
-pub fn worst(outcomes: impl Iterator<Item = Outcome>) -> Outcome {
-    let mut given = HashSet::new();
-    let codes = outcomes.filter_map(|outcome| {
-        signals::yield_if_interrupted();
-        let mut failure = outcome.err()?;
-        failure.hints.retain(|hint| given.insert(hint.clone()));
-        Some(ui::report(failure))
-    });
-    codes.max().map_or(Ok(()), |code| Err(Failure::already_reported(code)))
-}
-
 /// What was found in a file that opens.
 struct Finding {
     name: String,
@@ -125,20 +107,6 @@ fn examine_folder(
         (path, found.about(&name).map(|(version, report)| Finding { name, version, report }))
     });
     Ok(named.collect())
-}
-
-/// Gives a folder's findings their whole paths. That of its manifest comes last, since it speaks for all of the
-/// folder, and so it is never "ok" while anything else is not.
-pub fn in_folder<T>(
-    top: &Path,
-    mut findings: Vec<(PathBuf, T)>,
-    is_sound: impl Fn(&T) -> bool,
-) -> impl Iterator<Item = (PathBuf, T)> {
-    let all_sound = findings.iter().all(|(_, found)| is_sound(found));
-    let mut own = Vec::from_iter(findings.extract_if(.., |(path, _)| path == Path::new("")));
-    own.retain(|(_, found)| all_sound || !is_sound(found));
-    let inner = findings.into_iter().map(move |(path, found)| (top.join(path), found));
-    inner.chain(own.into_iter().map(move |(_, found)| (top.into(), found)))
 }
 
 fn print(Finding { name, version, report }: &Finding) -> Outcome {

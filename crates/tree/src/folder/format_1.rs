@@ -9,12 +9,12 @@ use bestiary_disk::names::{self, SideFile};
 use sha2::{Digest, Sha256};
 
 use super::item::{Fault, Item};
-use super::listing::Listing;
 use super::store::Store;
 use crate::format::{Head, Id, TOP};
 
-pub(super) fn list(store: &Store<'_>) -> Result<Listing> {
-    let (mut listing, all) = (Listing::default(), store.dir.list()?);
+/// In the order of their names. The top's own entry, which has none, is among them.
+pub(super) fn list(store: &Store<'_>) -> Result<Vec<Item>> {
+    let (mut items, all) = (Vec::new(), store.dir.list()?);
     let side_files = HashSet::<_>::from_iter(
         all.iter().filter(|(name, _)| SideFile::named(name).is_some()).map(|(name, _)| name),
     );
@@ -39,10 +39,11 @@ pub(super) fn list(store: &Store<'_>) -> Result<Listing> {
         // An entry has no id here, so its path stands in.
         let hash =
             Sha256::new_with_prefix(store.id).chain_update(name.as_encoded_bytes()).finalize();
-        listing.items.extend(item_at(name, *hash.first_chunk().expect("a hash has 32 bytes"))?);
+        items.extend(item_at(name, *hash.first_chunk().expect("a hash has 32 bytes"))?);
     }
     if store.id == TOP {
-        listing.own = item_at(&OsString::new(), TOP)?;
+        items.extend(item_at(&OsString::new(), TOP)?);
     }
-    Ok(listing)
+    items.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    Ok(items)
 }

@@ -37,7 +37,9 @@ impl Folder {
     ) -> Result<Listing> {
         let manifest = manifest.filter(|_| !directory.is_conflict_copy);
         let mut listing = match self.find_store(directory)? {
-            Some(store) if self.keys.is_none() => return format_1::list(&store),
+            Some(store) if self.keys.is_none() => {
+                Listing { items: format_1::list(&store)?, ..Listing::default() }
+            }
             Some(store) => store.list(manifest)?,
             None => Listing::default(),
         };
