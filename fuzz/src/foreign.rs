@@ -30,14 +30,17 @@ fn xor(bytes: &mut [u8], changes: &[u8]) {
     bytes.iter_mut().zip(changes).for_each(|(byte, change)| *byte ^= change);
 }
 
-/// LUKS2 metadata if the input starts with `{`, and otherwise changes to a LUKS1 or LUKS2 header.
+/// LUKS2 metadata if the input starts with `{`, and otherwise changes to a LUKS1 or LUKS2 header,
+/// or to a whole disk.
 pub fn luks(input: &[u8]) -> bool {
     let mut script = Script(input);
     let file = if input.starts_with(b"{") {
         volumes::luks2(input)
     } else {
-        let is_second = script.byte() & 1 == 1;
-        let mut file = if is_second {
+        let choice = script.byte();
+        let mut file = if choice & 2 == 2 {
+            volumes::whole_disk(&volumes::luks1())
+        } else if choice & 1 == 1 {
             volumes::luks2(volumes::luks2_metadata().to_string().as_bytes())
         } else {
             volumes::luks1()

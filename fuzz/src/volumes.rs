@@ -113,6 +113,11 @@ pub fn luks2(metadata: &[u8]) -> Vec<u8> {
 /// A VeraCrypt volume in Twofish with a backup header. `change` gets the first header's plaintext,
 /// whose checksums are then made to hold.
 pub fn veracrypt(change: impl FnOnce(&mut [u8])) -> Vec<u8> {
+    veracrypt_under(PASSPHRASE, change)
+}
+
+/// The same, under another passphrase.
+pub fn veracrypt_under(passphrase: &[u8], change: impl FnOnce(&mut [u8])) -> Vec<u8> {
     const AREA: usize = 128 << 10;
     let (len, offset) = (8192_u64.to_be_bytes(), (AREA as u64).to_be_bytes());
     let mut plain = laid_out(
@@ -128,7 +133,7 @@ pub fn veracrypt(change: impl FnOnce(&mut [u8])) -> Vec<u8> {
         let of_fields = crc(&plain[64..252]);
         plain[252..256].copy_from_slice(&of_fields);
         let salt = Sha512::digest([salt]);
-        let key = pbkdf2::pbkdf2_array::<Hmac<Sha512>, 64>(PASSPHRASE, &salt, 1).unwrap();
+        let key = pbkdf2::pbkdf2_array::<Hmac<Sha512>, 64>(passphrase, &salt, 1).unwrap();
         [&salt[..], &xts(&key, 0, 448, &plain[64..])].concat()
     };
     let backup = seal(&mut plain, 1);
@@ -139,7 +144,12 @@ pub fn veracrypt(change: impl FnOnce(&mut [u8])) -> Vec<u8> {
 
 /// A Password Safe 3 database of these fields, each a type and its data, whose HMAC holds.
 pub fn psafe3(fields: &[(u8, &[u8])]) -> Vec<u8> {
-    let stretched = Sha256::digest(Sha256::digest([PASSPHRASE, &SALT].concat()));
+    psafe3_under(PASSPHRASE, fields)
+}
+
+/// The same, under another passphrase.
+pub fn psafe3_under(passphrase: &[u8], fields: &[(u8, &[u8])]) -> Vec<u8> {
+    let stretched = Sha256::digest(Sha256::digest([passphrase, &SALT].concat()));
     let (mut keys, iv, mut body) = (VOLUME_KEY, [9; 16], Vec::new());
     let mut mac = Hmac::<Sha256>::new_from_slice(&keys[32..]).unwrap();
     for (kind, data) in fields {
@@ -152,4 +162,14 @@ pub fn psafe3(fields: &[(u8, &[u8])]) -> Vec<u8> {
     let (iterations, hash, tag) =
         (2048_u32.to_le_bytes(), Sha256::digest(stretched), mac.finalize().into_bytes());
     [&b"PWS3"[..], &SALT, &iterations, &hash, &keys, &iv, &body, b"PWS3-EOFPWS3-EOF", &tag].concat()
+}
+
+/// A disk whose MBR has one extended partition, and in that a logical one with `volume`.
+pub fn whole_disk(volume: &[u8]) -> Vec<u8> {
+    let record = |kind: u8, sectors: usize| {
+        let extent = [1, sectors as u32].map(u32::to_le_bytes);
+        laid_out(512, &[(450, &[kind]), (454, extent.as_flattened()), (510, b"\x55\xaa")])
+    };
+    let sectors = volume.len() / 512;
+    [&record(5, sectors + 1), &record(0x83, sectors), volume, &[0; 512]].concat()
 }

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Literal, TypedDict, overload
 
 from . import _native
@@ -16,13 +17,17 @@ class ContainerOptions(TypedDict, total=False):
     passphrase: str | Buffer | None
     """Its exact bytes. Text is taken as UTF-8, and never normalised."""
     keyfiles: StrPath | Iterable[StrPath] | None
-    """Key files of LUKS's or VeraCrypt's kind."""
+    """Key files of LUKS's or VeraCrypt's kind, or folders of them."""
     format: Literal["luks", "veracrypt", "psafe3", "mcrypt"] | None
     """By default, what the first bytes show, or else `veracrypt`."""
     header: StrPath | None
     """A disk's detached header, or a backup of its header."""
     pim: int | None
     """VeraCrypt's personal iterations multiplier."""
+    partition: int | None
+    """Which partition of a whole disk. By default, its only LUKS partition."""
+    container_offset: int | None
+    """The byte of the source at which the container starts."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,11 +57,18 @@ def _container(
     listed, header, text = given.get("keyfiles"), given.get("header"), given.get("passphrase")
     keyfiles = [listed] if isinstance(listed, str | os.PathLike) else list(listed or [])
     if target is not None:
-        _native.check_target(target, source, [*keyfiles, *([header] if header else [])])
+        inside = [file for path in keyfiles if os.path.isdir(path) for file in Path(path).iterdir()]
+        _native.check_target(target, source, [*keyfiles, *inside, *([header] if header else [])])
     passphrase, pim = None if text is None else exact_bytes(text), given.get("pim") or 0
-    container = _native.Container(
-        source, passphrase, keyfiles, given.get("format"), header, count("pim", pim, 32)
+    partition, offset = given.get("partition"), given.get("container_offset")
+    if partition is not None and offset is not None:
+        raise ValueError("give partition or container_offset, not both")
+    numbers = (
+        count("pim", pim, 32),
+        None if partition is None else count("partition", partition, 32),
+        None if offset is None else count("container_offset", offset),
     )
+    container = _native.Container(source, passphrase, keyfiles, given.get("format"), header, numbers)
     return container, passphrase is not None or bool(keyfiles)
 
 

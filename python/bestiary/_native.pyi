@@ -267,7 +267,7 @@ class Container:
         keyfiles: list[StrPath],
         format: str | None,
         header: StrPath | None,
-        pim: int,
+        numbers: tuple[int, int | None, int | None],
     ) -> Container: ...
     def info(self, unlock: bool) -> _Facts | None: ...
     def extract(

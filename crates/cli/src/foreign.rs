@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use bestiary_containers::{Container, Options, Stage};
 use bestiary_file::secret_text;
 
-use crate::credentials;
 use crate::failure::{About, Failure, Outcome};
 use crate::files::Input;
 use crate::progress::Progress;
+use crate::{credentials, parse};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Secrets")]
@@ -27,7 +27,7 @@ pub struct Secrets {
     /// A command for the shell, which prints the passphrase
     #[arg(long, value_name = "COMMAND", group = "the_passphrase")]
     pub passphrase_command: Option<OsString>,
-    /// A key file of LUKS's or VeraCrypt's kind; it can be repeated
+    /// A key file of LUKS's or VeraCrypt's kind, or a folder of them; it can be repeated
     #[arg(long, value_name = "FILE")]
     pub keyfile: Vec<PathBuf>,
     /// VeraCrypt's personal iterations multiplier
@@ -36,8 +36,14 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.passphrase_file.iter().chain(&self.keyfile).map(PathBuf::as_path)
+    /// The files that hold them, with those in a folder of key files.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let inside = self.keyfile.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        self.passphrase_file
+            .iter()
+            .chain(&self.keyfile)
+            .cloned()
+            .chain(inside.map(|file| file.path()))
     }
 
     pub fn are_given(&self) -> bool {
@@ -86,6 +92,29 @@ impl Secrets {
             _ => hooks[2](done, Some(total)),
         });
         Container::open(file, &options).about(&input.name)
+    }
+}
+
+// Where in a whole disk the container is.
+#[derive(clap::Args)]
+pub struct Part {
+    /// Which partition of a whole disk [default: its only LUKS partition]
+    #[arg(long, value_name = "N", conflicts_with = "offset")]
+    partition: Option<u32>,
+    /// The byte of the input at which the container starts
+    #[arg(long, value_name = "BYTES", value_parser = parse::size)]
+    offset: Option<u64>,
+}
+
+impl Part {
+    #[cfg(target_os = "linux")]
+    pub fn is_given(&self) -> bool {
+        self.partition.is_some() || self.offset.is_some()
+    }
+
+    pub fn apply(&self, options: Options) -> Options {
+        let options = self.partition.into_iter().fold(options, Options::partition);
+        self.offset.into_iter().fold(options, Options::offset)
     }
 }
 

@@ -6,7 +6,7 @@ use bestiary_file::{Source, sniff};
 
 use crate::bytes::{has_another_header, peek};
 use crate::options::{Format, Options};
-use crate::{luks, mcrypt, partitions, psafe3};
+use crate::{luks, mcrypt, openpgp, psafe3};
 
 /// The format that was named, or else the one that the bytes show. Without a magic number, that is
 /// VeraCrypt. Fails if an option does not suit the format.
@@ -24,10 +24,6 @@ pub(crate) fn of(source: &dyn Source, options: &Options) -> Result<Format> {
             Err(Error::invalid(format!("the format is {}, which has no {what}", format.name())))
         }
         None if options.header.is_none() => Ok(format),
-        None if partitions::has_table(source)? => Err(Error::invalid(
-            "the input has a partition table, so the header is not for all of it",
-        )
-        .with_hint(partitions::HINT)),
         None if format == Format::VeraCrypt && luks::has_magic(source)? => {
             Err(has_another_header())
         }
@@ -35,25 +31,29 @@ pub(crate) fn of(source: &dyn Source, options: &Options) -> Result<Format> {
     }
 }
 
+pub(crate) fn by_magic(start: &[u8]) -> Option<Format> {
+    let formats = [
+        (start.starts_with(psafe3::MAGIC), Format::Psafe3),
+        (mcrypt::has_magic(start), Format::Mcrypt),
+        (luks::starts(start), Format::Luks),
+    ];
+    formats.into_iter().find_map(|(fits, format)| fits.then_some(format))
+}
+
 fn detect(source: &dyn Source) -> Result<Format> {
-    let start = peek(source, 0, 512)?;
+    let start = peek(source, 0, openpgp::START_LEN)?;
     let ours = ("it is a bestiary file", "open it with `bestiary decrypt`");
-    if let Some((what, hint)) =
-        sniff::is_ours(&start).then_some(ours).or(sniff::other_program(&start))
-    {
+    let other = sniff::is_ours(&start).then_some(ours).or(sniff::other_program(&start));
+    if let Some((what, hint)) = other.or(openpgp::is_message(&start).then_some(sniff::OPENPGP)) {
         return Err(Error::new(
             ErrorKind::Unsupported,
             format!("this cannot be extracted: {what}"),
         )
         .with_hint(hint));
     }
-    Ok(if start.starts_with(psafe3::MAGIC) {
-        Format::Psafe3
-    } else if mcrypt::has_magic(&start) {
-        Format::Mcrypt
-    } else if luks::has_magic(source)? {
-        Format::Luks
-    } else {
-        Format::VeraCrypt
+    Ok(match by_magic(&start) {
+        Some(format) => format,
+        None if luks::has_magic(source)? => Format::Luks,
+        None => Format::VeraCrypt,
     })
 }

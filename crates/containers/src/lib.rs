@@ -25,8 +25,10 @@ mod format;
 mod hash;
 mod info;
 mod kdf;
+mod location;
 mod luks;
 mod mcrypt;
+mod openpgp;
 mod options;
 mod partitions;
 mod psafe3;
@@ -39,11 +41,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bestiary_base::buffer::Buffer;
-use bestiary_base::{Error, Result};
+use bestiary_base::{Error, ErrorKind, Result};
 use bestiary_file::Source;
 
 pub use self::disk::Disk;
 pub use self::info::Info;
+use self::location::{Location, Window};
 pub use self::options::{Format, Options, Stage};
 
 /// A container that has been unlocked.
@@ -64,20 +67,63 @@ impl std::fmt::Debug for Container {
     }
 }
 
-/// What a container says of itself without its passphrase. A VeraCrypt volume says nothing.
+/// Whether `source` can be seen to be a LUKS volume, or a whole disk with a partition table.
+pub fn is_disk(source: &dyn Source) -> Result<bool> {
+    Ok(luks::has_magic(source)? || !matches!(partitions::table(source), Ok(None)))
+}
+
+/// What a container says of itself without its passphrase. A VeraCrypt volume says nothing, and a whole
+/// disk lists its partitions.
 pub fn describe(source: &dyn Source, options: &Options) -> Result<Option<Info>> {
-    match format::of(source, options)? {
-        Format::Luks => luks::describe(source, options).map(Some),
-        Format::Psafe3 => psafe3::describe(source).map(Some),
-        Format::Mcrypt => mcrypt::describe(source).map(Some),
-        Format::VeraCrypt => veracrypt::check(source, options).map(|()| None),
+    let location = Location::of(source, options)?;
+    if let Some(info) = location.as_disk() {
+        return Ok(Some(info));
     }
+    let source = &Window(source, location.range.clone());
+    let info = match format::of(source, options)? {
+        Format::Luks => luks::describe(source, options)?,
+        Format::Psafe3 => psafe3::describe(source)?,
+        Format::Mcrypt => mcrypt::describe(source)?,
+        Format::VeraCrypt => return veracrypt::check(source, options).map(|()| None),
+    };
+    Ok(Some(location.added_to(info)))
+}
+
+/// Fails if it can be seen, before a passphrase is asked for, that none would open the container.
+pub fn check(source: &dyn Source, options: &Options) -> Result<()> {
+    match Location::of(source, options)?.question() {
+        Some(question) if !may_be_under_table(source, options) => Err(question),
+        _ => describe(source, options).map(drop),
+    }
+}
+
+/// Windows offers to write a partition table over the start of a disk that is all one VeraCrypt volume,
+/// and its backup header still opens it. No other container is looked for there: a LUKS header could be
+/// a partition's, and would give garbage.
+fn may_be_under_table(source: &dyn Source, options: &Options) -> bool {
+    options.header.is_none()
+        && matches!(format::of(source, options), Ok(Format::VeraCrypt))
+        && veracrypt::check(source, options).is_ok()
 }
 
 impl Container {
     /// Finds the format, and unlocks the container. Any HMAC or checksum is checked here.
     pub fn open(source: impl Source + 'static, options: &Options) -> Result<Self> {
-        let source: Arc<dyn Source> = Arc::new(source);
+        let location = Location::of(&source, options)?;
+        let opened = match location.question() {
+            None => Self::unlock(Arc::new(Window(source, location.range.clone())), options),
+            Some(question) if !may_be_under_table(&source, options) => Err(question),
+            Some(question) => {
+                Self::unlock(Arc::new(source), options).map_err(|error| match error.kind() {
+                    ErrorKind::WrongKey | ErrorKind::Unsupported => question,
+                    _ => error,
+                })
+            }
+        }?;
+        Ok(Self { info: location.added_to(opened.info), ..opened })
+    }
+
+    fn unlock(source: Arc<dyn Source>, options: &Options) -> Result<Self> {
         let format = format::of(&source, options)?;
         if options.passphrase.is_none() && options.keyfiles.is_empty() {
             return Err(Error::invalid("no passphrase or key file was given"));

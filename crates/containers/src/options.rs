@@ -1,12 +1,12 @@
 //! What opens a container, and how the work is reported.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use bestiary_base::Result;
 use bestiary_base::buffer::Buffer;
+use bestiary_base::{Error, Result};
 use bestiary_catalog::Named;
 use bestiary_file::Source;
 
@@ -49,6 +49,13 @@ pub enum Stage {
     Copying,
 }
 
+/// Where in the input the container is said to be.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Partition(u32),
+    Offset(u64),
+}
+
 type Hook = dyn Fn(Stage, u64, u64) -> io::Result<()> + Send + Sync;
 
 /// The threads that a job may use, and the caller's hook for its progress.
@@ -71,6 +78,7 @@ pub struct Options {
     pub(crate) keyfiles: Vec<Arc<Buffer>>,
     pub(crate) format: Option<Format>,
     pub(crate) header: Option<Arc<dyn Source>>,
+    pub(crate) part: Option<Part>,
     pub(crate) pim: Option<u32>,
     pub(crate) work: Work,
     pub(crate) stretches_once: bool,
@@ -90,6 +98,7 @@ impl Default for Options {
             keyfiles: Vec::new(),
             format: None,
             header: None,
+            part: None,
             pim: None,
             work: Work { threads, hook: None },
             stretches_once: false,
@@ -110,7 +119,26 @@ impl Options {
 
     /// Reads a key file of the container's own kind. For LUKS, each is tried as a passphrase. For
     /// VeraCrypt, all are mixed with the passphrase.
-    pub fn keyfile(mut self, path: impl AsRef<Path>) -> Result<Self> {
+    ///
+    /// A folder stands for the files in it, as in VeraCrypt: not the hidden ones, nor those in subfolders.
+    pub fn keyfile(self, path: impl AsRef<Path>) -> Result<Self> {
+        if !path.as_ref().is_dir() {
+            return self.one_keyfile(path.as_ref());
+        }
+        let mut files = Vec::new();
+        for entry in fs::read_dir(path)? {
+            let entry = entry?;
+            if entry.path().is_file() && !is_hidden(&entry)? {
+                files.push(entry.path());
+            }
+        }
+        if files.is_empty() {
+            return Err(Error::invalid("the folder has no key file in it"));
+        }
+        files.iter().try_fold(self, |options, file| options.one_keyfile(file))
+    }
+
+    fn one_keyfile(mut self, path: &Path) -> Result<Self> {
         let (mut file, mut bytes) = (File::open(path)?, Buffer::default());
         while bytes.len() <= MAX_KEYFILE && bytes.read_from(&mut file, 1 << 16)? > 0 {}
         self.keyfiles.push(bytes.into());
@@ -125,6 +153,17 @@ impl Options {
     /// A disk's detached header, or a backup of its header.
     pub fn header(self, header: impl Source + 'static) -> Self {
         Self { header: Some(Arc::new(header)), ..self }
+    }
+
+    /// The container is this partition of a whole disk. They are numbered as on Linux. A disk's only
+    /// LUKS partition is found without this.
+    pub fn partition(self, number: u32) -> Self {
+        Self { part: Some(Part::Partition(number)), ..self }
+    }
+
+    /// The container starts at this byte of the input. It replaces any choice of a partition.
+    pub fn offset(self, offset: u64) -> Self {
+        Self { part: Some(Part::Offset(offset)), ..self }
     }
 
     /// VeraCrypt's personal iterations multiplier. As there, 0 means the default.
@@ -157,4 +196,12 @@ impl Options {
     pub(crate) fn passphrase_bytes(&self) -> &[u8] {
         self.passphrase.as_deref().map_or(&[], |bytes| bytes)
     }
+}
+
+/// VeraCrypt goes by what each system hides.
+fn is_hidden(entry: &fs::DirEntry) -> io::Result<bool> {
+    #[cfg(windows)]
+    return Ok(std::os::windows::fs::MetadataExt::file_attributes(&entry.metadata()?) & 2 != 0);
+    #[cfg(not(windows))]
+    Ok(entry.file_name().as_encoded_bytes().starts_with(b"."))
 }

@@ -1,23 +1,128 @@
-//! Knowing a whole disk from a volume, whose offsets count from the start of its partition.
+//! A whole disk's table of partitions, which is an MBR or a GPT.
 
-use bestiary_base::Result;
+use std::ops::Range;
+
+use bestiary_base::{Error, Result};
 use bestiary_file::Source;
+use hadris_part::gpt::calculate_partition_array_crc32;
+use hadris_part::{GptHeader, GptPartitionEntry, MasterBootRecord, MbrPartition};
 
 use crate::bytes::peek;
 
-/// What to do with a whole disk.
-pub(crate) const HINT: &str =
-    "give the partition alone: its device, or a copy that `dd` has cut out";
+/// Real disks have 128 entries at most, and a forged table could ask for billions.
+const MAX_PARTITIONS: usize = 1024;
+/// An MBR does not say how large its sectors are, and nearly all have these.
+const MBR_SECTOR: u64 = 512;
+const GPT_SECTORS: [u64; 2] = [512, 4096];
+/// The types of an MBR's entry that holds a chain of further ones.
+const EXTENDED: [u8; 3] = [0x05, 0x0f, 0x85];
 
-/// Whether `source` starts with an MBR or a GPT. Random bytes pass for one less than once in 2⁴⁰ times.
-pub(crate) fn has_table(source: &dyn Source) -> Result<bool> {
-    let start = peek(source, 0, 4096 + 8)?;
-    let is_gpt = [512, 4096].into_iter().any(|at| start.get(at..at + 8) == Some(b"EFI PART"));
-    let is_mbr =
-        start.get(446..512).and_then(|end| end.strip_suffix(b"\x55\xaa")).is_some_and(|table| {
-            // Each entry starts with its boot flag, and has its type in its fifth byte.
-            let mut entries = table.chunks(16);
-            entries.clone().all(|entry| entry[0] & 0x7f == 0) && entries.any(|entry| entry[4] != 0)
-        });
-    Ok(is_gpt || is_mbr)
+pub(crate) struct Partition {
+    /// As Linux numbers it: from 1, and an MBR's logical partitions from 5.
+    pub(crate) number: u32,
+    /// In bytes. An image that was cut short may end before it does.
+    pub(crate) range: Range<u64>,
+}
+
+pub(crate) struct Table {
+    /// `an MBR` or `a GPT`.
+    pub(crate) name: &'static str,
+    pub(crate) partitions: Vec<Partition>,
+}
+
+/// The table that `source` starts with. Random bytes pass for one less than once in 2⁴⁰ times.
+pub(crate) fn table(source: &dyn Source) -> Result<Option<Table>> {
+    let mbr = boot_record(source, 0)?;
+    let mut has_gpt = mbr.iter().flatten().any(|entry| entry.partition_type().is_protective());
+    // An MBR that was written over a GPT leaves that behind, and counts instead of it.
+    if let Some(entries) = mbr.filter(|_| !has_gpt) {
+        let partitions = of_mbr(source, &entries)?;
+        return Ok((!partitions.is_empty()).then_some(Table { name: "an MBR", partitions }));
+    }
+    for sector in GPT_SECTORS {
+        has_gpt |= *peek(source, sector, 8)? == *b"EFI PART";
+    }
+    if !has_gpt {
+        return Ok(None);
+    }
+    let size = source.size()?;
+    let firsts = GPT_SECTORS.map(|sector| (sector, sector));
+    let backups = GPT_SECTORS.map(|sector| (sector, (size / sector).saturating_sub(1) * sector));
+    for (sector, at) in firsts.into_iter().chain(backups) {
+        if let Some(partitions) = of_gpt(source, sector, at)? {
+            return Ok(Some(Table { name: "a GPT", partitions }));
+        }
+    }
+    Err(Error::damaged("both copies of the disk's partition table are damaged")
+        .with_hint("give the container's offset instead"))
+}
+
+/// The four entries of an MBR, or of a link in the chain of logical partitions.
+fn boot_record(source: &dyn Source, at: u64) -> Result<Option<[MbrPartition; 4]>> {
+    let record = bytemuck::try_pod_read_unaligned::<MasterBootRecord>(&peek(source, at, 512)?);
+    let entries = record.ok().filter(MasterBootRecord::has_valid_signature);
+    let entries = entries.map(|record| record.get_partition_table().partitions);
+    Ok(entries.filter(|entries| entries.iter().all(|entry| entry.boot_indicator & 0x7f == 0)))
+}
+
+fn of_mbr(source: &dyn Source, entries: &[MbrPartition; 4]) -> Result<Vec<Partition>> {
+    let range = |base: u64, entry: &MbrPartition| {
+        let start = base + u64::from(entry.start_lba.to_ne()) * MBR_SECTOR;
+        start..start + u64::from(entry.sector_count.to_ne()) * MBR_SECTOR
+    };
+    let is_link = |entry: &&MbrPartition| EXTENDED.contains(&entry.part_type);
+    let holds_data = |entry: &&MbrPartition| !entry.is_empty() && !is_link(entry);
+    let primary = (1..).zip(entries).filter(|(_, entry)| holds_data(entry));
+    let mut partitions =
+        Vec::from_iter(primary.map(|(number, entry)| Partition { number, range: range(0, entry) }));
+
+    // A logical partition counts from its own link, and the next link from the first.
+    let mut links = Vec::from_iter(entries.iter().find(is_link).map(|entry| range(0, entry).start));
+    let mut number = 5;
+    while let Some(&at) = links.last()
+        && let Some(entries) = boot_record(source, at)?
+    {
+        if let Some(entry) = entries.iter().find(holds_data) {
+            partitions.push(Partition { number, range: range(at, entry) });
+            number += 1;
+        }
+        match entries.iter().find(is_link).map(|entry| range(links[0], entry).start) {
+            Some(next) if links.len() < MAX_PARTITIONS && !links.contains(&next) => {
+                links.push(next);
+            }
+            _ => break,
+        }
+    }
+    Ok(partitions)
+}
+
+/// The partitions of the GPT whose header is `at` that byte, if its checksums hold.
+fn of_gpt(source: &dyn Source, sector: u64, at: u64) -> Result<Option<Vec<Partition>>> {
+    const ENTRY_LEN: usize = size_of::<GptPartitionEntry>();
+    let bytes = peek(source, at, GptHeader::STANDARD_HEADER_SIZE as usize)?;
+    let header = <GptHeader as hadris_part::GptHeaderReadExt>::read_from(&mut &bytes[..]);
+    let Some(header) = header.ok().filter(|header| {
+        header.verify_crc32()
+            && header.size_of_partition_entry.to_ne() as usize == ENTRY_LEN
+            && header.num_partition_entries.to_ne() as usize <= MAX_PARTITIONS
+            && header.my_lba.to_ne() == at / sector
+    }) else {
+        return Ok(None);
+    };
+    let array = peek(
+        source,
+        header.partition_entry_lba.to_ne().saturating_mul(sector),
+        header.num_partition_entries.to_ne() as usize * ENTRY_LEN,
+    )?;
+    let entries: Vec<GptPartitionEntry> =
+        array.chunks_exact(ENTRY_LEN).map(bytemuck::pod_read_unaligned).collect();
+    let used = (1..).zip(&entries).filter(|(_, entry)| !entry.is_unused());
+    let partitions = used.map(|(number, entry)| {
+        let [start, end] = [entry.first_lba.to_ne(), entry.last_lba.to_ne().saturating_add(1)]
+            .map(|lba| lba.saturating_mul(sector));
+        Partition { number, range: start..end.max(start) }
+    });
+    let holds =
+        calculate_partition_array_crc32(&entries) == header.partition_entry_array_crc32.to_ne();
+    Ok(holds.then(|| partitions.collect()))
 }

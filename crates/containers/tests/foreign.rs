@@ -30,39 +30,70 @@ fn named(folder: &Path, part: &str, count: usize) -> Vec<(String, PathBuf)> {
     found
 }
 
-/// Opens every volume in XTS whose ciphers we have, so the folder may hold cryptsetup's whole set.
-fn veracrypt(folder: &Path) {
-    let words = |letters: &str, each| {
-        Options::new()
-            .passphrase(String::from_iter(letters.chars().flat_map(|c| vec![c; each])).as_bytes())
+fn words(letters: &str, each: usize) -> Options {
+    let text = String::from_iter(letters.chars().flat_map(|letter| vec![letter; each]));
+    Options::new().passphrase(text.as_bytes())
+}
+
+/// Checks each volume by what its name says, so the folder may hold cryptsetup's whole set.
+fn volumes(folder: &Path, part: &str, count: usize) {
+    let with_keyfiles = |options: Options| {
+        let names = ["keyfile1", "keyfile2"].iter();
+        names.fold(options, |options, name| options.keyfile(folder.join(name)).unwrap())
     };
-    for (name, path) in named(folder, "-xts-", 13) {
+    for (name, path) in named(folder, part, count) {
         let options = match Vec::from_iter(name.split(['_', '-']))[..] {
-            _ if name.contains("camellia") || name.contains("kuznyechik") => continue,
             ["tc" | "vc", ..] => words("a", 12),
+            ["vcpim", _, "sha256", ..] => words("a", 12).pim(1234),
             ["vcpim", _, pim, ..] => words("c", 20).pim(pim.parse().unwrap()),
-            ["vck", _, "pw72", ..] => ["keyfile1", "keyfile2"]
-                .iter()
-                .try_fold(words("abcdef", 12), |options, name| options.keyfile(folder.join(name)))
-                .unwrap(),
+            ["vck", _, "pw72", ..] => with_keyfiles(words("abcdef", 12)),
+            ["vck", _, "nopw", ..] => with_keyfiles(Options::new()),
+            ["tck" | "vck", ..] => with_keyfiles(words("a", 12)),
             _ => continue,
         };
-        assert_eq!(serial(&path, &options).unwrap(), 0xdead_babe, "{name}");
-        if name.ends_with("-hidden") {
-            assert_eq!(serial(&path, &words("b", 12)).unwrap(), 0xcafe_babe, "{name}");
+        let (ciphers, is_hidden) = (name.trim_end_matches("-hidden"), name.ends_with("-hidden"));
+        let hidden = is_hidden.then(|| (words("b", 12), 0xcafe_babe));
+        for (options, expected) in [(options, 0xdead_babe)].into_iter().chain(hidden) {
+            match ciphers.split_once("-cbc-").map(|(_, ciphers)| ciphers) {
+                None | Some("aes" | "serpent" | "twofish") => {
+                    let start = extract(&path, &options, 43).expect(&name);
+                    assert_eq!(start[39..], u32::to_le_bytes(expected), "{name}");
+                    // In CBC only the first block shows a wrong IV. A boot sector starts with a jump.
+                    assert_eq!([start[0], start[2]], [0xeb, 0x90], "{name}");
+                }
+                Some(ciphers) => {
+                    let error = serial(&path, &options).unwrap_err();
+                    let named = format!("{} in cbc", ciphers.replace("des3_ede", "triple des"));
+                    assert!(error.to_string().to_lowercase().contains(&named), "{name}: {error}");
+                    assert_eq!(error.kind(), ErrorKind::Unsupported);
+                }
+            }
         }
     }
-    for (_, path) in named(folder, "-lrw-twofish", 1) {
-        let error = serial(&path, &words("a", 12)).unwrap_err();
-        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("LRW"));
-    }
+}
+
+fn veracrypt(folder: &Path) {
+    volumes(folder, "-lrw-", 1);
+    volumes(folder, "-xts-", 13);
     veracrypt_out_of_place(folder);
+
+    let keyfiles = folder.join("keys");
+    fs::create_dir_all(keyfiles.join("subfolder")).unwrap();
+    for name in ["keyfile1", "keyfile2"] {
+        fs::copy(folder.join(name), keyfiles.join(name)).unwrap();
+        fs::copy(folder.join(name), keyfiles.join("subfolder").join(name)).unwrap();
+    }
+    fs::write(keyfiles.join(".DS_Store"), "litter").unwrap();
+    let options = words("abcdef", 12).keyfile(keyfiles).unwrap();
+    assert_eq!(serial(&folder.join("vck_1_pw72-sha512-xts-aes"), &options).unwrap(), 0xdead_babe);
 }
 
 /// A disk with an MBR, whose one partition starts at `start` and holds `volume`.
 fn whole_disk(start: usize, volume: &[u8]) -> Vec<u8> {
     let mut disk = vec![0; start];
     disk[450] = 7;
+    disk[454..458].copy_from_slice(&(start as u32 / 512).to_le_bytes());
+    disk[458..462].copy_from_slice(&(volume.len() as u32 / 512).to_le_bytes());
     disk[510..512].copy_from_slice(b"\x55\xaa");
     [&disk, volume].concat()
 }
@@ -84,8 +115,11 @@ fn veracrypt_out_of_place(folder: &Path) {
     let initialised = [&whole_disk(512, &[]), &volume[512..]].concat();
     assert_eq!(outcome(&initialised, &options), Ok(0xdead_babe));
     let shifted = [vec![0; 512], volume.clone()].concat();
-    for disk in [whole_disk(1 << 20, volume), whole_disk(65536, volume), shifted.clone()] {
-        assert!(outcome(&disk, &options).unwrap_err().contains("does not start where"));
+    assert!(outcome(&shifted, &options).unwrap_err().contains("does not start where"));
+    assert_eq!(outcome(&shifted, &options.clone().offset(512)), Ok(0xdead_babe));
+    for disk in [whole_disk(1 << 20, volume), whole_disk(65536, volume)] {
+        assert!(outcome(&disk, &options).unwrap_err().contains("is a whole disk"));
+        assert_eq!(outcome(&disk, &options.clone().partition(1)), Ok(0xdead_babe));
     }
 
     let with_header = options.header(volume[..131072].to_vec());
@@ -104,7 +138,8 @@ fn veracrypt_out_of_place(folder: &Path) {
 fn luks1(folder: &Path) {
     let (options, disks) =
         (Options::new().keyfile(folder.join("keyfile1")).unwrap(), named(folder, ".img", 2));
-    for (name, path) in &disks {
+    // The whole set has one volume whose IVs need a hash that we lack, and it is refused by name.
+    for (name, path) in disks.iter().filter(|(name, _)| !name.contains("wp256")) {
         assert_eq!(serial(path, &options).unwrap(), 0xdead_babe, "{name}");
     }
     let with_header = options.header(File::open(&disks[0].1).unwrap());
@@ -145,6 +180,7 @@ fn main() -> std::process::ExitCode {
     let archives = std::env::var_os("BESTIARY_FOREIGN_FILES").map(PathBuf::from);
     let checks = [
         ("veracrypt", veracrypt as fn(&Path)),
+        ("truecrypt-cbc", |folder| volumes(folder, "-cbc-", 1)),
         ("luks1", luks1),
         ("luks2", luks2),
         ("psafe3", psafe3),

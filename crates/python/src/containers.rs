@@ -50,12 +50,15 @@ impl Container {
         keyfiles: Vec<PathBuf>,
         format: Option<&str>,
         header: Option<PathBuf>,
-        pim: u32,
+        numbers: (u32, Option<u32>, Option<u64>),
     ) -> Outcome<Self> {
+        let (pim, partition, offset) = numbers;
         let mut options =
             passphrase.as_deref().into_iter().fold(Options::new().pim(pim), Options::passphrase);
         options =
             format.map(Format::from_name).transpose()?.into_iter().fold(options, Options::format);
+        options = partition.into_iter().fold(options, Options::partition);
+        options = offset.into_iter().fold(options, Options::offset);
         for keyfile in &keyfiles {
             check_file_name(keyfile)?;
             options = about(keyfile, py.detach(|| options.keyfile(keyfile)))?;

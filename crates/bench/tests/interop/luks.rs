@@ -70,3 +70,49 @@ fn luks2_from_cryptsetup() {
             && String::from_utf8_lossy(&refused.stderr).contains("reencryption")
     );
 }
+
+/// Disks from `sfdisk`, each with LUKS in the partitions that are numbered.
+#[test]
+fn whole_disks_from_sfdisk() {
+    let shell = shell();
+    shell.run(&format!(
+        "{QEMU_IMG}; qemu_img convert --object secret,id=pass,file=pass -f raw -O luks \
+         -o key-secret=pass,iter-time=10,cipher-alg=twofish-256 original.img volume"
+    ));
+    let sectors = shell.read("volume").len() / 512;
+    let make = |table: &str, mebibytes: &str| {
+        shell.run(&format!(
+            "rm -f disk; truncate -s 20M disk; printf '{table}' | PATH=$PATH:/usr/sbin sfdisk -q disk
+             for at in {mebibytes}; do dd if=volume of=disk bs=1M seek=$at conv=notrunc; done"
+        ))
+    };
+    let extract = |flags: &str| shell.attempt(&format!("bestiary extract {flags} disk"));
+    let opens = |flags: &str| {
+        assert!(extract(&format!("--passphrase-file pass {flags}")).stdout == pattern(DISK_LEN));
+    };
+    let says = |flags: &str, code, words: &str| {
+        let ran = extract(flags);
+        let said = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
+        assert!(ran.status.code() == Some(code) && said.contains(words), "{said}");
+    };
+
+    let logical = format!("label: dos\n1M,1M\n2M,,E\n3M,1M\n5M,{sectors}\n12M,{sectors}\n");
+    let gpt = format!("label: gpt\n1M,1M\n5M,{sectors}\n12M,{sectors}\n");
+    for (table, second) in [(logical, 7), (gpt, 3)] {
+        make(&table, "5");
+        opens("");
+        says("--info", 0, "at 5242880: LUKS, chosen");
+        says("--passphrase-file pass --partition 9", 2, "no partition 9");
+        make(&table, "5 12");
+        says("--info", 0, &format!("partition {second}:"));
+        says("--passphrase-file pass", 2, "--partition");
+        opens(&format!("--partition {second}"));
+        opens("--offset 12M");
+    }
+    // A GPT has a second copy at the disk's end, and without either an offset still serves.
+    shell.run("dd if=/dev/zero of=disk seek=1 count=1 conv=notrunc");
+    opens("--partition 2");
+    shell.run("truncate -s 19M disk");
+    says("--passphrase-file pass", 4, "partition table");
+    opens(&format!("--offset 5M --range 0:{DISK_LEN}"));
+}

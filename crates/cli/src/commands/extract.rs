@@ -8,7 +8,7 @@ use bestiary_containers::{Format, Info, Options};
 use super::ThreadArgs;
 use crate::failure::{About, Outcome};
 use crate::files::{Content, OutputArgs};
-use crate::foreign::{Secrets, no_secret, open};
+use crate::foreign::{Part, Secrets, no_secret, open};
 use crate::progress::Progress;
 use crate::{parse, ui};
 
@@ -24,12 +24,12 @@ A disk comes out as its image, and a Password Safe database as JSON. Only Passwo
 tampering. A VeraCrypt volume does not say how it was encrypted, so a wrong passphrase takes up to a
 minute to rule out.")]
 pub struct Args {
-    /// The container: a file or a block device
+    /// The container, or a whole disk: a file or a block device
     #[arg(value_name = "IN")]
     input: PathBuf,
     #[command(flatten)]
     output: OutputArgs,
-    /// Show what the container is, and no secret; only VeraCrypt needs the passphrase for that
+    /// Show what the container is, or a disk's partitions, and no secret; only VeraCrypt needs the passphrase for that
     #[arg(long, conflicts_with_all = ["output", "range"])]
     info: bool,
     /// Only these bytes of the plaintext; with no LENGTH, all the rest
@@ -44,6 +44,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     header: Option<PathBuf>,
     #[command(flatten)]
+    part: Part,
+    #[command(flatten)]
     secrets: Secrets,
 }
 
@@ -53,21 +55,23 @@ impl Args {
         if !self.info && !self.secrets.are_given() {
             return Err(no_secret());
         }
-        let mut options = self.format.into_iter().fold(Options::new(), Options::format);
+        let mut options =
+            self.format.into_iter().fold(self.part.apply(Options::new()), Options::format);
         options = self.threads.threads.map(usize::from).into_iter().fold(options, Options::threads);
         if let Some(path) = &self.header {
             options = options.header(open(path)?.1);
         }
-        let protected = Vec::from_iter(self.secrets.files().chain(self.header.as_deref()));
+        let protected = Vec::from_iter(self.secrets.files().chain(self.header.clone()));
+        let protected = Vec::from_iter(protected.iter().map(PathBuf::as_path));
         let output = self.output.create(Content::Secret, Some(&input), &protected)?;
         let mut output = output.with_threads(self.threads.threads);
         options = self.secrets.apply(options)?;
 
-        // Whatever can be refused without the passphrase is refused before that is asked for.
-        let described = bestiary_containers::describe(&file, &options).about(&input.name)?;
         if !self.secrets.are_given() {
+            let described = bestiary_containers::describe(&file, &options).about(&input.name)?;
             return print(&described.ok_or_else(no_secret).about(&input.name)?);
         }
+        bestiary_containers::check(&file, &options).about(&input.name)?;
         let copying = Progress::new(None, output.is_terminal());
         let container = self.secrets.unlock((&input, file), options, &copying)?;
         if self.info {

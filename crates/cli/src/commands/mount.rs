@@ -21,7 +21,7 @@ Examples:
 Ctrl-C, or `bestiary unmount MOUNTPOINT`, unmounts it. A folder hides names, but not sizes or times.")]
 #[command(mut_args(credentials::to_open_or_create))]
 pub struct Args {
-    /// An encrypted folder (an empty one becomes one), one encrypted file, or with --format a disk
+    /// An encrypted folder (an empty one becomes one), one encrypted file, or a disk
     source: PathBuf,
     /// The folder in which it appears; for one file or a disk, this may be a file instead
     mountpoint: PathBuf,
@@ -58,19 +58,20 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Another program's disk, which is read only")]
 struct Disk {
-    /// SOURCE is a disk in this format: luks or veracrypt
+    /// SOURCE is a disk in this format: veracrypt, or luks, which is found without this
     #[arg(long, value_parser = parse::named::<Format>(), hide_possible_values = true)]
-    #[arg(conflicts_with_all = ["cipher", "expect_version"])]
     format: Option<Format>,
     /// Its detached header, or a backup of its header
-    #[arg(long, value_name = "FILE", requires = "format")]
+    #[arg(long, value_name = "FILE")]
     header: Option<PathBuf>,
-    /// A key file of LUKS's or VeraCrypt's kind; it can be repeated
-    #[arg(long, value_name = "FILE", requires = "format")]
+    /// A key file of LUKS's or VeraCrypt's kind, or a folder of them; it can be repeated
+    #[arg(long, value_name = "FILE")]
     keyfile: Vec<PathBuf>,
     /// VeraCrypt's personal iterations multiplier
-    #[arg(long, value_name = "N", requires = "format")]
+    #[arg(long, value_name = "N")]
     pim: Option<u32>,
+    #[command(flatten)]
+    part: crate::foreign::Part,
 }
 
 /// Unmount a mount, and wait until all of it is on the disk (Linux)
@@ -108,6 +109,7 @@ mod elsewhere {
 
 #[cfg(target_os = "linux")]
 mod linux {
+    use std::os::unix::fs::FileTypeExt;
     use std::path::Path;
 
     use bestiary::{Error, Folder};
@@ -140,7 +142,7 @@ mod linux {
             let Self { read_only, allow_other, no_exec, idle, background, .. } = self;
             let (top, settings) =
                 (self.mountpoint.clone(), Settings { read_only, allow_other, no_exec, idle });
-            let served = if self.disk.format.is_some() { self.disk()? } else { self.ours()? };
+            let served = if self.is_disk() { self.disk()? } else { self.ours()? };
             let report = move |path: &Path, error: &Error| {
                 ui::tell("warning", &format!("{}: {error}", ui::name(top.join(path))));
             };
@@ -160,6 +162,22 @@ mod linux {
                     Ok(detached?)
                 }))
             })?
+        }
+
+        /// What cannot be read here is left for the opening of our own files to explain.
+        fn is_disk(&self) -> bool {
+            let super::Disk { format, header, keyfile, pim, part } = &self.disk;
+            let shows_it = |(_, file)| bestiary_containers::is_disk(&file).unwrap_or(false);
+            format.is_some()
+                || header.is_some()
+                || !keyfile.is_empty()
+                || pim.is_some()
+                || part.is_given()
+                || self
+                    .source
+                    .metadata()
+                    .is_ok_and(|it| it.is_file() || it.file_type().is_block_device())
+                    && foreign::open(&self.source).is_ok_and(shows_it)
         }
 
         fn ours(self) -> Outcome<Served> {
@@ -186,9 +204,17 @@ mod linux {
                 Failure::usage("only a LUKS or a VeraCrypt disk can be mounted")
                     .hint("`bestiary extract` opens the other formats")
             };
-            let format = self.disk.format.filter(|f| matches!(f, Format::Luks | Format::VeraCrypt));
-            let mut options =
-                bestiary_containers::Options::new().format(format.ok_or_else(no_disk)?);
+            if self.suite.cipher.is_some() || self.open.expect_version.is_some() {
+                return Err(Failure::usage("--cipher and --expect-version are not for a disk"));
+            }
+            let mut options = self.disk.part.apply(bestiary_containers::Options::new());
+            match self.disk.format {
+                Some(format @ (Format::Luks | Format::VeraCrypt)) => {
+                    options = options.format(format)
+                }
+                Some(_) => return Err(no_disk()),
+                None => {}
+            }
             let (passphrase, passphrase_file, [passphrase_env, passphrase_command]) =
                 self.credentials.into_passphrase()?;
             let (keyfile, pim) = (self.disk.keyfile, self.disk.pim);
@@ -211,7 +237,7 @@ mod linux {
                 options = options.header(foreign::open(path)?.1);
             }
             options = secrets.apply(options)?;
-            bestiary_containers::describe(&file, &options).about(&input.name)?;
+            bestiary_containers::check(&file, &options).about(&input.name)?;
             let container = secrets.unlock((&input, file), options, &Progress::new(None, true))?;
             container.info().warnings.iter().for_each(|warning| ui::tell("warning", warning));
             let place = Place::resolve(&self.source).about(&input.name)?;

@@ -50,9 +50,9 @@ fn a_separate_header_is_not_applied_to_a_whole_disk() {
     mbr[450] = 0x83;
     mbr[510..512].copy_from_slice(b"\x55\xaa");
     gpt[512..520].copy_from_slice(b"EFI PART");
-    for disk in [mbr, gpt] {
+    for (disk, code) in [(mbr, 2), (gpt, 4)] {
         folder.write("luks2-xts4096.data", disk);
-        folder.run(&format!("extract --passphrase-file pass {LUKS}")).says(2, "partition table");
+        folder.run(&format!("extract --passphrase-file pass {LUKS}")).says(code, "partition table");
     }
 }
 

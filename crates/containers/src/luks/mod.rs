@@ -22,10 +22,13 @@ use crate::trials::{Trial, first_success};
 /// What `cryptsetup-reencrypt` puts in place of the magic while it works on a LUKS1 volume.
 const IN_REENCRYPTION: &[u8] = b"LUKS\xde\xad";
 
+pub(crate) fn starts(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) || bytes.starts_with(IN_REENCRYPTION)
+}
+
 /// Whether either copy of a header is there.
 pub(crate) fn has_magic(source: &dyn Source) -> Result<bool> {
-    let start = peek(source, 0, MAGIC.len())?;
-    Ok(*start == *MAGIC || *start == *IN_REENCRYPTION || v2::has_second_copy(source)?)
+    Ok(starts(&peek(source, 0, MAGIC.len())?) || v2::has_second_copy(source)?)
 }
 
 fn read_header(source: &dyn Source) -> Result<Header> {
@@ -58,12 +61,13 @@ fn extent(header: &Header, source: &dyn Source, options: &Options) -> Result<Ext
     if options.header.is_some() && read_header(source).is_ok_and(|own| !own.agrees_with(header)) {
         return Err(has_another_header());
     }
-    if size <= offset {
+    let sector = header.sector_size as u64;
+    if size.saturating_sub(offset) < sector {
         return Err(Error::cut_short(size, "before its data starts").with_hint(
             "if this is a backup of a header, give it as the header, and its disk as the input",
         ));
     }
-    let len = header.len.unwrap_or(size - offset);
+    let len = header.len.unwrap_or((size - offset) / sector * sector);
     Ok(Extent { offset, len, sector_size: header.sector_size, first: header.first })
 }
 
@@ -72,9 +76,19 @@ pub(crate) fn describe(source: &dyn Source, options: &Options) -> Result<Info> {
     let mut info = header.info();
     // A header without its disk is still worth describing.
     if let Ok(extent) = extent(&header, source, options) {
-        info.of_disk(extent.len);
+        measure(&mut info, &header, &extent, source)?;
     }
     Ok(info)
+}
+
+fn measure(info: &mut Info, header: &Header, extent: &Extent, source: &dyn Source) -> Result<()> {
+    let left = source.size()?.saturating_sub(extent.offset).saturating_sub(extent.len);
+    if header.len.is_none() && left > 0 {
+        info.warnings
+            .push(format!("its last {left} bytes are not a whole sector, and are left out"));
+    }
+    info.of_disk(extent.len);
+    Ok(())
 }
 
 pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, Disk)> {
@@ -118,7 +132,7 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
     };
     let mut info = header.info();
     info.add("opened by", format!("slot {number}"));
-    info.of_disk(extent.len);
+    measure(&mut info, &header, &extent, &source)?;
     Ok((info, Disk { source, extent, layers: vec![layer], work: options.work.clone() }))
 }
 

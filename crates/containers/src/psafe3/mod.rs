@@ -1,6 +1,8 @@
 //! Password Safe's format version 3, from its `formatV3.txt`.
 
+mod entry;
 mod json;
+mod passphrase;
 
 use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, ErrorKind, Result};
@@ -12,7 +14,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use self::json::{END, Field};
+use self::entry::{END, Field};
 use crate::bytes::{fetch, field, over_limit};
 use crate::info::Info;
 use crate::kdf::MAX_ITERATIONS;
@@ -20,9 +22,10 @@ use crate::options::{Options, Stage};
 
 pub(crate) const MAGIC: &[u8] = b"PWS3";
 /// The whole database is held in memory, since nothing is released until its HMAC holds.
-const MAX_LEN: u64 = 32 << 20;
-/// An empty entry is 16 bytes in the database, and twenty times that as JSON.
-const MAX_ENTRIES: u64 = 250_000;
+/// The specification advises 100 MB at most.
+const MAX_LEN: u64 = 128 << 20;
+/// More than the longest database has room for, if each has the three fields that it must.
+const MAX_ENTRIES: u64 = 1_700_000;
 
 // Where the header's fields are.
 const SALT: usize = 4;
@@ -69,17 +72,21 @@ pub(crate) fn open(source: &dyn Source, options: &Options) -> Result<(Info, Buff
         ));
     };
 
-    let stretched = stretch(
-        &header[SALT..ITERATIONS],
-        if options.stretches_once { 1 } else { iterations },
-        options,
-    )?;
-    if !bool::from(Sha256::digest(&stretched[..])[..].ct_eq(&header[KEY_HASH..KEYS])) {
+    let mut found = None;
+    for (code_page, spelling) in passphrase::spellings(options.passphrase_bytes()) {
+        let rounds = if options.stretches_once { 1 } else { iterations };
+        let stretched = stretch(&spelling, &header[SALT..ITERATIONS], rounds, options)?;
+        if Sha256::digest(&stretched[..])[..].ct_eq(&header[KEY_HASH..KEYS]).into() {
+            found = Some((code_page, stretched));
+            break;
+        }
+    }
+    let Some((code_page, stretched)) = found else {
         let message = format!(
             "this is not the database's passphrase; tried SHA-256 with its {iterations} iterations"
         );
         return Err(Error::new(ErrorKind::WrongKey, message));
-    }
+    };
     Ecb::new(Twofish::with_key(&*stretched)?).decrypt(&mut header[KEYS..IV])?;
     let (key, mac_key) = header[KEYS..IV].split_at(32);
     Cbc::new(Twofish::with_key(key)?, &field(header, IV)).decrypt(body)?;
@@ -101,15 +108,22 @@ pub(crate) fn open(source: &dyn Source, options: &Options) -> Result<(Info, Buff
         return Err(Error::damaged("the database ends inside an entry"));
     }
     over_limit("the number of entries", entries.len() as u64, MAX_ENTRIES)?;
-    let (mut info, json) = (info(iterations), json::of(&entries));
+    let (mut info, json) = (info(iterations), json::of(entry::all(&entries))?);
+    if let Some(name) = code_page {
+        info.add("passphrase", format!("in the code page {name}"));
+    }
     info.add("entries", entries.len());
     (info.len, info.is_authenticated) = (Some(json.len() as u64), true);
     Ok((info, json))
 }
 
-fn stretch(salt: &[u8], iterations: u32, options: &Options) -> Result<Zeroizing<[u8; 32]>> {
-    let first =
-        Sha256::new().chain_update(options.passphrase_bytes()).chain_update(salt).finalize();
+fn stretch(
+    passphrase: &[u8],
+    salt: &[u8],
+    iterations: u32,
+    options: &Options,
+) -> Result<Zeroizing<[u8; 32]>> {
+    let first = Sha256::new().chain_update(passphrase).chain_update(salt).finalize();
     let mut key = Zeroizing::new(<[u8; 32]>::from(first));
     for done in 0..iterations {
         if done.is_multiple_of(1 << 18) {

@@ -1,62 +1,102 @@
-//! The ciphers and cascades that a volume may use.
+//! The ciphers, cascades and modes that a volume may use.
 
 use std::fmt;
 
 use zeroize::Zeroizing;
 
-use crate::sectors::Cipher::{self, Aes, Serpent, Twofish};
-use crate::sectors::{Iv, Layer, Mode, Spec};
+use crate::bytes::field;
+use crate::sectors::Cipher::{self, Aes, Camellia, Kuznyechik, Serpent, Twofish};
+use crate::sectors::{Iv, Layer, Mode, Spec, whiten};
 
 /// The key material that the longest cascade needs: two 32-byte keys for each of three ciphers.
 pub(super) const KEYS_LEN: usize = 192;
+/// In LRW and CBC, the ciphers' keys follow this many bytes for the mode itself.
+pub(super) const MODE_KEYS_LEN: usize = 32;
 
-/// Ciphers in the order of the cascade's name, which is that of decryption.
-#[derive(Clone, Copy)]
-pub(super) struct Cascade(&'static [Cipher]);
-
-pub(super) const ALL: [Cascade; 8] = [
-    Cascade(&[Twofish]),
-    Cascade(&[Aes]),
-    Cascade(&[Serpent]),
-    Cascade(&[Aes, Twofish]),
-    Cascade(&[Aes, Twofish, Serpent]),
-    Cascade(&[Serpent, Aes]),
-    Cascade(&[Serpent, Twofish, Aes]),
-    Cascade(&[Twofish, Serpent]),
+/// Each has its ciphers in the order of its name, which is that of decryption.
+pub(super) const TRUECRYPT: [&[Cipher]; 8] = [
+    &[Twofish],
+    &[Aes],
+    &[Serpent],
+    &[Aes, Twofish],
+    &[Aes, Twofish, Serpent],
+    &[Serpent, Aes],
+    &[Serpent, Twofish, Aes],
+    &[Twofish, Serpent],
 ];
+
+const ADDED_BY_VERACRYPT: [&[Cipher]; 7] = [
+    &[Camellia],
+    &[Kuznyechik],
+    &[Camellia, Kuznyechik],
+    &[Camellia, Serpent],
+    &[Kuznyechik, Aes],
+    &[Kuznyechik, Serpent, Camellia],
+    &[Kuznyechik, Twofish],
+];
+
+/// One or more ciphers in a mode.
+#[derive(Clone, Copy)]
+pub(super) struct Cascade {
+    pub(super) ciphers: &'static [Cipher],
+    pub(super) mode: Mode,
+}
+
+/// Those that we read, of one program or the other.
+pub(super) fn all(is_truecrypt: bool) -> Vec<Cascade> {
+    let groups: &[(Mode, &[&[Cipher]])] = match is_truecrypt {
+        true => &[(Mode::Xts, &TRUECRYPT), (Mode::Lrw, &TRUECRYPT), (Mode::Tcw, &TRUECRYPT[..3])],
+        false => &[(Mode::Xts, &TRUECRYPT), (Mode::Xts, &ADDED_BY_VERACRYPT)],
+    };
+    let cascades = groups
+        .iter()
+        .flat_map(|&(mode, group)| group.iter().map(move |&ciphers| Cascade { ciphers, mode }));
+    cascades.collect()
+}
 
 impl Cascade {
     /// Each cipher with its place among the keys, which are stored in the order of encryption.
-    fn keyed_order(self) -> impl Iterator<Item = (Cipher, usize)> {
-        self.0.iter().copied().zip((0..self.0.len()).rev())
+    pub(super) fn keyed_order(self) -> impl Iterator<Item = (Cipher, usize)> {
+        self.ciphers.iter().copied().zip((0..self.ciphers.len()).rev())
     }
 
-    /// `keys` has all the data keys, and then all the tweak keys.
+    /// In XTS, `keys` has all the data keys, and then all the tweak keys.
     pub(super) fn layers(self, keys: &[u8]) -> Vec<Layer> {
-        let keys = keys.as_chunks::<32>().0;
+        let (keys, mode) = (keys.as_chunks::<32>().0, self.mode);
         let layer = |(cipher, i): (Cipher, usize)| {
-            let key = Zeroizing::new([keys[i], keys[self.0.len() + i]]);
-            Spec { cipher, mode: Mode::Xts, iv: Iv::Plain64 }.keyed(key.as_flattened())
+            let (parts, len, iv) = match mode {
+                Mode::Lrw => ([i + 1, 0], 48, Iv::Benbi),
+                Mode::Tcw => ([i + 1, 0], 64, Iv::Plain64),
+                _ => ([i, self.ciphers.len() + i], 64, Iv::Plain64),
+            };
+            let key = Zeroizing::new(parts.map(|part| keys[part]));
+            Spec { cipher, mode, iv }.keyed(&key.as_flattened()[..len])
         };
         self.keyed_order().map(layer).collect()
     }
 
-    /// Decrypts a header's first block as LRW would, which is only to recognise that mode. The tweak of
-    /// block 1 is the tweak key itself, and the ciphers' keys start 32 bytes after that.
-    pub(super) fn first_lrw_block(self, keys: &[u8], mut block: [u8; 16]) -> Zeroizing<[u8; 16]> {
-        let mask =
-            |block: &mut [u8; 16]| block.iter_mut().zip(keys).for_each(|(byte, key)| *byte ^= key);
-        mask(&mut block);
-        for (cipher, i) in self.keyed_order() {
-            cipher.keyed(&keys[32 * (i + 1)..][..32]).decrypt_cbc(&[0; 16], &mut block);
+    /// Decrypts all of a header but its salt. In XTS and LRW that is the sector numbered 0. In CBC,
+    /// the IV and the whitening are taken as they are, and overlap.
+    pub(super) fn decrypt_header(self, keys: &[u8], header: &mut [u8]) {
+        if self.mode != Mode::Tcw {
+            return self
+                .layers(keys)
+                .iter()
+                .for_each(|layer| layer.decrypt(0, header.len(), header));
         }
-        mask(&mut block);
-        block.into()
+        whiten(header, &field(keys, 8));
+        self.ciphers[0].keyed(&keys[MODE_KEYS_LEN..][..32]).decrypt_cbc(&field(keys, 0), header);
     }
 }
 
 impl fmt::Display for Cascade {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(Cipher::to_string)).join("-"))
+        let names = Vec::from_iter(self.ciphers.iter().map(Cipher::to_string));
+        let mode = match self.mode {
+            Mode::Xts => "XTS",
+            Mode::Lrw => "LRW",
+            Mode::Cbc | Mode::Tcw => "CBC",
+        };
+        write!(f, "{} in {mode}", names.join("-"))
     }
 }

@@ -6,13 +6,14 @@ use subtle::ConstantTimeEq;
 
 use super::cascade::{self, Cascade, KEYS_LEN};
 use super::derivation::Derivation;
+use super::unread;
 use crate::bytes::{be32, be64, field, unsupported};
 use crate::disk::Extent;
-use crate::sectors::{Layer, UNIT};
+use crate::sectors::{Layer, Mode, UNIT};
 
 pub(super) const LEN: usize = 512;
 
-// Where the fields are. All but the salt is encrypted, as the sector numbered 0.
+// Where the fields are. All but the salt is encrypted.
 const MAGIC: usize = 64;
 const VERSION: usize = 68;
 const OLDEST_READER: usize = 70;
@@ -41,37 +42,31 @@ pub(super) struct Header {
 }
 
 impl Header {
-    /// Decrypts a header, if `secret` and this derivation are its own.
-    pub(super) fn open(
-        encrypted: &[u8],
-        secret: &[u8],
-        derivation: &Derivation,
-    ) -> Result<Option<Self>> {
-        let keys = derivation.kdf.derive(secret, &encrypted[..MAGIC], KEYS_LEN)?;
+    /// Decrypts a header, if this derivation is its own.
+    pub(super) fn open(encrypted: &[u8], derivation: &Derivation) -> Result<Option<Self>> {
+        let keys = derivation.kdf.derive(&derivation.secret, &encrypted[..MAGIC], KEYS_LEN)?;
         let magic = if derivation.is_truecrypt { b"TRUE" } else { b"VERA" };
-        // The version's high byte is zero too, which makes a chance match 256 times rarer.
-        let is_header = |plain: &[u8]| plain.starts_with(magic) && plain[4] == 0;
-        for cascade in cascade::ALL {
+        // The version is a small number too, which makes a chance match 4,096 times rarer.
+        let is_header = |plain: &[u8]| plain.starts_with(magic) && matches!(plain[4..6], [0, ..16]);
+        for cascade in cascade::all(derivation.is_truecrypt) {
             let mut bytes = Buffer::from(encrypted);
-            cascade
-                .layers(&keys)
-                .iter()
-                .for_each(|layer| layer.decrypt(0, LEN - MAGIC, &mut bytes[MAGIC..]));
+            cascade.decrypt_header(&keys, &mut bytes[MAGIC..]);
             if is_header(&bytes[MAGIC..]) {
                 return Self { bytes, cascade }.checked().map(Some);
             }
-            if derivation.is_truecrypt
-                && is_header(&*cascade.first_lrw_block(&keys, field(encrypted, MAGIC)))
-            {
-                return Err(unsupported("the passphrase is right, but TrueCrypt 4's LRW mode"));
-            }
+        }
+        if derivation.is_truecrypt
+            && let Some(name) = unread::name(&keys, field(encrypted, MAGIC), is_header)
+        {
+            return Err(unsupported(format!("the passphrase is right, but TrueCrypt's {name}"))
+                .with_hint("TrueCrypt 7.1a still mounts such a volume"));
         }
         Ok(None)
     }
 
     fn checked(self) -> Result<Self> {
         let holds = |at: usize, covered: &[u8]| be32(&self.bytes, at) == CRC.checksum(covered);
-        let has_fields_crc = self.version() != 3;
+        let has_fields_crc = self.version() > 3;
         if !holds(KEYS_CRC, &self.bytes[KEYS..])
             || has_fields_crc && !holds(FIELDS_CRC, &self.bytes[MAGIC..FIELDS_CRC])
         {
@@ -79,7 +74,7 @@ impl Header {
                 "the passphrase is right, but the header is damaged, and no backup of it opens",
             ));
         }
-        if !(3..=5).contains(&self.version()) {
+        if !(1..=5).contains(&self.version()) {
             return Err(unsupported(format!("version {} of the volume header", self.version())));
         }
         Ok(self)
@@ -92,7 +87,7 @@ impl Header {
     /// Whether the volume is from before TrueCrypt 6, even if its header has been written anew since.
     fn has_old_layout(&self) -> bool {
         let oldest_reader = u16::from_be_bytes(field(&self.bytes, OLDEST_READER));
-        self.version() == 3 || self.bytes[MAGIC..].starts_with(b"TRUE") && oldest_reader < 0x0600
+        self.version() <= 3 || self.bytes[MAGIC..].starts_with(b"TRUE") && oldest_reader < 0x0600
     }
 
     pub(super) fn is_hidden(&self) -> bool {
@@ -107,7 +102,7 @@ impl Header {
         self.cascade.layers(&self.bytes[KEYS..])
     }
 
-    /// Where the data lies in a container of `size` bytes. Sectors are numbered from its start.
+    /// Where the data lies in a container of `size` bytes.
     pub(super) fn extent(&self, size: u64) -> Result<Extent> {
         let [hidden, len, offset, encrypted] =
             [HIDDEN_LEN, DATA_LEN, DATA_OFFSET, ENCRYPTED_LEN].map(|at| be64(&self.bytes, at));
@@ -128,7 +123,13 @@ impl Header {
         if offset == 0 || len == 0 || !(offset | len).is_multiple_of(UNIT as u64) {
             return Err(Error::damaged("the volume's data is not whole sectors after its header"));
         }
-        Ok(Extent { offset, len, sector_size: UNIT, first: offset / UNIT as u64 })
+        // XTS numbers sectors from the container's start. The older modes start afresh in each volume.
+        let first = match self.cascade.mode {
+            Mode::Lrw => 0,
+            Mode::Tcw => 1,
+            _ => offset / UNIT as u64,
+        };
+        Ok(Extent { offset, len, sector_size: UNIT, first })
     }
 }
 
@@ -141,7 +142,7 @@ mod tests {
         let extent = |start: &[u8; 8]| {
             let mut bytes = Buffer::from(&[0; LEN][..]);
             bytes[MAGIC..KEYS_CRC].copy_from_slice(start);
-            let header = Header { bytes, cascade: cascade::ALL[0] };
+            let header = Header { bytes, cascade: cascade::all(true)[0] };
             header.extent(4096).ok().map(|extent| (extent.offset, extent.len))
         };
         assert_eq!(extent(b"TRUE\0\x05\x05\0"), Some((512, 3584)));

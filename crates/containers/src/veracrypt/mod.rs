@@ -1,4 +1,4 @@
-//! VeraCrypt and TrueCrypt volumes in XTS, from their volume format specifications.
+//! VeraCrypt and TrueCrypt volumes, from their volume format specifications.
 //!
 //! A volume has no magic number, and does not say how it was encrypted. So every key derivation is
 //! tried on every place where a header may be, and every cascade of ciphers on each result.
@@ -7,12 +7,12 @@ mod cascade;
 mod derivation;
 mod header;
 mod places;
+mod unread;
 
 use std::sync::Arc;
 
-use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, ErrorKind, Result};
-use bestiary_file::{Source, sniff};
+use bestiary_file::Source;
 
 use self::derivation::Derivation;
 use self::header::Header;
@@ -36,39 +36,31 @@ fn candidates(home: &dyn Source, is_separate: bool) -> Result<Vec<Candidate>> {
     if found.is_empty() {
         let message =
             "this is not a LUKS, VeraCrypt, TrueCrypt, Password Safe 3 or mcrypt container";
-        let hint = if sniff::is_openpgp_packet(&start) {
-            GPG
-        } else {
-            "for bare ciphertext there is `bestiary raw identify`"
-        };
+        let hint = "for bare ciphertext there is `bestiary raw identify`";
         return Err(Error::new(ErrorKind::Unsupported, message).with_hint(hint));
     }
     Ok(found)
 }
-
-const GPG: &str = "it starts like an OpenPGP message, which `gpg --decrypt` opens";
 
 /// Refuses what can be seen not to be a volume that we read, before a passphrase is asked for.
 pub(crate) fn check(source: &dyn Source, options: &Options) -> Result<()> {
     candidates(options.header.as_deref().unwrap_or(source), options.header.is_some()).map(drop)
 }
 
-/// The first of `candidates` that `secret` opens, trying the cheapest and likeliest first.
+/// The first of `candidates` that opens, trying the cheapest and likeliest first.
 fn search(
     candidates: &[Candidate],
-    secret: &Arc<Buffer>,
     derivations: &[Derivation],
     work: &Work,
 ) -> Result<Option<(Header, Place, Derivation)>> {
     let mut trials = Vec::new();
     for (place, bytes) in candidates {
         for derivation in derivations.iter().filter(|each| each.is_truecrypt || !place.is_old()) {
-            let (place, bytes, secret, derivation) =
-                (*place, bytes.clone(), secret.clone(), derivation.clone());
+            let (place, bytes, derivation) = (*place, bytes.clone(), derivation.clone());
             let (cost, is_memory_hard) =
                 (derivation.cost * place.rarity, derivation.kdf.is_memory_hard());
             let run = move || {
-                let header = Header::open(&bytes, &secret, &derivation)?;
+                let header = Header::open(&bytes, &derivation)?;
                 Ok(header.map(|header| (header, place, derivation)))
             };
             trials.push((cost, Trial { is_memory_hard, run: Box::new(run) }));
@@ -108,12 +100,11 @@ fn check_separate(
 pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, Disk)> {
     let home = options.header.as_deref().unwrap_or(&*source);
     let candidates = candidates(home, options.header.is_some())?;
-    let (secret, derivations) = (Arc::new(derivation::secret(options)?), derivation::all(options)?);
-    let search = |candidates: &[Candidate], among: &[Derivation]| {
-        search(candidates, &secret, among, &options.work)
-    };
+    let derivations = derivation::all(options)?;
+    let search =
+        |candidates: &[Candidate], among: &[Derivation]| search(candidates, among, &options.work);
     let Some((header, place, derivation)) = search(&candidates, &derivations)? else {
-        return Err(refusal(&candidates, &derivations, &peek(home, 0, 8)?));
+        return Err(refusal(&candidates, &derivations));
     };
     let extent = header.extent(source.size()?)?;
     match options.header {
@@ -124,9 +115,9 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
     let mut originals =
         candidates.iter().filter(|(other, _)| !other.is_backup && other.name == place.name);
     let needs_backup = place.is_backup
-        && !originals.next().is_some_and(|(_, bytes)| {
-            matches!(Header::open(bytes, &secret, &derivation), Ok(Some(_)))
-        });
+        && !originals
+            .next()
+            .is_some_and(|(_, bytes)| matches!(Header::open(bytes, &derivation), Ok(Some(_))));
 
     let mut info = Info::new(if derivation.is_truecrypt { "TrueCrypt" } else { "VeraCrypt" });
     info.add("volume", if header.is_hidden() { "hidden" } else { place.name });
@@ -134,9 +125,12 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
         "header",
         format!("version {}{}", header.version(), if needs_backup { ", the backup" } else { "" }),
     );
-    info.add("encryption", format!("{} in XTS", header.cascade));
+    info.add("encryption", header.cascade);
     info.add("key derivation", &derivation.kdf);
     info.add("data offset", extent.offset);
+    if let Some(len) = derivation.cut_at {
+        info.warnings.push(format!("only the first {len} bytes of the passphrase count here"));
+    }
     if needs_backup {
         info.warnings.push("the first header does not open, so the backup header was used".into());
     }
@@ -144,24 +138,23 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
     Ok((info, Disk { source, extent, layers: header.layers(), work: options.work.clone() }))
 }
 
-fn refusal(candidates: &[Candidate], derivations: &[Derivation], start: &[u8]) -> Error {
+fn refusal(candidates: &[Candidate], derivations: &[Derivation]) -> Error {
     let names = |is_truecrypt: bool| {
         let chosen = derivations.iter().filter(|each| each.is_truecrypt == is_truecrypt);
-        Vec::from_iter(chosen.map(|each| each.name)).join(", ")
+        let mut names = Vec::from_iter(chosen.map(|each| each.name));
+        names.sort_unstable();
+        names.dedup();
+        names.join(", ")
     };
     let truecrypt = Some(names(true))
         .filter(|names| !names.is_empty())
         .map(|names| format!(" and TrueCrypt's {names}"));
     let message = format!(
-        "no header opens with this passphrase, PIM and key files; tried VeraCrypt's {}{}, with AES, Serpent, Twofish and their cascades, in {} places",
+        "no header opens with this passphrase, PIM and key files; tried VeraCrypt's {}{}, with every cipher and cascade, in {} places",
         names(false),
         truecrypt.unwrap_or_default(),
         candidates.len()
     );
-    let hint = "these would look the same: Camellia, Kuznyechik, TrueCrypt's old CBC, a system partition, damage to every header, and random data";
-    Error::new(ErrorKind::WrongKey, message).with_hint(if sniff::is_openpgp_packet(start) {
-        GPG
-    } else {
-        hint
-    })
+    let hint = "these would look the same: a system partition, a 64-bit cipher in LRW, damage to every header, and random data";
+    Error::new(ErrorKind::WrongKey, message).with_hint(hint)
 }

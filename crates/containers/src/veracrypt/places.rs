@@ -9,7 +9,6 @@ use bestiary_file::{Source, sniff};
 use super::header::{self, Header};
 use crate::bytes::peek;
 use crate::disk::Extent;
-use crate::partitions;
 
 /// A place where a header may be.
 #[derive(Clone, Copy)]
@@ -91,11 +90,7 @@ impl Place {
             return Ok(());
         }
         let message = "the passphrase is right, but the volume does not start where the input does";
-        Err(Error::new(ErrorKind::Unsupported, message).with_hint(
-            match partitions::has_table(source)? {
-                true => partitions::HINT,
-                false => "the input may be a whole disk, or have gained or lost bytes at its front",
-            },
-        ))
+        let hint = "the input may have gained or lost bytes at its front; give the volume's offset";
+        Err(Error::new(ErrorKind::Unsupported, message).with_hint(hint))
     }
 }

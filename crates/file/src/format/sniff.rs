@@ -23,7 +23,7 @@ pub(super) fn explain(start: &[u8]) -> Error {
     } else if let Some((what, hint)) = extractable(start).or_else(|| other_program(start)) {
         (what, Some(hint))
     } else if is_openpgp_packet(start) {
-        ("it looks like an OpenPGP message", Some(OPEN_WITH_GPG))
+        (OPENPGP.0, Some(OPENPGP.1))
     } else if start.starts_with(&JOURNAL_MAGIC) {
         ("it is the journal of one", Some("keep it beside its file, and open that"))
     } else if start.starts_with(&LOG_MAGIC) {
@@ -38,7 +38,9 @@ pub(super) fn explain(start: &[u8]) -> Error {
     hint.into_iter().fold(error, Error::with_hint)
 }
 
-const OPEN_WITH_GPG: &str = "open it with `gpg --decrypt`";
+/// What an OpenPGP message is, and how to open it.
+pub const OPENPGP: (&str, &str) =
+    ("it looks like an OpenPGP message", "open it with `gpg --decrypt`");
 
 /// What a container that `bestiary extract` reads is, and that command.
 fn extractable(start: &[u8]) -> Option<(&'static str, &'static str)> {
@@ -72,9 +74,7 @@ pub fn other_program(start: &[u8]) -> Option<(&'static str, &'static str)> {
         None if starts(&[b"age-encryption.org/", b"-----BEGIN AGE"]) => {
             Some(("it is an age file", "open it with `age --decrypt`"))
         }
-        None if starts(&[b"-----BEGIN PGP"]) => {
-            Some(("it looks like an OpenPGP message", OPEN_WITH_GPG))
-        }
+        None if starts(&[b"-----BEGIN PGP"]) => Some(OPENPGP),
         None => None,
     }
 }
@@ -93,7 +93,7 @@ pub fn looks_random(start: &[u8]) -> bool {
 }
 
 /// RFC 9580: an encrypted message starts with a session-key packet, whose body starts with a version.
-pub fn is_openpgp_packet(start: &[u8]) -> bool {
+fn is_openpgp_packet(start: &[u8]) -> bool {
     matches!(
         start,
         [0x84 | 0x8c, _, 3..=6, ..]

@@ -1,29 +1,35 @@
 //! Decrypting a disk's sectors, under any of the ciphers, modes and IVs that dm-crypt names.
 
-use std::fmt;
+mod ciphers;
+mod lrw;
+mod tcw;
 
 use bestiary_base::Result;
-use bestiary_ciphers::Twofish;
-use bestiary_ciphers::cipher::KeyInit;
-use bestiary_ciphers::modes::{BlockCipher, Cbc, Xts};
+use bestiary_ciphers::modes::{BlockCipher, Xts};
+use zeroize::Zeroizing;
 
-use crate::bytes::unsupported;
+pub(crate) use self::ciphers::Cipher;
+use self::ciphers::{Block, with_cipher};
+use self::lrw::Lrw;
+use self::tcw::Tcw;
+pub(crate) use self::tcw::whiten;
+use crate::bytes::{field, unsupported};
 use crate::hash::Hash;
 
 /// Sectors are numbered in units of this many bytes, whatever their own size.
 pub(crate) const UNIT: usize = 512;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Cipher {
-    Aes,
-    Serpent,
-    Twofish,
-}
-
+/// Each says what its key holds.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
+    /// The keys of two ciphers.
     Xts,
+    /// The cipher's key.
     Cbc,
+    /// The cipher's key, and 16 bytes for the tweak.
+    Lrw,
+    /// The cipher's key, and two seeds of 16 bytes. Its IV is always [`Iv::Plain64`].
+    Tcw,
 }
 
 /// How a sector's number becomes its IV or tweak.
@@ -47,14 +53,8 @@ pub(crate) struct Spec {
     pub(crate) iv: Iv,
 }
 
-impl fmt::Display for Cipher {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Aes => "AES",
-            Self::Serpent => "Serpent",
-            Self::Twofish => "Twofish",
-        })
-    }
+pub(crate) fn xor<const N: usize>(block: &mut [u8; N], other: &[u8; N]) {
+    block.iter_mut().zip(other).for_each(|(byte, other)| *byte ^= other);
 }
 
 /// A keyed mode, which is given each sector's IV in turn.
@@ -67,22 +67,6 @@ impl<C: BlockCipher + Send + Sync> Keyed for Xts<C> {
         let mut ivs = ivs.iter().copied().map(u128::from_le_bytes);
         self.decrypt_numbered(&mut || ivs.next().unwrap_or_default(), sector_size, data)
             .expect("a sector is whole blocks");
-    }
-}
-
-/// A bare block cipher, which serves for CBC.
-pub(crate) trait Block: Send + Sync {
-    fn encrypt(&self, blocks: &mut [[u8; 16]]);
-    fn decrypt_cbc(&self, iv: &[u8; 16], data: &mut [u8]);
-}
-
-impl<C: BlockCipher + Send + Sync> Block for C {
-    fn encrypt(&self, blocks: &mut [[u8; 16]]) {
-        self.encrypt_blocks(bestiary_ciphers::cipher::Array::cast_slice_from_core_mut(blocks));
-    }
-
-    fn decrypt_cbc(&self, iv: &[u8; 16], data: &mut [u8]) {
-        Cbc::new(self, iv).decrypt(data).expect("a sector is whole blocks");
     }
 }
 
@@ -99,30 +83,6 @@ impl Keyed for Box<dyn Block> {
     }
 }
 
-/// Evaluates `$body` with `$new` as the function that keys a cipher with `$len` bytes.
-macro_rules! with_cipher {
-    ($cipher:expr, $len:expr, $new:ident => $body:expr) => {
-        with_cipher!(@ ($cipher, $len), $new, $body,
-            (Cipher::Aes, 16) => aes::Aes128, (Cipher::Aes, 24) => aes::Aes192, (Cipher::Aes, _) => aes::Aes256,
-            (Cipher::Serpent, _) => serpent::Serpent, (Cipher::Twofish, _) => Twofish)
-    };
-    (@ $choice:expr, $new:ident, $body:expr, $($pattern:pat => $type:ty),*) => {
-        match $choice {
-            $($pattern => {
-                let $new = |key: &[u8]| <$type>::new_from_slice(key).expect("the length was checked");
-                $body
-            })*
-        }
-    };
-}
-
-impl Cipher {
-    /// Takes a key of 16, 24 or 32 bytes.
-    pub(crate) fn keyed(self, key: &[u8]) -> Box<dyn Block> {
-        with_cipher!(self, key.len(), new => Box::new(new(key)))
-    }
-}
-
 impl Spec {
     /// Reads dm-crypt's name for it, and checks it against the key's length.
     pub(crate) fn parse(name: &str, key_len: usize) -> Result<Self> {
@@ -136,9 +96,10 @@ impl Spec {
             "twofish" => Cipher::Twofish,
             _ => return Err(unknown()),
         };
-        let (mode, keys) = match mode {
-            "xts" => (Mode::Xts, 2),
-            "cbc" => (Mode::Cbc, 1),
+        let (mode, key_lens) = match mode {
+            "xts" => (Mode::Xts, [32, 48, 64]),
+            "cbc" => (Mode::Cbc, [16, 24, 32]),
+            "lrw" => (Mode::Lrw, [32, 40, 48]),
             _ => return Err(unknown()),
         };
         // dm-crypt ignores a hash after any other IV, and old volumes do have one.
@@ -154,7 +115,7 @@ impl Spec {
             ),
             _ => return Err(unknown()),
         };
-        if ![16 * keys, 24 * keys, 32 * keys].contains(&key_len) {
+        if !key_lens.contains(&key_len) {
             return Err(unsupported(format!("{name:?} with a key of {key_len} bytes")));
         }
         Ok(Self { cipher, mode, iv })
@@ -164,6 +125,14 @@ impl Spec {
     pub(crate) fn keyed(self, key: &[u8]) -> Layer {
         let mode: Box<dyn Keyed> = match (self.mode, key.split_at(key.len() / 2)) {
             (Mode::Cbc, _) => Box::new(self.cipher.keyed(key)),
+            (Mode::Lrw, _) => {
+                let (key, tweak_key) = key.split_last_chunk().expect("the length was checked");
+                Box::new(Lrw::new(self.cipher.keyed(key), tweak_key))
+            }
+            (Mode::Tcw, (key, seeds)) => {
+                let seeds = Zeroizing::new([field(seeds, 0), field(seeds, 16)]);
+                Box::new(Tcw { cipher: self.cipher.keyed(key), seeds })
+            }
             (Mode::Xts, (data, tweak)) => {
                 with_cipher!(self.cipher, data.len(), new => Box::new(Xts::new(new(data), new(tweak))))
             }
@@ -197,7 +166,7 @@ impl Layer {
         };
         let mut ivs = Vec::from_iter((0..data.len().div_ceil(sector_size)).map(iv));
         if let Some(essiv) = &self.essiv {
-            essiv.encrypt(&mut ivs);
+            essiv.encrypt_ecb(&mut ivs);
         }
         if !data.is_empty() {
             self.mode.decrypt(&ivs, sector_size, data);
