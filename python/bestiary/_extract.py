@@ -68,7 +68,9 @@ def _container(
         None if partition is None else count("partition", partition, 32),
         None if offset is None else count("container_offset", offset),
     )
-    container = _native.Container(source, passphrase, keyfiles, given.get("format"), header, numbers)
+    container = _native.Container(
+        source, passphrase, keyfiles, given.get("format"), header, numbers
+    )
     return container, passphrase is not None or bool(keyfiles)
 
 

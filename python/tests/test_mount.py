@@ -298,12 +298,15 @@ def test_it_starts_from_fstab(unmounted):
     assert command("ls", "-k", "key", "vault").stdout == b"a\n"
 
 
-def test_an_idle_mount_ends_but_not_while_a_file_is_open(unmounted):
+def test_an_idle_mount_ends_but_not_while_a_program_is_in_it(unmounted):
     unmounted.start("--idle", "1")
     with opened("mnt/a") as file:
         with pytest.raises(subprocess.TimeoutExpired):
             unmounted.process.wait(1.5)
         os.write(file, b"kept")
+        shell = subprocess.Popen(["cat"], cwd="mnt", stdin=subprocess.PIPE)
+    with shell, pytest.raises(subprocess.TimeoutExpired):
+        unmounted.process.wait(2)
     assert (unmounted.process.wait(60), unmounted.is_mounted()) == (0, False)
 
 

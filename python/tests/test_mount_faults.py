@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import bestiary
@@ -12,7 +13,7 @@ import pytest
 from helpers import KEY, RECORD, SCRIPT, command, flipped, noise
 from mounting import eventually, fails, is_root, needs_fuse, opened, write_synced
 
-pytestmark = needs_fuse
+pytestmark = [needs_fuse, pytest.mark.filterwarnings("ignore:.*the folder is not sealed")]
 needs_root = pytest.mark.skipif(not is_root(), reason="only root can mount a tmpfs")
 
 
@@ -109,9 +110,9 @@ def test_a_file_that_stays_open_is_handed_over_without_being_asked(mount):
 
 def test_a_commit_that_fails_keeps_its_changes_for_another_try(mount):
     write_synced("mnt/a", bytes(1 << 20))
-    journal = f"{mount.stored('a')}.bestiary-journal"
     with opened("mnt/a") as file:
         os.write(file, b"new")
+        journal = f"{mount.stored('a')}.bestiary-journal"
         # No journal can be made while a folder has its name.
         os.mkdir(journal)
         with pytest.raises(OSError, match="Errno"):
@@ -142,6 +143,46 @@ def test_a_snapshot_made_of_hard_links_does_not_change(mount):
     os.mkdir("mnt/d")
     mount.stop()
     assert seen() == before
+
+
+def test_a_snapshot_that_is_taken_under_a_writer_does_not_change(mount):
+    write_synced("mnt/a", noise(1 << 20))
+    os.truncate("mnt/a", 1 << 36)
+    with opened("mnt/a") as file, subprocess.Popen(["sh"], stdin=subprocess.PIPE) as shell:
+        os.pwrite(file, b"early", 0)
+        os.fsync(file)
+        shell.communicate(b"cp -al vault snapshot")
+        os.pwrite(file, b"late", 1 << 30)
+        os.fsync(file)
+    for top, late in [("snapshot", bytes(4)), ("vault", b"late")]:
+        with bestiary.open(top, "rb", path="a", key=KEY) as stored:
+            assert stored.read(5) == b"early"
+            stored.seek(1 << 30)
+            assert stored.read(4) == late
+    assert mount.stored("a").stat().st_blocks < 10_000
+
+
+def test_a_file_that_changes_behind_a_busy_reader_is_followed(mount):
+    write_synced("mnt/a", noise(1 << 20))
+    shutil.copytree("vault", "other")
+    os.mkdir("plain")
+    Path("plain/a").write_bytes(noise(1 << 20) + b"more")
+    command("sync", "-k", "key", "plain", "other")
+    (theirs,) = (path for path in Path("other/d").rglob("*.bst") if path.stat().st_size)
+    assert Path("mnt/a").read_bytes() == noise(1 << 20)
+    for path in Path("vault/d").rglob("*.bst"):
+        if path.stat().st_size:
+            shutil.copy(theirs, "arriving")
+            os.rename("arriving", path)
+    eventually(lambda: Path("mnt/a").read_bytes().endswith(b"more"), 10)
+
+
+def test_a_change_in_place_shows_no_time_in_the_future(mount):
+    write_synced("mnt/a", noise(1 << 20))
+    for _ in range(4):
+        with opened("mnt/a") as file:
+            os.write(file, b"again")
+        assert os.stat("mnt/a").st_mtime_ns <= time.time_ns()
 
 
 def test_a_wait_for_one_file_s_lock_holds_up_no_other(unmounted):
@@ -191,13 +232,18 @@ def test_a_full_disk_refuses_a_write_and_keeps_those_before_it(small_disk, mount
 
 
 @needs_root
-def test_out_of_inodes_each_close_tells_and_the_disk_still_mounts(small_disk, unmounted):
+def test_out_of_inodes_each_open_tells_and_the_disk_still_mounts(small_disk, unmounted):
     subprocess.run(["mount", "-o", "remount,nr_inodes=60", "vault"], check=True)
     mount, closed = unmounted.start(), []
     for n in range(100):
-        with contextlib.suppress(OSError):
-            Path(f"mnt/{n}").write_text(str(n))
+        # A shell pays no heed to a `close` that fails.
+        if (
+            subprocess.run(["bash", "-c", f"printf {n} > mnt/{n}"], capture_output=True).returncode
+            == 0
+        ):
             closed.append(str(n))
+    subprocess.run(["bash", "-c", f": > mnt/{closed[-1]}"], check=True)
+    assert Path("mnt", closed.pop()).read_text() == ""
     mount.kill()
     mount.start()
     assert 40 < len(closed) < 60

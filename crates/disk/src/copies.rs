@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use crate::file::File;
 use crate::status::Status;
-use crate::time::{join, second, wait_out_second};
+use crate::time::{STEP, join, second, wait_out_second};
 
 /// A time that is further ahead of the clock than this is not built on, so that none runs away.
 const MOST_AHEAD: i64 = 3600;
@@ -26,6 +26,22 @@ impl File {
         let now = self.status()?;
         let spent = last_second_of(old, &now);
         if spent >= second(now.modified) { self.pass_second(spent) } else { Ok(()) }
+    }
+
+    /// For a file whose bytes have changed and whose content has not. Its time stays near that in `before`, so that it
+    /// does not come to look newer than a plain file that has been saved since.
+    pub fn outdate_copies_gently(&self, before: &Status) -> io::Result<()> {
+        let now = second(self.status()?.modified);
+        let steps = (1..=5).filter_map(|steps| before.modified.checked_add(STEP * steps));
+        // A copy may have been taken during the change, and FAT has only every other second.
+        for time in steps.filter(|&time| !(now - 1..=now).contains(&second(time))) {
+            if self.set_modified(time).is_ok()
+                && second(self.status()?.modified) > second(before.modified)
+            {
+                return Ok(());
+            }
+        }
+        self.outdate_copies(before)
     }
 
     fn pass_second(&self, spent: i64) -> io::Result<()> {

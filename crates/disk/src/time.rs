@@ -2,6 +2,10 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+/// By which a time is moved on, where that is to be recognised later. No other two times are a whole number of these
+/// apart, but by rare chance.
+pub const STEP: Duration = Duration::new(1, 100);
+
 /// The whole seconds from 1970 to `time`, rounded down.
 pub fn second(time: SystemTime) -> i64 {
     split(time).0

@@ -48,6 +48,12 @@ impl Fuse {
         Self { volume, listings: Mutex::default(), last_listing: 0.into(), notifier }
     }
 
+    /// Answers from a thread of its own. Several programs may wait for one file, and must not take all of ours.
+    fn aside(&self, answer: impl FnOnce(&Volume) + Send + 'static) {
+        let volume = self.volume.clone();
+        drop(std::thread::Builder::new().spawn(move || answer(&volume)));
+    }
+
     /// What an open folder held when it was last read from its start, which an `offset` of zero does now.
     fn listing(&self, id: INodeNo, handle: FileHandle, offset: u64) -> Result<Arc<Listing>> {
         if let Some(known) = locked(&self.listings).get(&handle.0).filter(|_| offset > 0) {
@@ -74,9 +80,9 @@ fn entry(reply: ReplyEntry, result: Result<(Id, Status)>) {
     }
 }
 
-fn described(reply: ReplyAttr, id: INodeNo, result: Result<Status>) {
+fn described(reply: ReplyAttr, id: INodeNo, ttl: Duration, result: Result<Status>) {
     match result {
-        Ok(status) => reply.attr(&TTL, &attributes(id.0, status)),
+        Ok(status) => reply.attr(&ttl, &attributes(id.0, status)),
         Err(error) => reply.error(errno(error)),
     }
 }
@@ -115,6 +121,10 @@ impl Filesystem for Fuse {
     }
 
     fn lookup(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        if self.volume.is_name_busy(parent.0, name) {
+            let name = name.to_owned();
+            return self.aside(move |volume| entry(reply, volume.look_up(parent.0, &name)));
+        }
         entry(reply, self.volume.look_up(parent.0, name));
     }
 
@@ -123,7 +133,10 @@ impl Filesystem for Fuse {
     }
 
     fn getattr(&self, _: &Request, id: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        described(reply, id, self.volume.attributes(id.0));
+        if self.volume.is_busy(id.0) {
+            return self.aside(move |volume| described(reply, id, TTL, volume.attributes(id.0)));
+        }
+        described(reply, id, TTL, self.volume.attributes(id.0));
     }
 
     fn setattr(
@@ -153,7 +166,15 @@ impl Filesystem for Fuse {
             accessed: accessed.map(time),
             modified: modified.map(time),
         };
-        described(reply, id, self.volume.patiently(|volume| volume.set_attributes(id.0, new)));
+        // Only once a new length is in the store is it known how much of that is a hole.
+        let ttl = if len.is_some() { Duration::ZERO } else { TTL };
+        let set = move |volume: &Volume| volume.set_attributes(id.0, new);
+        match set(&self.volume) {
+            Err(error) if error.kind() == ErrorKind::Locked => {
+                self.aside(move |volume| described(reply, id, ttl, volume.patiently(set)));
+            }
+            result => described(reply, id, ttl, result),
+        }
     }
 
     fn readlink(&self, _: &Request, id: INodeNo, reply: ReplyData) {
@@ -282,10 +303,8 @@ impl Filesystem for Fuse {
             Err(error) => reply.error(errno(error)),
         };
         match open(&self.volume) {
-            // Several programs may wait for one file, and must not take all our threads.
             Err(error) if error.kind() == ErrorKind::Locked => {
-                let volume = self.volume.clone();
-                drop(std::thread::Builder::new().spawn(move || answer(volume.patiently(open))));
+                self.aside(move |volume| answer(volume.patiently(open)));
             }
             result => answer(result),
         }
@@ -342,9 +361,18 @@ impl Filesystem for Fuse {
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
-        match self.volume.patiently(|volume| volume.write(id.0, offset, bytes)) {
-            Ok(()) => reply.written(bytes.len() as u32),
+        let len = bytes.len() as u32;
+        let answer = move |result| match result {
+            Ok(()) => reply.written(len),
             Err(error) => reply.error(errno(error)),
+        };
+        match self.volume.write(id.0, offset, bytes) {
+            Err(error) if error.kind() == ErrorKind::Locked => {
+                let bytes = Buffer::from(bytes);
+                let write = move |volume: &Volume| volume.write(id.0, offset, &bytes);
+                self.aside(move |volume| answer(volume.patiently(write)));
+            }
+            result => answer(result),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use bestiary_base::{Cause, Diagnosis, Error, ErrorKind, Result};
 use bestiary_disk::names;
@@ -42,7 +43,7 @@ impl Mountpoint {
                 entry.is_ok_and(|entry| names::is_litter(&entry.file_name()))
             };
             let refusal = match is_folder {
-                _ if is_ours(&path)? => Some("something is mounted here already"),
+                _ if mounts_of(&path)? > 0 => Some("something is mounted here already"),
                 true if path.read_dir()?.all(is_litter) => None,
                 false if found.len() == 0 => None,
                 _ => Some(
@@ -60,21 +61,39 @@ impl Mountpoint {
     }
 }
 
-/// Whether the topmost mount at a path without links is a bestiary's.
-pub(crate) fn is_ours(path: &Path) -> io::Result<bool> {
+/// If the topmost mount at a path without links is a bestiary's, in how many places that is mounted. Otherwise 0.
+pub(crate) fn mounts_of(path: &Path) -> io::Result<usize> {
+    const DEVICE: usize = 2;
+    const PLACE: usize = 4;
     let escape = |&byte: &u8| {
         if b" \t\n\\".contains(&byte) { format!("\\{byte:03o}").into_bytes() } else { vec![byte] }
     };
-    let (listed, all) = (
-        Vec::from_iter(path.as_os_str().as_encoded_bytes().iter().flat_map(escape)),
-        std::fs::read("/proc/self/mounts")?,
-    );
-    let mut mounts = all
-        .split(|&byte| byte == b'\n')
-        .map(|line| Vec::from_iter(line.split(|&byte| byte == b' ')));
-    Ok(mounts
-        .rfind(|fields| fields.get(1) == Some(&&listed[..]))
-        .is_some_and(|fields| fields.get(2) == Some(&&b"fuse.bestiary"[..])))
+    let listed = Vec::from_iter(path.as_os_str().as_encoded_bytes().iter().flat_map(escape));
+    let all = std::fs::read("/proc/self/mountinfo")?;
+    let lines = all.split(|&byte| byte == b'\n');
+    let mounts = Vec::from_iter(lines.map(|line| Vec::from_iter(line.split(|&byte| byte == b' '))));
+    let ours = mounts
+        .iter()
+        .rfind(|fields| fields.get(PLACE) == Some(&&listed[..]))
+        .filter(|fields| fields.windows(2).any(|pair| pair == [&b"-"[..], b"fuse.bestiary"]));
+    Ok(ours.map_or(0, |ours| {
+        mounts.iter().filter(|other| other.get(DEVICE) == ours.get(DEVICE)).count()
+    }))
+}
+
+/// Unmounts whatever is at a path, unless it is in use.
+pub(crate) fn detach(path: &Path) -> Result<()> {
+    let done = Command::new("fusermount3").args(["-u", "--"]).arg(path).output();
+    let done =
+        done.map_err(|error| failed("cannot run fusermount3", &error).with_advice(INSTALL))?;
+    if done.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&done.stderr);
+    Err(failed(
+        "it is still mounted",
+        &io::Error::other(said.rsplit(": ").next().unwrap_or_default()),
+    ))
 }
 
 pub(crate) fn failed(what: &str, error: &io::Error) -> Error {

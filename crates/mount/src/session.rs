@@ -13,7 +13,7 @@ use fuser::{Config, INodeNo, MountOption, Notifier, Session, SessionACL, Session
 use rustix::process::{self, DumpableBehavior, Resource, Rlimit};
 
 use crate::fuse::Fuse;
-use crate::mountpoint::{INSTALL, Mountpoint, failed};
+use crate::mountpoint::{INSTALL, Mountpoint, detach, failed, mounts_of};
 use crate::verdict::Audience;
 
 /// Enough that one file's wait for the disk does not hold up the others.
@@ -122,18 +122,23 @@ impl Mount {
     }
 
     fn run(&mut self, should_stop: impl Fn() -> bool) -> Result<()> {
-        let mut tended = Instant::now();
+        let (mut tended, mut tried) = (Instant::now(), Instant::now());
         let meanwhile = || {
             if tended.elapsed() >= TICK {
                 self.volume.tend();
                 tended = Instant::now();
             }
             self.audience = self.audience.take().or_else(|| Audience::gather(&self.path).ok());
-            if should_stop() || self.idle.is_some_and(|idle| self.volume.idle() > idle) {
-                Err(())
-            } else {
-                Ok(())
+            // Only the kernel knows whether it is some program's working directory, and then refuses this.
+            if let Some(idle) = self.idle
+                && self.volume.idle().min(tried.elapsed()) > idle.max(TICK)
+            {
+                tried = Instant::now();
+                if mounts_of(&self.path).is_ok_and(|places| places > 0) {
+                    drop(detach(&self.path));
+                }
             }
+            if should_stop() { Err(()) } else { Ok(()) }
         };
         if let Ok(ended) = wait_for(&self.ended, meanwhile) {
             self.volume.finish()?;

@@ -9,16 +9,15 @@ use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
-use bestiary_base::{Diagnosis, Error, Result};
+use bestiary_base::{Error, Result};
 use rustix::fs::{Mode, OFlags};
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::geteuid;
 use sha2::{Digest, Sha256};
 
-use crate::mountpoint::{INSTALL, failed, is_ours};
+use crate::mountpoint::{detach, mounts_of};
 
 fn address(mountpoint: &Path) -> io::Result<SocketAddr> {
     let namespace = std::fs::read_link("/proc/self/ns/mnt").unwrap_or_default();
@@ -63,21 +62,17 @@ pub fn unmount(path: &Path, warn: impl Fn(&str)) -> Result<()> {
         .map_err(io::Error::from)?;
     let path = std::fs::read_link(format!("/proc/self/fd/{}", handle.as_raw_fd()))?;
     drop(handle);
-    if !is_ours(&path)? {
+    let places = mounts_of(&path)?;
+    if places == 0 {
         return Err(io::Error::other("no bestiary is mounted here").into());
     }
     let stream = UnixStream::connect_addr(&address(&path)?)
         .ok()
         .filter(|stream| geteuid().is_root() || is_trusted(stream));
-    let done = Command::new("fusermount3").args(["-u", "--"]).arg(&path).output();
-    let done =
-        done.map_err(|error| failed("cannot run fusermount3", &error).with_advice(INSTALL))?;
-    if !done.status.success() {
-        let said = String::from_utf8_lossy(&done.stderr);
-        return Err(failed(
-            "it is still mounted",
-            &io::Error::other(said.rsplit(": ").next().unwrap_or_default()),
-        ));
+    detach(&path)?;
+    if places > 1 {
+        warn("it is still mounted in another place, and ends only once that is unmounted too");
+        return Ok(());
     }
     let mut words = Vec::new();
     drop(stream.map(|stream| stream.take(1 << 20).read_to_end(&mut words)));

@@ -140,7 +140,7 @@ impl Plain {
         let (old_len, len, mut stored) = (editor.len(), self.attributes.len, Buffer::default());
         let (mut differs, mut is_damaged) = (old_len != len, false);
         editor.seek(SeekFrom::End(0))?;
-        let mut holes = editor.holes();
+        let mut holes = Vec::from_iter(editor.hole_ranges());
         if len > old_len {
             let unstored: u64 = self
                 .hole_ranges()

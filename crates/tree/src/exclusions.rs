@@ -20,10 +20,10 @@ impl Exclusions {
     pub(crate) fn new(patterns: &[String]) -> Result<Self> {
         let rule = |text: &String| {
             let body = text.strip_suffix('/').unwrap_or(text);
-            let pattern = Pattern::new(body.trim_start_matches("./").trim_start_matches('/'))
-                .map_err(|error| {
-                    Error::invalid(format!("{text:?} is not a pattern: {}", error.msg))
-                })?;
+            let pattern = Pattern::new(
+                &body.trim_start_matches("./").trim_start_matches('/').replace("[^", "[!"),
+            )
+            .map_err(|error| Error::invalid(format!("{text:?} is not a pattern: {}", error.msg)))?;
             Ok(Rule {
                 pattern,
                 is_anchored: body.contains('/'),
@@ -50,6 +50,7 @@ fn a_pattern_is_for_a_name_at_any_depth_unless_it_has_a_slash() {
     for (pattern, path, kind, expected) in [
         ("*.tmp", "a/b/.c.tmp", Kind::File, true),
         ("*.tmp", "a.tmp.x", Kind::File, false),
+        ("[^a]", "a", Kind::File, false),
         ("/a", "b/a", Kind::File, false),
         ("./a", "a", Kind::File, true),
         ("a/*", "a/b/c", Kind::File, false),

@@ -59,7 +59,7 @@ fn nothing_is_deleted_while_a_file_that_may_have_moved_has_no_copy() {
         options().progress(move |done, _| if done > 0 { fs::write(&path, "x") } else { Ok(()) });
     assert_failures(
         &place.sync_with(&meddling, &deleting()).unwrap(),
-        &[("", "nothing was deleted"), ("new", "changed")],
+        &[("", "deleting was stopped"), ("new", "changed")],
     );
     assert_eq!(place.listed(), "old");
 }
@@ -86,4 +86,76 @@ fn a_dry_run_of_a_restore_makes_nothing() {
         &[("d", Created), ("d/a", Created)],
     );
     assert!(!place.path("out").exists());
+}
+
+#[test]
+fn a_file_that_is_renamed_over_a_newer_one_keeps_its_only_copy() {
+    let place = Place::with(&[("draft", b"1"), ("final", b"22")]);
+    place.set_time("plain/draft", SystemTime::UNIX_EPOCH);
+    changes(place.sync(&deleting()));
+    place.rename("plain/draft", "plain/final");
+    assert_failures(&place.sync(&deleting()), &[("", "was stopped"), ("final", "is newer")]);
+    assert_eq!(place.listed(), "draft final");
+}
+
+#[test]
+fn exclusions_hide_neither_a_failure_nor_an_empty_source() {
+    let place = Place::synced(&[("a/f.o", b"1")]);
+    place.remove("plain/a");
+    place.write("plain/x.o", "");
+    let how = deleting().exclude("*.o");
+    assert_eq!(place.sync_with(&options(), &how).unwrap_err().kind(), ErrorKind::WouldLose);
+    place.write("plain/a", "now a file");
+    assert_failures(&place.sync(&how), &[("a", "in its way")]);
+}
+
+#[test]
+fn a_newer_conflict_copy_is_not_deleted() {
+    let place = Place::synced(&[("a", b"ours"), ("a (conflict 1)", b"theirs")]);
+    place.remove("plain/a (conflict 1)");
+    place.set_time("plain/a", SystemTime::UNIX_EPOCH);
+    assert_failures(&place.sync(&deleting()), &[("a (conflict 1)", "is newer")]);
+    place.set_time("plain/a", SystemTime::now());
+    changes(place.sync(&deleting()));
+    assert_eq!(place.listed(), "a");
+}
+
+#[test]
+fn a_change_of_keys_neither_makes_a_file_newer_nor_is_hidden_from_copiers() {
+    let (place, hour) = (Place::with(&[("a", b"1")]), Duration::from_secs(3600));
+    let (plain, encrypted) = (place.path("plain/a"), place.path("c"));
+    place.set_time("plain/a", SystemTime::now() - 2 * hour);
+    let sync = || changes(bestiary::sync(&plain, &encrypted, &options(), &deleting()).unwrap());
+    let other = [Key::from_bytes(&[2; 32]).unwrap().into()];
+    sync();
+    for step in 0..2 {
+        let before = place.time("c");
+        match step {
+            0 => bestiary::reencrypt(&encrypted, &options(), false),
+            _ => bestiary::add_slots(&encrypted, &options(), &other),
+        }
+        .unwrap();
+        assert_eq!(sync(), []);
+        assert!(place.time("c") >= before + Duration::from_secs(1));
+    }
+    place.write("plain/a", "an edit");
+    place.set_time("plain/a", SystemTime::now() - hour);
+    let restored = bestiary::restore(&encrypted, &plain, &options(), &RestoreOptions::new());
+    assert_eq!(restored.unwrap_err().kind(), ErrorKind::WouldLose);
+}
+
+#[test]
+fn a_copy_without_times_keeps_them_whether_it_is_sealed_or_not() {
+    let place = Place::with(&[("a", b"1")]);
+    let time = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
+    place.set_time("plain/a", time);
+    changes(place.sync(&deleting()));
+    place.set_time(&place.stored("a"), SystemTime::now());
+    let listed = || place.open().list("a", false).unwrap().remove(0).1.unwrap().modified;
+    place.open().seal(true).unwrap();
+    assert_eq!(listed(), time);
+    place.rename("enc/bestiary.manifest", "enc/d/manifest.old");
+    assert_eq!(listed(), time);
+    place.open().seal(false).unwrap();
+    assert_eq!(listed(), time);
 }

@@ -86,3 +86,35 @@ fn without_a_manifest_what_has_lost_its_name_comes_back_under_another() {
         [b"1", b"2"]
     );
 }
+
+#[test]
+fn of_two_twins_the_sound_one_stays() {
+    for by_repair in [false, true] {
+        let place = Place::synced(&[("a", &pattern(100))]);
+        let stored = place.stored("a");
+        place.write(&stored.replace(".bst", ".sync-conflict-1.bst"), place.read(&stored));
+        place.set_time(&stored.replace(".bst", ".sync-conflict-1.bst"), place.time(&stored));
+        place.flip(&stored, HEADER + 30);
+        if by_repair {
+            Folder::repair(place.path("enc"), &options(), false).unwrap();
+        } else {
+            changes(place.sync(&deleting()));
+        }
+        place.assert_restores();
+    }
+}
+
+#[test]
+fn a_damaged_copy_of_a_long_name_does_not_replace_the_sound_one() {
+    let name = "n".repeat(100);
+    let place = Place::synced(&[(&name, b"1")]);
+    let store = place.stored(&name).rsplit_once('/').unwrap().0.to_owned();
+    let copy = format!("{store} (conflict)");
+    place.remove("enc/bestiary.manifest");
+    place.merge(&store, &copy);
+    let names = place.names(&copy);
+    let long = names.split(' ').find(|name| name.ends_with(".name")).unwrap();
+    place.write(&format!("{copy}/{long}"), "");
+    Folder::repair(place.path("enc"), &options(), false).unwrap();
+    assert_eq!(place.listed(), name);
+}

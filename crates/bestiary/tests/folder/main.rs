@@ -9,6 +9,7 @@ mod links;
 mod mirrors;
 #[cfg(unix)]
 mod modes;
+mod new_keys;
 mod opening;
 mod samples;
 mod tampering;

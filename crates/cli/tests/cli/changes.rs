@@ -40,9 +40,7 @@ fn growth_past_the_free_space_is_refused_at_once() {
     let (before, huge) = (folder.read("c"), 15 << 40);
     assert!(free_space(&folder) < huge);
     fs::File::create(folder.path("sparse")).unwrap().set_len(huge).unwrap();
-    for line in
-        ["truncate -k k --size 15T c", "write -k k --offset 15T c p", "append -k k c sparse"]
-    {
+    for line in ["write -k k --offset 15T c p", "append -k k c sparse"] {
         // The limit would end the command in another way, long before the disk was full.
         folder.shell(&format!("ulimit -f 4000; bestiary {line}")).says(1, "has space for only");
     }
@@ -107,8 +105,8 @@ fn a_credential_is_rotated_in_one_step() {
 /// Starts an update far too long to finish, and waits until it has changed the file.
 fn start_update(folder: &Folder) -> Child {
     let (file, size) = (fs::File::open(folder.path("c")).unwrap(), folder.read("c").len() as u64);
-    let child = folder
-        .spawn(&format!("truncate -k k --size {} c", (free_space(folder) / 2).min(100 << 30)));
+    let gap = (free_space(folder) / 2).min(100 << 30);
+    let child = folder.spawn(&format!("write -k k --offset {gap} c p"));
     wait_until(|| file.read_exact_at(&mut [0], size + (1 << 20)).is_ok());
     child
 }

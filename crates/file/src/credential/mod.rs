@@ -55,6 +55,14 @@ pub enum Credential {
 }
 
 impl Credential {
+    /// Whether it opens files too, as all but a recipient do.
+    pub fn can_open(&self) -> bool {
+        #[cfg(feature = "age")]
+        return !matches!(self, Self::Recipient(_));
+        #[cfg(not(feature = "age"))]
+        true
+    }
+
     /// Whether the two would make slots that the same secret opens.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Reader;
 use crate::format::layout::{DATA, SEGMENT};
 use crate::format::overlay::Origin;
-use crate::{Source, Sparse};
+use crate::{Result, Source, Sparse};
 
 /// The plaintext of a hole.
 pub(super) static ZEROS: [u8; DATA] = [0; DATA];
@@ -47,7 +47,7 @@ impl<S: Source> Reader<S> {
     }
 
     /// The same in bytes, as any log leaves them.
-    pub(super) fn plaintext_holes(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
+    pub(crate) fn plaintext_holes(&self, offset: u64) -> impl Iterator<Item = Range<u64>> {
         let kept = self.overlay.as_ref().map_or(self.len(), |log| log.kept);
         let of_base = self
             .hole_records(offset / DATA as u64..u64::MAX)
@@ -78,16 +78,17 @@ impl<S: Source> Sparse for Reader<S> {
     }
 
     fn part(&self, range: Range<u64>) -> impl Read + Send {
-        Part(self, range)
+        Part(|at, buffer: &mut [u8]| self.read_at(at, buffer), range)
     }
 }
 
-struct Part<'a, S>(&'a Reader<S>, Range<u64>);
+/// A range of plaintext, with the function that reads at an offset.
+pub(crate) struct Part<F>(pub(crate) F, pub(crate) Range<u64>);
 
-impl<S: Source> Read for Part<'_, S> {
+impl<F: Fn(u64, &mut [u8]) -> Result<usize>> Read for Part<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = (self.1.end - self.1.start).min(buffer.len() as u64) as usize;
-        let read = self.0.read_at(self.1.start, &mut buffer[..len])?;
+        let read = self.0(self.1.start, &mut buffer[..len])?;
         self.1.start += read as u64;
         Ok(read)
     }

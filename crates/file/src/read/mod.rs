@@ -2,7 +2,7 @@
 
 mod ahead;
 mod failing;
-mod holes;
+pub(crate) mod holes;
 pub(crate) mod inspect;
 mod logged;
 pub(crate) mod mended_header;

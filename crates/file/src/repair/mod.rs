@@ -86,6 +86,7 @@ impl Job<'_> {
     }
 
     fn carry_out(&self, proved: Proved) -> Result<Repair> {
+        self.locked.keep_content();
         if !self.dry_run && !proved.repair.mended.is_empty() {
             proved.write(&self.locked, None, self.options)?;
         }

@@ -60,14 +60,6 @@ pub(crate) struct Journal {
     mark_at: u64,
 }
 
-pub(crate) fn copy(
-    source: &(impl Source + ?Sized),
-    bytes: Range<u64>,
-    output: &mut impl Write,
-) -> io::Result<()> {
-    aligned_pieces(bytes, PIECE).try_for_each(|piece| output.write_all(&fetch(source, piece)?))
-}
-
 fn mark_for(keys: &Keys, mac: &[u8]) -> [u8; 32] {
     keys.commit_mac().chain_update(mac).finalize().into_bytes().into()
 }

@@ -9,8 +9,9 @@ use bestiary_disk::File;
 use super::pending::Pending;
 use super::writer::Writer;
 use super::{logging, transaction};
+use crate::read::holes::Part;
 use crate::source::seek;
-use crate::{ReaderExt, Result, VersionId, opaque};
+use crate::{ReaderExt, Result, Sparse, VersionId, opaque};
 
 /// An encrypted file that is read and written like a plain one, and changes only at
 /// [`commit`](Self::commit) or [`sync`](Self::sync).
@@ -147,8 +148,6 @@ pub trait EditorExt {
     fn resume(&self) -> Result<()>;
     /// Lets go of the file without writing to it. Any log is left to whoever opens it next.
     fn abandon(self);
-    /// The holes in the plaintext, as it was last made durable.
-    fn holes(&self) -> Vec<Range<u64>>;
     /// The encrypted file, to look at.
     fn file(&self) -> File;
     /// Ends an editor that has nothing to commit, and returns the file, still locked. The caller takes over the duty
@@ -186,10 +185,6 @@ impl EditorExt for Editor {
 
     fn abandon(self) {
         self.into_shared().writer.abandon();
-    }
-
-    fn holes(&self) -> Vec<Range<u64>> {
-        self.shared().writer.reader.holes(0).collect()
     }
 
     fn file(&self) -> File {
@@ -238,5 +233,20 @@ impl Seek for Editor {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let len = self.len();
         seek(&mut self.position, len, to)
+    }
+}
+
+impl Sparse for Editor {
+    fn length(&self) -> u64 {
+        self.len()
+    }
+
+    fn hole_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let Shared { writer, pending } = &*self.shared();
+        pending.holes(writer).into_iter()
+    }
+
+    fn part(&self, range: Range<u64>) -> impl Read + Send {
+        Part(|at, buffer: &mut [u8]| self.read_at(at, buffer), range)
     }
 }

@@ -26,13 +26,18 @@ pub(crate) struct LockedFile {
     known: [Mutex<Option<Status>>; 2],
     /// Whether it has been changed, and its time is still to show that.
     pub(super) owes_new_time: AtomicBool,
+    /// Whether the change leaves its content alone.
+    keeps_content: AtomicBool,
 }
 
 impl Drop for LockedFile {
     fn drop(&mut self) {
         if *self.owes_new_time.get_mut() && self.check_owner().is_ok() {
             // The change itself is done, and not every file system lets a time be set.
-            drop(self.file.outdate_copies(&self.opened));
+            drop(match self.keeps_content.get_mut() {
+                true => self.file.outdate_copies_gently(&self.opened),
+                false => self.file.outdate_copies(&self.opened),
+            });
         }
     }
 }
@@ -82,6 +87,7 @@ impl LockedFile {
                         owner,
                         known: Default::default(),
                         owes_new_time: false.into(),
+                        keeps_content: false.into(),
                     });
                 }
             }
@@ -98,6 +104,11 @@ impl LockedFile {
             options.keyring.wait.poll()?;
             std::thread::sleep(Duration::from_millis(10));
         }
+    }
+
+    /// Says that nothing from here on changes the content.
+    pub(crate) fn keep_content(&self) {
+        self.keeps_content.store(!self.owes_new_time.load(Relaxed), Relaxed);
     }
 
     /// Writes a transaction id into the header, and makes that last.

@@ -206,6 +206,8 @@ fn replace(
         AtomicFile::at(place.clone(), false, true)?.with_threads(writer.reader.work.threads);
     fill(&writer.reader, new.output())?;
     writer.known().check_undisturbed()?;
+    new.flush()?;
+    drop(new.file().outdate_copies_gently(&writer.locked.file.status()?));
     // Where the old file must be closed first, its lock goes with it. Holding the journal's name then keeps
     // any other writer from committing a change that the rename would lose.
     let held = place.side_file(SideFile::Journal).hold().map_err(failed("create a journal"))?;
@@ -218,6 +220,7 @@ pub(super) fn set_slots(mut writer: Writer, slots: Slots) -> Result<VersionId> {
     let file = Arc::new(Unlocked::new(old.header.with_slots(slots, &old.keys)?, old.keys.clone())?);
     if file.header.len() == old.header.len() {
         let mut nothing = Pending::none(&writer);
+        writer.locked.keep_content();
         return transact(&mut writer, &mut nothing, file).map(|()| writer.reader.version());
     }
     if writer.locked.file.status()?.links > 1 {

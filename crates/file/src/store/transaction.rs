@@ -44,11 +44,11 @@ impl Plan {
     /// For a file that had the layout `old`, and is to have `len` bytes and these new `records`.
     fn new(old: Layout, len: u64, records: Vec<Range<u64>>, tail: u64) -> Self {
         let (layout, records) = (Layout { len, ..old }, merged(records.into_iter()));
-        // A cut at a record's end changes no record, but the last index lists fewer.
+        // A new length may change no record that is stored, and still shorten the last index or move it.
         let last = layout
             .segments()
             .checked_sub(1)
-            .filter(|&last| layout.records_of(last) != old.records_of(last));
+            .filter(|&last| last >= old.segments() || layout.index(last) != old.index(last));
         let touched =
             records.iter().map(|records| records.start / SEGMENT..records.end.div_ceil(SEGMENT));
         let segments = merged(touched.chain(last.map(|last| last..last + 1)));

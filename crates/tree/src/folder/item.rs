@@ -22,6 +22,8 @@ pub(crate) struct Item {
     pub(crate) has_side_file: bool,
     /// The version and the time that the manifest gives it.
     pub(crate) sealed: Option<(Option<VersionId>, SystemTime)>,
+    /// Its time, where that is known better than its stored file shows it, and no manifest lists it.
+    pub(crate) time: Option<SystemTime>,
     pub(crate) fault: Option<Fault>,
 }
 
@@ -78,6 +80,7 @@ impl Item {
             is_conflict_copy: false,
             has_side_file: false,
             sealed: None,
+            time: None,
             fault: None,
         }
     }

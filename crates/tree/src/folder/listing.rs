@@ -112,6 +112,7 @@ impl Store<'_> {
         }
         items.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let mut replaced = self.take_replaced(&mut items)?;
+        replaced.extend(self.take_second_names(&mut items, manifest));
         if items.windows(2).any(|pair| pair[0].name == pair[1].name) {
             for rivals in
                 items.chunk_by_mut(|a, b| a.name == b.name).filter(|rivals| rivals.len() > 1)
@@ -152,6 +153,59 @@ impl Store<'_> {
         }
         let mut index = 0..;
         Ok(items.extract_if(.., |_| index.next().is_some_and(|i| losers.contains(&i))).collect())
+    }
+
+    /// Where two computers have given one directory different names, all but one of those.
+    fn take_second_names(&self, items: &mut Vec<Item>, manifest: Option<&Manifest>) -> Vec<Item> {
+        let is_directory = |item: &Item| item.kind() == Kind::Folder && item.fault.is_none();
+        let is_listed = |item: &Item| {
+            let record = manifest.and_then(|manifest| manifest.get(&self.id, &item.name));
+            record.is_some_and(|record| record.head == item.head)
+        };
+        let mut names = HashMap::new();
+        for item in items.iter().filter(|item| is_directory(item)) {
+            let first = names.entry(item.head.id).or_insert_with(|| item.name.clone());
+            if *first != item.name && is_listed(item) {
+                first.clone_from(&item.name);
+            }
+        }
+        items
+            .extract_if(.., |item| is_directory(item) && names[&item.head.id] != item.name)
+            .collect()
+    }
+
+    /// Gives a file the time that an earlier manifest has for it. A copy of the folder may have lost the stored one.
+    pub(super) fn recall_time(&self, item: &mut Item, history: &Manifest) {
+        if let Some(record) = history.get(&self.id, &item.name)
+            && (item.fault, item.has_side_file, record.head) == (None, false, item.head)
+            && self.time_of(item).is_ok_and(|time| time != record.time)
+            && record.is_of(&item.head, self.stated(item).and_then(|info| info.version))
+        {
+            item.time = Some(record.time);
+        }
+    }
+
+    /// Where a file is damaged and its twin is not, the twin takes its place.
+    /// Returns the files that are now sound.
+    pub(crate) fn mend_from_twins<'a>(&self, listing: &'a Listing) -> Result<Vec<&'a Item>> {
+        let is_sound = |item: &Item| {
+            let report =
+                self.open_any_version(item, &self.folder.options).and_then(|file| file.verify());
+            report.is_ok_and(|report| report.is_intact())
+        };
+        let mut mended = Vec::new();
+        for twin in listing.replaced.iter().filter(|twin| twin.head.has_content()) {
+            if let Some(item) = listing.find(&twin.name).map(|at| &listing.items[at])
+                && (item.head, item.has_side_file) == (twin.head, false)
+                && self.fingerprint(item)? == self.fingerprint(twin)?
+                && !is_sound(item)
+                && is_sound(twin)
+            {
+                self.place(twin).rename(&self.place(item), true)?;
+                mended.push(item);
+            }
+        }
+        Ok(mended)
     }
 
     /// Whether an entry may hold something that its fingerprint does not cover.
@@ -210,8 +264,21 @@ impl Store<'_> {
 
     /// Removes the entries that are replaced, and gives each conflict copy its name for good. Otherwise a change to
     /// one entry could bring another back, or move a name to another file.
-    pub(crate) fn tidy(&self, listing: &mut Listing) -> Result<()> {
-        let mut needed = Vec::from_iter(listing.items.iter().filter_map(|item| item.long_name));
+    ///
+    /// The stored names that are `in_use` are left for later. Returns whether there was any such.
+    pub(crate) fn tidy(&self, listing: &mut Listing, in_use: &[OsString]) -> Result<bool> {
+        self.mend_from_twins(listing)?;
+        let is_in_use = |item: &Item| in_use.contains(&item.stored);
+        // Each may be all that hides another, so either all go or none.
+        let spared = if listing.replaced.iter().any(is_in_use) {
+            std::mem::take(&mut listing.replaced)
+        } else {
+            Vec::new()
+        };
+        let staying = listing.items.iter().chain(&spared);
+        let mut needed = Vec::from_iter(staying.filter_map(|item| item.long_name));
+        let is_unfinished = !spared.is_empty()
+            || listing.items.iter().any(|item| item.is_conflict_copy && is_in_use(item));
         // Two entries of one id and name share the file that has it.
         let alone = |item: &Item, needed: &[LongName]| Item {
             long_name: item.long_name.filter(|name| !needed.contains(name)),
@@ -227,11 +294,9 @@ impl Store<'_> {
             self.remove(&alone(item, &needed))?;
             listing.replaced.remove(0);
         }
-        for item in listing
-            .items
-            .iter_mut()
-            .filter(|item| item.is_conflict_copy && item.check_content().is_ok())
-        {
+        for item in listing.items.iter_mut().filter(|item| {
+            item.is_conflict_copy && item.check_content().is_ok() && !is_in_use(item)
+        }) {
             if let Some(at) = needed.iter().position(|&name| Some(name) == item.long_name) {
                 needed.swap_remove(at);
             }
@@ -240,7 +305,7 @@ impl Store<'_> {
             // No manifest knows it yet.
             *item = Item { is_conflict_copy: true, ..renamed };
         }
-        Ok(self.dir.sync_names()?)
+        Ok(self.dir.sync_names().map(|()| is_unfinished)?)
     }
 }
 
@@ -303,6 +368,13 @@ fn name_conflict_copies(items: &mut [Item]) {
         }
     }
     items.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+}
+
+/// The name of which this is a conflict copy's.
+pub(crate) fn original_name(name: &[u8]) -> Option<&[u8]> {
+    let rest = name.strip_suffix(b")")?;
+    let digits = rest.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    rest[..rest.len() - digits].strip_suffix(b" (conflict ").filter(|_| digits > 0)
 }
 
 fn conflict_name(name: &[u8], number: u64) -> Vec<u8> {

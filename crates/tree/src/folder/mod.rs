@@ -16,20 +16,20 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use bestiary_base::{Error, Result, opaque};
-use bestiary_disk::{Dir, Place};
+use bestiary_disk::{Dir, File, Place};
 use bestiary_file::{Options, OptionsExt, VersionId};
 
 pub(crate) use self::item::{Fault, Item};
-pub(crate) use self::listing::Listing;
+pub(crate) use self::listing::{Listing, original_name};
 pub(crate) use self::lock::lock_folder;
 pub(crate) use self::seal::Seal;
 pub(crate) use self::store::{
     Directory, LINK_TO_FOLDER, Store, blame_file, is_of_a_store, link_in, make_dir,
-    remove_if_there, side_files,
+    remove_if_there, side_files, unshare,
 };
 pub(crate) use self::strays::{Unreached, Why, stores_in};
 pub(crate) use self::walk::{Found, Walk, path_within};
-use crate::format::{Keys, Manifest};
+use crate::format::{Id, Keys, Manifest};
 
 /// A tree of encrypted files, which one set of credentials opens.
 ///
@@ -50,6 +50,8 @@ pub struct Folder {
     pub(crate) pin: Option<VersionId>,
     /// The name of the key file that opened it, and that file's version.
     pub(crate) key_file: (&'static str, VersionId),
+    /// The id that its key file had just before it was opened. Encrypting it again changes that.
+    key_id: Option<Id>,
     /// Where some of it still is, if encrypting it again was interrupted.
     successor: Option<Dir>,
     /// The manifest that was read last.
@@ -77,6 +79,26 @@ impl Folder {
     pub(crate) fn check_whole(&self) -> Result<()> {
         self.keys()?;
         if self.successor.is_some() { Err(interrupted()) } else { Ok(()) }
+    }
+
+    /// Fails if it has been encrypted again since it was opened. What was written now would be under the old key.
+    pub(crate) fn check_key(&self) -> Result<()> {
+        if matches!(key_files::find(&self.dir)?, Some(key_files::KeyFiles::Successor(_))) {
+            return Err(interrupted());
+        }
+        if key_files::principal_id(&self.dir)? != self.key_id {
+            let message =
+                "the folder has been given a new key meanwhile, so this must be run again";
+            return Err(io::Error::other(message).into());
+        }
+        Ok(())
+    }
+
+    /// Keeps other writers out for as long as the result is open.
+    pub(crate) fn lock(&self, options: &Options) -> Result<Option<File>> {
+        self.check_whole()?;
+        let lock = lock_folder(&self.dir, options)?;
+        self.check_key().map(|()| lock)
     }
 
     /// The key file that opened it, and what that is opened with.

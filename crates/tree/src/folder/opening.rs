@@ -8,7 +8,7 @@ use bestiary_base::{Diagnosis, Error, ErrorKind, Result};
 use bestiary_disk::names::{self, KEY_OF_FORMAT_1, KEYS, MANIFEST, STORES};
 use bestiary_disk::{AtomicFile, Dir, Kind, Place};
 use bestiary_file::{
-    Intent, Key, Options, OptionsExt, Reader, Suite, VersionId, encrypt, open_reader,
+    Intent, Key, Options, OptionsExt, Reader, Suite, VersionId, encrypt, file_id_of, open_reader,
 };
 
 use super::item::Fault;
@@ -48,7 +48,8 @@ impl Folder {
     /// With any other intent than to read, a folder that cannot be changed is refused.
     pub(crate) fn open_at(place: &Place, intent: Intent, options: &Options) -> Result<Self> {
         let top = open_top(place)?;
-        let folder = match key_files::find(&top)?.ok_or_else(|| no_key_file(&top))? {
+        let key_id = key_files::principal_id(&top)?;
+        let mut folder = match key_files::find(&top)?.ok_or_else(|| no_key_file(&top))? {
             KeyFiles::Format1 if intent != Intent::Read => return Err(read_only()),
             KeyFiles::Format1 => Self::of_format_1(top, options)?,
             KeyFiles::Successor(_) if intent != Intent::Read => return Err(interrupted()),
@@ -57,7 +58,11 @@ impl Folder {
                     &successor.join(KEYS[0]),
                     intent,
                     &options.clone().for_folder_key(),
-                )?;
+                )
+                .map_err(|error| match error.kind() {
+                    ErrorKind::WrongKey | ErrorKind::InvalidInput => error,
+                    _ => error.within("the folder that `reencrypt` has left in it"),
+                })?;
                 let key_file = (KEYS[0], reader.version());
                 Self {
                     successor: Some(successor),
@@ -66,6 +71,7 @@ impl Folder {
             }
             KeyFiles::Format2 => Self::by_either_copy(&top, intent, options)?,
         };
+        folder.key_id = key_id;
         if folder.pin.is_some() {
             folder.read_seal()?;
         }
@@ -165,6 +171,7 @@ impl Folder {
             options: given.clone().for_folder(key, suite),
             pin: given.pin(),
             key_file,
+            key_id: None,
             successor: None,
             manifest: None.into(),
         }
@@ -213,13 +220,11 @@ impl Folder {
         }
         key_files::put(&top.join(KEYS[1]), &sealed)?;
         let mode = top.status()?.mode & 0o777;
-        let folder = Self::new(
-            top,
-            Keys::from_text(&text)?,
-            options.new_suite(),
-            (KEYS[0], version),
-            options,
-        );
+        let (keys, key_id) = (Keys::from_text(&text)?, Some(file_id_of(&sealed)?));
+        let folder = Self {
+            key_id,
+            ..Self::new(top, keys, options.new_suite(), (KEYS[0], version), options)
+        };
         folder.make_store(&folder.top())?.add_empty(
             Head::new(Kind::Folder, mode, TOP),
             b"",

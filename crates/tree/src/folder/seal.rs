@@ -1,6 +1,7 @@
 //! Reading a folder's manifest, putting it aside before a change, and writing a new one.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use bestiary_base::buffer::Buffer;
@@ -139,6 +140,17 @@ impl Folder {
     /// The manifest that a writer has put aside, if that can be read.
     pub(crate) fn old_manifest(&self) -> Option<Arc<Manifest>> {
         self.load(&self.dir.join(STORES).open_dir().ok()?.join(OLD_MANIFEST)).ok()?
+    }
+
+    /// The manifest, even one that is not to be gone by, or else the one that was put aside.
+    pub(super) fn last_manifest(&self) -> Option<Arc<Manifest>> {
+        self.keys.as_ref()?;
+        self.load(&self.dir.join(MANIFEST)).ok().flatten().or_else(|| self.old_manifest())
+    }
+
+    pub(crate) fn warn_of_conflict(&self, path: &Path) {
+        self.options
+            .warn(path, "this is a conflict copy: two computers have each written that name");
     }
 
     /// Puts the manifest aside, and returns whether there was one. That must be durable before any entry changes, or

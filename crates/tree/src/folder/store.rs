@@ -17,6 +17,7 @@ use bestiary_file::{Intent, Options, OptionsExt, Reader, open_editor, open_reade
 
 use super::Folder;
 use super::item::{Fault, Item};
+use crate::attributes::time_of_content;
 use crate::format::{Entry, Fingerprint, Head, Id, LongName, TOP, fingerprint, stem_of};
 
 /// The bit in a link's mode which says that Windows is to make it a link to a directory.
@@ -133,6 +134,21 @@ pub(crate) fn make_dir(place: &Place) -> io::Result<Dir> {
     }
 }
 
+/// Gives a file that has other hard links a copy of its own, and returns its status.
+pub(crate) fn unshare(place: &Place) -> Result<Status> {
+    let found = place.status()?;
+    if found.links <= 1 {
+        return Ok(found);
+    }
+    // A journal or a log would be applied to the snapshot's bytes too, but only a crash leaves one.
+    let (old, (draft, new)) = (place.open(Access::Read)?, Draft::create(&place.dir, false)?);
+    let mut output = Output::new_file(new.clone());
+    output.copy_from(&old, 0..old.size()?, |_| Ok(())).and_then(|()| output.flush())?;
+    new.set_modified(found.modified)?;
+    draft.take_name(place, true)?;
+    Ok(place.status()?)
+}
+
 /// Whether a name in a store is one of ours.
 pub(crate) fn is_of_a_store(name: &OsStr) -> bool {
     let bytes = name.as_encoded_bytes();
@@ -161,10 +177,9 @@ impl Store<'_> {
 
     /// Its time, which is the manifest's if that lists it.
     pub(crate) fn time_of(&self, item: &Item) -> Result<SystemTime> {
-        Ok(item.sealed.map_or_else(
-            || self.place(item).status().map(|found| found.modified),
-            |(_, time)| Ok(time),
-        )?)
+        let known = item.sealed.map(|(_, time)| time).or(item.time);
+        Ok(known
+            .map_or_else(|| self.place(item).status().map(|found| time_of_content(&found)), Ok)?)
     }
 
     /// The length of its content, as far as the size of its stored file tells.
@@ -327,18 +342,7 @@ impl Store<'_> {
     /// Comes before any change to a stored file or its time, and returns its status. Other hard links to it may be
     /// snapshots, which must not change, so it is then replaced by a copy.
     pub(crate) fn unshare(&self, item: &Item) -> Result<Status> {
-        let place = self.place(item);
-        let found = place.status()?;
-        if found.links <= 1 {
-            return Ok(found);
-        }
-        // A journal or a log would be applied to the snapshot's bytes too, but only a crash leaves one.
-        let (old, (draft, new)) = (place.open(Access::Read)?, Draft::create(&self.dir, false)?);
-        let mut output = Output::new_file(new.clone());
-        output.copy_from(&old, 0..old.size()?, |_| Ok(())).and_then(|()| output.flush())?;
-        new.set_modified(found.modified)?;
-        draft.take_name(&place, true)?;
-        Ok(place.status()?)
+        unshare(&self.place(item))
     }
 
     /// Gives an entry a time. A copier may hold other bytes under any second up to `spent`, so for one of those the

@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bestiary_base::{Error, Result};
 use bestiary_disk::Kind;
@@ -24,17 +24,26 @@ pub(crate) struct Found {
 pub(crate) struct Walk<'a> {
     pub(crate) folder: &'a Folder,
     manifest: Option<&'a Manifest>,
+    /// Without a manifest, an earlier one. It is read when it is first needed.
+    history: OnceLock<Option<Arc<Manifest>>>,
     /// Two entries may name one directory, even in a loop.
     pub(crate) seen: HashSet<Id>,
 }
 
 impl<'a> Walk<'a> {
     pub(crate) fn new(folder: &'a Folder, manifest: Option<&'a Manifest>) -> Self {
-        Self { folder, manifest, seen: [TOP].into() }
+        Self { folder, manifest, history: OnceLock::new(), seen: [TOP].into() }
     }
 
     pub(crate) fn list(&self, directory: &Directory) -> Result<Listing> {
-        self.folder.list_directory(directory, self.manifest)
+        let mut listing = self.folder.list_directory(directory, self.manifest)?;
+        let history = || self.history.get_or_init(|| self.folder.last_manifest()).as_deref();
+        if let Some(history) = self.manifest.is_none().then(history).flatten()
+            && let Some(store) = self.folder.find_store(directory)?
+        {
+            listing.items.iter_mut().for_each(|item| store.recall_time(item, history));
+        }
+        Ok(listing)
     }
 
     /// The directory that `item` stands for, if it is one that may be read. A repeat is noted as the item's fault.

@@ -157,3 +157,10 @@ fn records_come_back_in_order_and_no_prefix_or_repeat_passes() {
     records.push(&all[0]);
     assert!(parse(&records.0).is_err());
 }
+
+impl Record<'_> {
+    /// Whether it is for this very entry and content, so that its time holds, however old its manifest is.
+    pub(crate) fn is_of(&self, head: &Head, version: Option<VersionId>) -> bool {
+        self.head == *head && version.is_some() && self.version == version
+    }
+}

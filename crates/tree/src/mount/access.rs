@@ -1,14 +1,16 @@
 //! Getting at a file's content: opening it on demand in the right way, and dealing with its failures.
 
 use std::sync::atomic::Ordering;
+use std::time::SystemTime;
 
 use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, ErrorKind, Result};
 use bestiary_disk::File;
+use bestiary_disk::time::second;
 use bestiary_file::{EditorExt, Intent, Options, ReaderExt, open_editor, open_reader};
 use rustix::io::Errno;
 
-use super::content::{Change, Content, State, Way, lost};
+use super::content::{Change, Content, Origin, State, Way, lost};
 use super::draft::{Stream, WorkingFile};
 use super::errors::refuse;
 use super::nodes::Home;
@@ -27,7 +29,12 @@ impl Volume {
         let file = self.content(id)?;
         let content = shared(&file);
         let result = if content.is_open() {
-            let result = work(&content).inspect_err(|error| self.complain(id, error));
+            // A file that has changed behind the mount only looks damaged.
+            let result = work(&content).inspect_err(|error| {
+                if !self.is_stale(id, &content) {
+                    self.complain(id, error);
+                }
+            });
             self.account(id, &content);
             drop(content);
             result
@@ -78,7 +85,7 @@ impl Volume {
             return Ok(());
         }
         let options = self.pinning(id, content)?;
-        let (mut reader, item) = match (content.working_file(), &self.backing) {
+        let (mut reader, origin) = match (content.working_file(), &self.backing) {
             (Some(working), _) => (
                 open_reader(
                     &working.without_syncs(),
@@ -87,13 +94,19 @@ impl Volume {
                 )?,
                 None,
             ),
-            (None, Backing::File(place, _)) => (open_reader(place, Intent::Read, &options)?, None),
+            (None, Backing::File(place, _)) => {
+                let origin = Origin { item: None, found: place.status()? };
+                (open_reader(place, Intent::Read, &options)?, Some(origin))
+            }
             (None, _) => self.with_entry(id, |store, item| {
-                Ok((store.open(item, &options)?, Some(item.clone())))
+                item.check_content()?;
+                let origin =
+                    Origin { item: Some(item.clone()), found: store.place(item).status()? };
+                Ok((store.open(item, &options)?, Some(origin)))
             })?,
         };
         reader.assume_near();
-        content.state = State::Reading(reader.into(), item);
+        content.state = State::Reading(reader.into(), origin.map(Box::new));
         Ok(())
     }
 
@@ -106,19 +119,21 @@ impl Volume {
     }
 
     fn start_whole(&self, id: Id, content: &mut Content, bytes: Buffer) -> Result<()> {
-        let (base, shown) = match &content.change {
-            Some(change) => (change.base.clone(), change.shown),
+        let ((base, replaces), shown) = match &content.change {
+            Some(change) => ((change.base.clone(), change.replaces), change.shown),
             None => {
                 // Tidying may give the entry another stem, so that comes first.
                 let _changing = self.change_entry(id)?;
-                let base =
-                    self.with_entry(id, |_, item| item.check_content().map(|()| item.clone()))?;
-                (Some(base), self.stored_status(id)?)
+                let base = self.with_entry(id, |store, item| {
+                    item.check_content()?;
+                    Ok((Some(item.clone()), store.fingerprint(item)?))
+                })?;
+                (base, self.stored_status(id)?)
             }
         };
         content.discard();
-        (content.state, content.change) =
-            (State::Memory(bytes.into()), Some(Change::new(Way::Whole(None), base, shown)));
+        let change = Change { replaces, ..*Change::new(Way::Whole(None), base, shown) };
+        (content.state, content.change) = (State::Memory(bytes.into()), Some(change.into()));
         Ok(())
     }
 
@@ -151,10 +166,18 @@ impl Volume {
                 (editor, Some(Change::new(Way::InPlace(before), None, before)))
             }
             (None, _) => {
-                let (_changing, shown) = (self.change_entry(id)?, self.stored_status(id)?);
+                let (changing, shown) = (self.change_entry(id)?, self.stored_status(id)?);
                 self.with_entry(id, |store, item| {
                     item.check_content()?;
-                    let before = store.unshare(item)?;
+                    let (mut item, mut before) = (item.clone(), store.unshare(item)?);
+                    // Were we killed, a copier could hold other bytes under this second. A new stem has no past.
+                    if second(before.modified) >= second(SystemTime::now()) {
+                        changing.release_winner(id)?;
+                        let renamed =
+                            store.rename(&item, store, &item.name, item.head.mode, None)?;
+                        (item, before.modified) = (changing.note(renamed)?, SystemTime::now());
+                    }
+                    let item = &item;
                     let editor =
                         open_editor(&store.place(item), &store.options_for(&item.head, &options))
                             .map_err(blame_file)?;
@@ -196,6 +219,26 @@ impl Volume {
             let (stream, working) = Stream::start(bytes, self.folder()?, inode, &self.options)?;
             (change.way, content.state) = (Way::Whole(Some(working)), State::Stream(stream.into()));
         }
+        Ok(())
+    }
+
+    /// Comes before a change in place is written. If the stored file has been given other hard links since it was opened,
+    /// those may be a snapshot, so the change becomes a new version instead.
+    pub(super) fn leave_snapshot(&self, id: Id, content: &mut Content) -> Result<()> {
+        let (State::Editing(editor), Some(change)) = (&content.state, &mut content.change) else {
+            return Ok(());
+        };
+        let (Way::InPlace(_), Some(base)) = (&change.way, &change.base) else { return Ok(()) };
+        if editor.file().status()?.links <= 1 {
+            return Ok(());
+        }
+        let (folder, inode) = (self.folder()?, self.nodes().get(id)?.inode);
+        let working = WorkingFile::copying(editor, folder, inode, &self.options)?;
+        change.replaces = self.change_entry(id)?.store.fingerprint(base)?;
+        change.way = Way::Whole(Some(working));
+        let change = content.change.take();
+        content.discard();
+        (content.change, content.last_version) = (change, None);
         Ok(())
     }
 
@@ -272,6 +315,9 @@ impl Volume {
             Some(cost) => nodes.budget.charge(id, cost),
             None => nodes.budget.release(id),
         }
+        _ = nodes
+            .get(id)
+            .map(|node| node.base = content.change.as_ref().and_then(|it| it.base.clone()));
         if content.change.is_some() && nodes.get(id).is_ok_and(|node| node.home != Home::Orphan) {
             nodes.changed.insert(id);
         } else {

@@ -3,7 +3,6 @@
 use std::time::SystemTime;
 
 use bestiary_base::Result;
-use bestiary_disk::time::second;
 use bestiary_disk::{Kind, Space, Status, Time};
 use bestiary_file::{inspect, plain_len};
 use rustix::io::Errno;
@@ -14,6 +13,7 @@ use super::handover::own_ids;
 use super::nodes::{Home, ROOT};
 use super::volume::{Backing, Volume};
 use super::{Id, exclusive, shared};
+use crate::attributes::time_of_content;
 use crate::folder::key_files::open_regular;
 use crate::format::{Head, TOP};
 
@@ -90,8 +90,8 @@ impl Volume {
 
     /// The length is proved when the file is opened, before any of it is read.
     fn len_without_opening(&self, id: Id, content: &Content, shown: &Status) -> Option<u64> {
-        if let State::Reading(_, Some(item)) = &content.state
-            && !self.is_current(id, item)
+        if let State::Reading(_, Some(origin)) = &content.state
+            && origin.item.as_ref().is_some_and(|item| !self.is_current(id, item))
         {
             return Some(shown.len);
         }
@@ -114,7 +114,9 @@ impl Volume {
                 Status { mode: 0o500, owner: own_ids(), ..place.status()? }
             }
             Backing::Disk(place) => Status { mode: 0o400, owner: own_ids(), ..place.status()? },
-            Backing::File(place, _) => place.status()?,
+            Backing::File(place, _) => {
+                place.status().map(|found| Status { modified: time_of_content(&found), ..found })?
+            }
             Backing::Folder(folder, _) => {
                 let of_entry = self.with_entry(id, |store, item| {
                     let found = store.place(item).status()?;
@@ -127,7 +129,7 @@ impl Volume {
                     Ok(Status {
                         len,
                         mode,
-                        modified: item.sealed.map_or(found.modified, |(_, time)| time),
+                        modified: item.sealed.map_or(time_of_content(&found), |(_, time)| time),
                         ..found
                     })
                 });
@@ -159,6 +161,7 @@ impl Volume {
         if kind == Kind::Link && new.mode.is_some() {
             return refuse(Errno::OPNOTSUPP);
         }
+        let had_change = shared(&*self.content(id)?).change.is_some();
         if let Some(len) = new.len {
             self.resize(id, len)?;
             // That has moved the time already.
@@ -177,9 +180,13 @@ impl Volume {
                 self.set_stored(id, &mut content, &new)?;
             }
         }
-        // No `close` is to come after a `truncate` by name.
-        if !is_open && let Err(error) = self.hand_over(id, &mut content, false) {
-            self.discard(id, &mut content);
+        // No `close` is to come after a `truncate` by name. On a full disk one is meant to make room, and a shell that
+        // empties a file would not hear of a failure at `close`.
+        let is_urgent = !is_open || (new.len.is_some() && !self.has_room(0));
+        if is_urgent && let Err(error) = self.hand_over(id, &mut content, false) {
+            if !(is_open && had_change) {
+                self.discard(id, &mut content);
+            }
             return Err(error);
         }
         drop(content);
@@ -220,16 +227,15 @@ impl Volume {
         }
         let item = changing.note(item)?;
         if has_owner || new.accessed.or(new.modified).is_some() {
-            let found = store.unshare(&item)?;
+            store.unshare(&item)?;
             has_owner.then(|| store.place(&item).set_owner(new.user, new.group)).transpose()?;
+            // A new stem also keeps an earlier manifest from giving the file its old time.
+            let item = match new.modified {
+                Some(time) => changing.note(store.set_time(&item, resolved(time), i64::MAX)?)?,
+                None => item,
+            };
+            // This comes last, since a rename reads the file.
             new.accessed.map(|time| store.place(&item).set_times(Some(time), None)).transpose()?;
-            if let Some(time) = new.modified {
-                changing.note(store.set_time(
-                    &item,
-                    resolved(time),
-                    second(found.modified).saturating_sub(1),
-                )?)?;
-            }
         }
         Ok(())
     }

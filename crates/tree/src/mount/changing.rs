@@ -84,9 +84,9 @@ impl Volume {
         let directory = nodes.inside(id)?.directory.clone();
         let store = folder.make_store(&directory)?;
         if nodes.listed(id, false)?.is_untidy && nodes.inside(id)?.changers == 0 {
-            let listed = Listed::read(folder, &directory, None, |listing| {
-                store.tidy(listing).map(|()| false)
-            })?;
+            let in_use = nodes.being_changed();
+            let listed =
+                Listed::read(folder, &directory, None, |listing| store.tidy(listing, &in_use))?;
             nodes.set_listed(id, listed)?;
         }
         nodes.inside(id)?.changers += 1;

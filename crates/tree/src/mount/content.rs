@@ -22,6 +22,7 @@ use super::budget::Cost;
 use super::draft::{Stream, WorkingFile};
 use super::errors::refuse;
 use crate::folder::Item;
+use crate::format::Fingerprint;
 
 /// Roughly the memory of an open file's header and keys.
 const OVERHEAD: usize = 8 << 10;
@@ -44,8 +45,8 @@ pub(super) struct Content {
 pub(super) enum State {
     #[default]
     Closed,
-    /// With the entry that it was opened by, if any.
-    Reading(Box<Reader>, Option<Arc<Item>>),
+    /// With where it came from, unless that is a working file.
+    Reading(Box<Reader>, Option<Box<Origin>>),
     Editing(Box<Editor>),
     Memory(Box<Buffer>),
     Stream(Box<Stream>),
@@ -54,10 +55,19 @@ pub(super) enum State {
     Lost,
 }
 
+/// The stored file that a reader has open.
+pub(super) struct Origin {
+    /// Nothing, if a single file is served.
+    pub(super) item: Option<Arc<Item>>,
+    pub(super) found: Status,
+}
+
 pub(super) struct Change {
     pub(super) way: Way,
     /// The entry that it changes or replaces.
     pub(super) base: Option<Arc<Item>>,
+    /// That entry's, from when a new version was begun. Another computer may change its file meanwhile.
+    pub(super) replaces: Fingerprint,
     /// What programs are to see, but for its length.
     pub(super) shown: Status,
     /// Whether a program has chosen the time, and not just written.
@@ -75,7 +85,7 @@ pub(super) enum Way {
 
 impl Change {
     pub(super) fn new(way: Way, base: Option<Arc<Item>>, shown: Status) -> Box<Self> {
-        Self { way, base, shown, is_time_set: false, unsaved_since: None }.into()
+        Self { way, base, replaces: [0; 6], shown, is_time_set: false, unsaved_since: None }.into()
     }
 
     /// Notes that a program has written.

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use bestiary_base::{Result, locked};
 use bestiary_disk::names::{self, STORES};
 use bestiary_disk::{File, Output, Place};
-use bestiary_file::{Encryptor, Options, OptionsExt, encrypt, random};
+use bestiary_file::{Editor, Encryptor, Options, OptionsExt, encrypt, encrypt_sparse, random};
 
 use crate::folder::{Folder, make_dir, side_files};
 use crate::format::{self, Head};
@@ -45,6 +45,19 @@ impl WorkingFile {
             (Self::create(folder, inode)?, Vec::with_capacity(bytes.len() + 8192));
         encrypt(bytes, &mut sealed, &working.options(options).threads(1))?;
         Ok(file.write_range(0, &sealed).map(|()| (working, file))?)
+    }
+
+    /// Makes a finished one that holds what an editor shows.
+    pub(super) fn copying(
+        editor: &Editor,
+        folder: &Folder,
+        inode: u64,
+        options: &Options,
+    ) -> Result<Self> {
+        let (working, file) = Self::create(folder, inode)?;
+        let mut output = Output::new_file(file);
+        encrypt_sparse(editor, &mut output, &working.options(options))?;
+        Ok(output.flush().map(|()| working)?)
     }
 
     pub(super) fn options(&self, options: &Options) -> Options {

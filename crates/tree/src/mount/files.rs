@@ -2,21 +2,23 @@
 
 use std::time::Instant;
 
-use bestiary_base::Result;
 use bestiary_base::buffer::Buffer;
-use bestiary_disk::Access;
+use bestiary_base::{ErrorKind, Result};
+use bestiary_disk::{Access, Status};
 use bestiary_file::{DATA, Editor, EditorExt, ReaderExt, stored_len};
 use rustix::io::Errno;
 
 use super::content::{Content, State};
 use super::errors::refuse;
 use super::nodes::Home;
-use super::volume::Volume;
+use super::volume::{Backing, Volume};
 use super::{Id, exclusive, shared};
 use crate::folder::Item;
 
 /// The disk space that is left free, so that a log can be started and a file cut short.
 const RESERVE: u64 = 2 << 20;
+/// The same in files: a new version, its long name, a journal, a log and a store.
+const SPARE_FILES: u64 = 6;
 /// Changes leave memory once they take this much. At 8 MiB the editor would move them to a temporary
 /// file, and so write them twice.
 const BATCH: usize = 6 << 20;
@@ -94,14 +96,25 @@ impl Volume {
         self.reading(id, |content| work(content.len()?))
     }
 
-    /// Lets go of a version that another computer has replaced.
-    fn follow(&self, id: Id) -> Result<()> {
+    /// Lets go of a version that another computer has changed or replaced, and returns whether there was one.
+    fn follow(&self, id: Id) -> Result<bool> {
         let file = self.content(id)?;
-        if matches!(&shared(&file).state, State::Reading(_, Some(item)) if !self.is_current(id, item))
-        {
+        let is_stale = self.is_stale(id, &shared(&file));
+        if is_stale {
             exclusive(&file).stop_reading();
         }
-        Ok(())
+        Ok(is_stale)
+    }
+
+    /// Whether the stored file is no longer the one that is being read. One that has gone can still be read.
+    pub(super) fn is_stale(&self, id: Id, content: &Content) -> bool {
+        let State::Reading(_, Some(origin)) = &content.state else { return false };
+        let now = match &self.backing {
+            Backing::File(place, _) => place.status().ok(),
+            _ => self.with_entry(id, |store, item| Ok(store.place(item).status()?)).ok(),
+        };
+        let facts = |found: &Status| (found.id, found.len, found.modified);
+        now.is_some_and(|now| facts(&now) != facts(&origin.found))
     }
 
     /// Whether a node's entry is still for the file that `item` was.
@@ -152,7 +165,12 @@ impl Volume {
 
     /// Fills `buffer`, or as much of it as the file has, and returns how much that was.
     pub fn read(&self, id: Id, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        self.reading(id, |content| content.read_at(offset, buffer))
+        match self.reading(id, |content| content.read_at(offset, buffer)) {
+            Err(error) if error.kind() == ErrorKind::Damaged && self.follow(id)? => {
+                self.reading(id, |content| content.read_at(offset, buffer))
+            }
+            read => read,
+        }
     }
 
     /// Writes all of `bytes`, or none.
@@ -160,11 +178,11 @@ impl Volume {
         let (len, end) = (self.with_len(id, Ok)?, offset.saturating_add(bytes.len() as u64));
         self.check_room(bytes.len() as u64)?;
         self.writing(id, |content| {
-            self.open_to_write(id, content, end, content.len().unwrap_or(len) == offset)?;
             // Saving comes first, so that a failure leaves this write undone, and never half done.
             if matches!(&content.state, State::Editing(editor) if editor.memory().0 >= BATCH) {
-                save(content)?;
+                self.save(id, content)?;
             }
+            self.open_to_write(id, content, end, content.len().unwrap_or(len) == offset)?;
             match &mut content.state {
                 State::Memory(buffer) => {
                     resize(buffer, buffer.len().max(end as usize));
@@ -189,14 +207,16 @@ impl Volume {
         }
     }
 
-    /// Where the next data is from `offset` on, or else the next hole. While a file is being changed, it shows no holes.
+    /// Where the next data is from `offset` on, or else the next hole. While a file is open for writing it shows no holes,
+    /// since the kernel may hold what has been written to a memory map.
     pub fn seek(&self, id: Id, offset: u64, to_data: bool) -> Result<u64> {
         let len = self.with_len(id, Ok)?;
         let next_hole = |content: &Content| match &content.state {
             State::Reading(reader, _) if offset < len => Ok(reader.holes(offset).next()),
             _ => Ok(None),
         };
-        let is_changed = shared(&*self.content(id)?).change.is_some();
+        let is_open = self.nodes().get(id)?.writers > 0;
+        let is_changed = is_open || shared(&*self.content(id)?).change.is_some();
         let hole = if is_changed { None } else { self.reading(id, next_hole)? }.unwrap_or(len..len);
         let data = if hole.start == offset { hole.end } else { offset };
         match to_data {
@@ -243,7 +263,7 @@ impl Volume {
         if content.is_whole() {
             self.hand_over(id, &mut content, true)?;
         } else if content.change.as_ref().is_some_and(|change| change.unsaved_since.is_some()) {
-            let saved = save(&mut content);
+            let saved = self.save(id, &mut content);
             self.after(id, &mut content, saved)?;
         } else if content.change.is_none() && self.folder().is_ok() {
             self.sync_entry(id)?;
@@ -271,32 +291,40 @@ impl Volume {
 
     /// Refuses a change of `len` bytes now if it might find no room later, when it would take earlier ones with it.
     pub(super) fn check_room(&self, len: u64) -> Result<()> {
-        let is_enough = || {
-            self.top
-                .space()
-                .is_none_or(|space| self.room_left(space.free) >= stored_len(len) + RESERVE)
-        };
-        if is_enough() {
+        if self.has_room(len) {
             return Ok(());
         }
         // The claims are generous, and logs take space too. Closing the files shows what is really left.
         let open = self.nodes().budget.ids();
         open.into_iter().for_each(|id| self.close_if_possible(id));
-        if is_enough() { Ok(()) } else { refuse(Errno::NOSPC) }
+        if self.has_room(len) { Ok(()) } else { refuse(Errno::NOSPC) }
+    }
+
+    pub(super) fn has_room(&self, len: u64) -> bool {
+        self.top.space().is_none_or(|space| {
+            // A disk that does not count its files says that it has room for none.
+            let has_files = space.files == 0
+                || space.free_files >= 2 * self.nodes().changed.len() as u64 + SPARE_FILES;
+            has_files && self.room_left(space.free) >= stored_len(len) + RESERVE
+        })
+    }
+
+    /// Moves an editor's changes out of memory. In a stored file they are then durable.
+    pub(super) fn save(&self, id: Id, content: &mut Content) -> Result<()> {
+        // A working file gets no log, as a commit without syncs costs little.
+        if content.is_whole() {
+            return editor_of(content)?.commit().map(drop);
+        }
+        self.leave_snapshot(id, content)?;
+        if content.is_whole() {
+            return self.hand_over(id, content, true);
+        }
+        editor_of(content)?.sync()?;
+        content.change.iter_mut().for_each(|change| change.unsaved_since = None);
+        Ok(())
     }
 }
 
 fn editor_of(content: &mut Content) -> Result<&mut Editor> {
     if let State::Editing(editor) = &mut content.state { Ok(editor) } else { refuse(Errno::IO) }
-}
-
-/// Moves an editor's changes out of memory. In a stored file they are then durable.
-pub(super) fn save(content: &mut Content) -> Result<()> {
-    // A working file gets no log, as a commit without syncs costs little.
-    if content.is_whole() {
-        return editor_of(content)?.commit().map(drop);
-    }
-    editor_of(content)?.sync()?;
-    content.change.iter_mut().for_each(|change| change.unsaved_since = None);
-    Ok(())
 }

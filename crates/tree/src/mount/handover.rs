@@ -39,8 +39,10 @@ impl Volume {
         let result = match &content.change {
             None => return Ok(()),
             Some(_) if self.home(id)? == Home::Orphan => return Ok(()),
-            Some(_) if content.is_whole() => self.publish(id, content, durable),
-            Some(_) => self.commit(id, content),
+            Some(_) => self.leave_snapshot(id, content).and_then(|()| match content.is_whole() {
+                true => self.publish(id, content, durable),
+                false => self.commit(id, content),
+            }),
         };
         self.after(id, content, result)
     }
@@ -59,7 +61,7 @@ impl Volume {
         let changing = self.change_entry(id)?;
         let is_empty = content.len().is_ok_and(|len| len == 0);
         let file = self.put_in_working_file(id, content)?;
-        let Some(Change { way: Way::Whole(Some(working)), base, shown, .. }) =
+        let Some(Change { way: Way::Whole(Some(working)), base, replaces, shown, .. }) =
             content.change.as_deref_mut()
         else {
             return refuse(Errno::IO);
@@ -74,8 +76,7 @@ impl Volume {
             return Err(error.into());
         }
         let (name, store) = (self.nodes().get(id)?.name.clone(), &changing.store);
-        let replaces =
-            base.as_ref().map(|base| store.fingerprint(base)).transpose()?.unwrap_or_default();
+        let replaces = *replaces;
         let item = store.prepare(
             Head { replaces, ..Head::new(shown.kind, shown.mode, working.id) },
             &name,
@@ -90,7 +91,14 @@ impl Volume {
         changing.note(item)?;
         let sync = || if is_careful { changing.sync_entries() } else { Ok(()) };
         let Some(base) = base else { return sync() };
-        let remove = || sync().and_then(|()| Ok(store.remove(&base)?));
+        let remove = || {
+            sync()?;
+            // One that another computer has changed meanwhile stays, as a conflict copy.
+            if [replaces, [0; 6]].contains(&store.fingerprint(&base)?) {
+                return Ok(store.remove(&base)?);
+            }
+            self.nodes().listed(changing.id, false).map(|listed| listed.is_untidy = true)
+        };
         // If a placeholder were to come back, nothing would be lost.
         if is_careful { changing.after_replacing(id, remove) } else { remove() }
     }
@@ -112,9 +120,11 @@ impl Volume {
             return refuse(Errno::IO);
         };
         let (wanted, end) = (change.shown.modified, file.status()?.modified);
-        // A copier may hold other bytes under any second that the file has had, up to and during this commit.
+        // A copier may hold other bytes under any second that the file has had, up to and during this commit. And a disk
+        // may keep all far times as its last.
         let is_spent = second(wanted) <= second(before.modified).max(second(earlier))
-            || (second(start) - 1..=second(end)).contains(&second(wanted));
+            || (second(start) - 1..=second(end)).contains(&second(wanted))
+            || second(wanted) > i32::MAX.into();
         let stamped = match (change.base.as_ref().zip(changing), &self.backing) {
             _ if !is_spent => Ok(file.set_modified(wanted)?),
             _ if !change.is_time_set && can_move_on(before, end) => {

@@ -101,6 +101,9 @@ impl Volume {
     pub fn read_link(&self, id: Id) -> Result<PathBuf> {
         let file = self.content(id)?;
         let _no_rename = shared(&file);
+        if let Some(target) = &self.nodes().get(id)?.last_target {
+            return Ok(target.to_path_buf());
+        }
         let link = self.with_entry(id, |store, item| store.read_link(item, &self.options));
         Ok(link.inspect_err(|error| self.complain(id, error))?.text)
     }

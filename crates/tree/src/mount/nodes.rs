@@ -1,7 +1,8 @@
 //! The files and folders that the kernel knows by number, and their entries.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, RwLock};
 use std::time::Instant;
 
@@ -55,6 +56,10 @@ pub(super) struct Node {
     /// The last error reported, so that one which repeats is told once.
     pub(super) last_complaint: Box<str>,
     pub(super) content: Arc<RwLock<Content>>,
+    /// The entry that its content's change is based on. It is noted here too, so that it can be had without that lock.
+    pub(super) base: Option<Arc<Item>>,
+    /// What a link said before it was replaced, for a program that has just found it.
+    pub(super) last_target: Option<Box<Path>>,
     inside: Option<Box<Inside>>,
 }
 
@@ -156,6 +161,8 @@ impl Nodes {
             told_len: 0,
             last_complaint: Box::default(),
             content: Arc::default(),
+            base: None,
+            last_target: None,
             inside: inside.map(Box::new),
         };
         self.all.insert(id, node);
@@ -354,6 +361,12 @@ impl Nodes {
             .flatten()
             .map(|child| (*child, &self.all[child]))
             .filter(|(_, node)| node.home != Home::Listed)
+    }
+
+    /// The stored names of the files that we are changing.
+    pub(super) fn being_changed(&self) -> Vec<OsString> {
+        let bases = self.changed.iter().filter_map(|id| self.all.get(id)?.base.as_ref());
+        bases.map(|base| base.stored.clone()).collect()
     }
 
     /// The files that some program has open for writing.

@@ -170,6 +170,10 @@ impl Volume {
             content.change = if is_open { Some(keep()?) } else { keep().ok() };
             lives_on = content.change.is_some();
         }
+        if let Some(item) = item.filter(|_| kind == Kind::Link && is_replaced) {
+            let target = store.read_link(item, &self.options).ok().map(|link| link.text.into());
+            self.nodes().get(id)?.last_target = target;
+        }
         item.map(|item| store.remove(item)).transpose()?;
         content.change.iter_mut().for_each(|change| change.base = None);
         let mut nodes = self.nodes();

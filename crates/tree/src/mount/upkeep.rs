@@ -8,7 +8,6 @@ use bestiary_base::threads::for_each;
 use bestiary_base::{Result, locked};
 
 use super::content::{Content, State};
-use super::files::save;
 use super::volume::Volume;
 use super::{Id, exclusive};
 
@@ -18,6 +17,8 @@ const READER_IDLE: Duration = Duration::from_millis(500);
 const WRITER_IDLE: Duration = Duration::from_secs(3);
 /// If it never pauses, they are saved after this long.
 const OLDEST_CHANGE: Duration = Duration::from_secs(20);
+/// A file that grows by so many bytes a second is taken for a copy.
+const COPYING: u64 = 1 << 20;
 /// So many files are committed at once, which lets the disk's own file system serve them with one sync.
 const COMMITTERS: usize = 8;
 
@@ -54,16 +55,23 @@ impl Volume {
                 .then_some(Self::close as Chore);
         };
         let age = change.unsaved_since.map_or(Duration::ZERO, |since| since.elapsed());
-        match content.state {
+        match &content.state {
             // A copy that is still arriving is of no use until it is whole, and ending its stream would slow the rest.
-            State::Stream(_) if idle < OLDEST_CHANGE => None,
+            State::Stream(stream)
+                if idle < WRITER_IDLE && stream.len >= age.as_secs() * COPYING =>
+            {
+                None
+            }
             State::Closed if age < WRITER_IDLE => None,
             _ if idle >= WRITER_IDLE || (age >= OLDEST_CHANGE && content.is_whole()) => {
                 Some(|volume, id, content| volume.hand_over(id, content, false))
             }
             _ if age >= OLDEST_CHANGE => Some(|volume, id, content| {
-                let saved =
-                    if matches!(content.state, State::Editing(_)) { save(content) } else { Ok(()) };
+                let saved = if matches!(content.state, State::Editing(_)) {
+                    volume.save(id, content)
+                } else {
+                    Ok(())
+                };
                 volume.after(id, content, saved)
             }),
             _ => None,

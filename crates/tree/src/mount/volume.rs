@@ -16,7 +16,7 @@ use super::budget::Budget;
 use super::content::{Content, State};
 use super::errors::{errno_of, error_of, refuse};
 use super::nodes::{Home, Nodes, ROOT};
-use crate::folder::{Directory, Folder, Seal, lock_folder};
+use crate::folder::{Directory, Folder, Seal};
 use crate::format::TOP;
 
 /// What a mount shows.
@@ -163,6 +163,22 @@ impl Volume {
         Ok(self.nodes().get(id)?.content.clone())
     }
 
+    /// Whether a request for this node would have to wait for another.
+    pub fn is_busy(&self, id: Id) -> bool {
+        self.content(id).is_ok_and(|file| file.try_read().is_err())
+    }
+
+    /// The same for a name.
+    pub fn is_name_busy(&self, parent: Id, name: &OsStr) -> bool {
+        let mut nodes = self.nodes();
+        let id = nodes
+            .inside(parent)
+            .ok()
+            .and_then(|inside| inside.children.get(name.as_encoded_bytes()).copied());
+        drop(nodes);
+        id.is_some_and(|id| self.is_busy(id))
+    }
+
     pub(super) fn home(&self, id: Id) -> Result<Home> {
         Ok(self.nodes().get(id)?.home)
     }
@@ -195,7 +211,7 @@ fn lock_for_changes(folder: &Folder) -> Result<Option<File>> {
             "a folder whose version is pinned is mounted with --read-only, since any change ends that version",
         ));
     }
-    lock_folder(&folder.dir, &folder.options)
+    folder.lock(&folder.options)
 }
 
 /// The nodes for one file, in a folder if it has a `name`.

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bestiary_base::{Cause, Diagnosis, Error, ErrorKind, Result, locked};
-use bestiary_disk::Kind;
+use bestiary_disk::{Kind, name_from_bytes};
 
 use super::plan::Extra;
 use super::state::Syncing;
-use crate::attributes::is_about;
-use crate::folder::{Directory, Fault, Found, Item, Walk};
+use crate::attributes::newer;
+use crate::folder::{Directory, Fault, Found, Item, Walk, original_name};
 use crate::summary::Change;
 
 /// The paths that are not deleted, with the directories around them.
@@ -35,8 +35,11 @@ impl Syncing<'_> {
     ) -> Result<Staying> {
         let is_held_back =
             self.how.delete && !self.how.force && locked(&self.progress).lacks_a_new_copy;
-        if is_held_back && extras.iter().any(|extra| extra.may_go) {
-            let message = "nothing was deleted, since what could not be copied may be an old file under a new name";
+        if is_held_back
+            && extras.iter().any(|extra| extra.may_go)
+            && !std::mem::replace(&mut locked(&self.progress).has_held_back, true)
+        {
+            let message = "deleting was stopped, since what could not be copied may be an old file under a new name";
             self.note(
                 "".as_ref(),
                 Err(Error::new(ErrorKind::WouldLose, message).caused_by(Cause::NeedsForce)),
@@ -49,9 +52,15 @@ impl Syncing<'_> {
         while let Some(Extra { mut found, may_go }) = unseen.pop_front() {
             self.meter.check()?;
             let Found { path, directory, item } = &mut found;
-            let may_go = may_go && !self.exclusions.has(path, item.kind());
+            let mut may_go = may_go && !self.exclusions.has(path, item.kind());
             let mut goes =
                 may_go && self.how.delete && !is_held_back && item.fault != Some(Fault::NewerKind);
+            if goes && !self.how.force && self.is_newer_conflict_copy(path, directory, item) {
+                self.note(path, Err(newer("conflict copy")));
+                (goes, may_go) = (false, false);
+            } else if !goes && item.is_conflict_copy {
+                self.folder.warn_of_conflict(path);
+            }
             item.fault.take_if(|fault| goes && *fault == Fault::PutBack);
             let inner = walk.enter(directory, item);
             if let Some(inner) = &inner {
@@ -87,6 +96,16 @@ impl Syncing<'_> {
             }
         }
         self.delete(doomed, &mut staying).map(|()| staying)
+    }
+
+    /// Whether it holds another computer's later version of something that the source has.
+    fn is_newer_conflict_copy(&self, path: &Path, directory: &Directory, item: &Item) -> bool {
+        let is_newer = || {
+            let original = path.with_file_name(name_from_bytes(original_name(&item.name)?));
+            let ours = self.source.at(&original).and_then(|place| place.status()).ok()?;
+            Some(self.store(directory).ok()?.time_of(item).ok()? > ours.modified)
+        };
+        is_newer() == Some(true)
     }
 
     /// Each directory comes before what is in it, and with its store if that is to go too.
@@ -175,11 +194,8 @@ impl Syncing<'_> {
                 }
                 opened => opened.ok().flatten().map(|reader| reader.version()),
             };
-            // The earlier record may have the time more exactly than the disk can.
-            let time = store.time_of(item)?;
-            let exact =
-                record.filter(|record| record.version == version && is_about(time, record.time));
-            Ok((version, exact.map_or(time, |record| record.time)))
+            let recorded = record.filter(|record| record.is_of(&item.head, version));
+            Ok((version, recorded.map_or_else(|| store.time_of(item), |record| Ok(record.time))?))
         };
         match as_found() {
             Ok((version, time)) => self.record(&item.record(directory.id, version, time)),

@@ -65,10 +65,8 @@ impl Syncing<'_> {
 
     /// For an entry that could not be brought up to date.
     fn leave(&self, directory: &Directory, old: Option<&Item>) {
-        match old {
-            Some(old) => self.record_as_it_is(directory, old),
-            None => locked(&self.progress).lacks_a_new_copy = true,
-        }
+        locked(&self.progress).lacks_a_new_copy = true;
+        old.inspect(|old| self.record_as_it_is(directory, old));
     }
 
     fn open_source(&self, job: &Job) -> Result<Source> {

@@ -12,7 +12,7 @@ use bestiary_file::plain_len;
 
 use super::state::Syncing;
 use crate::attributes::{Attributes, is_about};
-use crate::folder::{Directory, Fault, Found, Item, Listing, Walk};
+use crate::folder::{Directory, Fault, Found, Item, Listing, Walk, remove_if_there};
 use crate::format::{Head, Id, TOP};
 use crate::summary::Change;
 
@@ -103,7 +103,7 @@ impl<'a> Plan<'a> {
     /// Leaves whatever the folder has under a path as it is.
     fn fail(&mut self, path: PathBuf, directory: Arc<Directory>, old: Option<Item>, error: Error) {
         self.syncing.note(&path, Err(error));
-        locked(&self.syncing.progress).lacks_a_new_copy |= old.is_none();
+        locked(&self.syncing.progress).lacks_a_new_copy = true;
         self.extras.extend(
             old.map(|item| Extra { found: Found { path, directory, item }, may_go: false }),
         );
@@ -159,6 +159,10 @@ impl<'a> Plan<'a> {
                 let replaces =
                     old.map(|old| store.fingerprint(old)).transpose()?.unwrap_or_default();
                 let head = Head { replaces, ..Head::new(Kind::Folder, mode, id) };
+                if let Some(old) = old.filter(|old| old.fault == Some(Fault::NotAFile)) {
+                    // It has no fingerprint, so the new entry may need its very name.
+                    remove_if_there(&store.place(old))?;
+                }
                 let item = store.add_empty(head, job.name(), Some(modified))?;
                 syncing.waiting.batch.note(&store.dir);
                 syncing.supersede(&job.path, &job.directory, old.cloned(), &item);

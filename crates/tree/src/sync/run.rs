@@ -1,5 +1,7 @@
 //! The steps of a folder's sync, in the order that leaves each file old or new after a crash.
 
+use std::collections::HashSet;
+use std::io;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
@@ -12,7 +14,7 @@ use super::state::{SyncOptions, Syncing};
 use crate::ends::Ends;
 use crate::exclusions::Exclusions;
 use crate::folder::opening::is_vacant;
-use crate::folder::{Folder, Seal, Store, lock_folder};
+use crate::folder::{Folder, Seal, Store};
 use crate::format::Keys;
 use crate::meter::Meter;
 use crate::summary::Summary;
@@ -32,7 +34,7 @@ pub(super) fn sync_folder(ends: &Ends, options: &Options, how: &SyncOptions) -> 
             Folder::new(ends.target.dir.clone(), keys, options.new_suite(), key_file, options)
         }
     };
-    let _alone = if how.dry_run { None } else { lock_folder(&folder.dir, options)? };
+    let _alone = if how.dry_run { None } else { folder.lock(options)? };
     let seal = if is_new && how.dry_run { Seal::Open } else { folder.read_seal()? };
     let old_manifest = seal.manifest().is_none().then(|| folder.old_manifest()).flatten();
     let syncing = Syncing {
@@ -71,13 +73,9 @@ impl Syncing<'_> {
             Ok::<_, Error>(!self.folder.list_directory(&self.folder.top(), None)?.items.is_empty())
         };
         let is_empty = || {
-            Ok::<_, Error>(
-                self.source
-                    .dir("".as_ref())?
-                    .list()?
-                    .iter()
-                    .all(|(name, _)| names::is_litter(name)),
-            )
+            Ok::<_, Error>(self.source.dir("".as_ref())?.list()?.iter().all(|(name, kind)| {
+                names::is_litter(name) || self.exclusions.has(name.as_ref(), *kind)
+            }))
         };
         if self.how.delete && !self.how.force && is_empty()? && has_entries()? {
             let message = "the source is empty, perhaps because its disk is not mounted, so nothing was deleted";
@@ -100,14 +98,26 @@ impl Syncing<'_> {
         plan.enter_top(is_imagined)?;
         self.copy(&mut plan)?;
         // Deleting comes last, since a file that has gone from one place in the source may have moved to another.
-        let (extras, blocked) =
-            (std::mem::take(&mut plan.extras), std::mem::take(&mut plan.blocked));
-        let staying = self.deal_with_extras(extras, &mut plan.walk)?;
-        blocked
-            .into_iter()
-            .filter(|job| !staying.contains(&job.path))
-            .for_each(|job| plan.add(job));
-        self.copy(&mut plan)?;
+        // Only what is in the way of another kind cannot wait.
+        let blocked = std::mem::take(&mut plan.blocked);
+        if !blocked.is_empty() {
+            let paths = HashSet::<_>::from_iter(blocked.iter().map(|job| &job.path));
+            let first = plan
+                .extras
+                .extract_if(.., |extra| !extra.may_go || paths.contains(&extra.found.path));
+            let staying = self.deal_with_extras(first.collect(), &mut plan.walk)?;
+            for job in blocked {
+                if staying.contains(&job.path) {
+                    let message = "what is in its way, or a part of that, was not deleted";
+                    self.note(&job.path, Err(io::Error::other(message).into()));
+                    locked(&self.progress).lacks_a_new_copy = true;
+                } else {
+                    plan.add(job);
+                }
+            }
+            self.copy(&mut plan)?;
+        }
+        self.deal_with_extras(std::mem::take(&mut plan.extras), &mut plan.walk)?;
         if !self.how.dry_run {
             sweep(&self.folder.dir);
         }

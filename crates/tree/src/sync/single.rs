@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use bestiary_base::Result;
 use bestiary_disk::names::SideFile;
+use bestiary_disk::time::STEP;
 use bestiary_disk::{Draft, Output, Place, Protected, Status, sweep, time};
 use bestiary_file::{Intent, Options, OptionsExt, check_trust, open_reader};
 
@@ -14,9 +15,6 @@ use crate::compare::Plain;
 use crate::ends::Ends;
 use crate::folder::side_files;
 use crate::summary::Change;
-
-/// By which a time is moved on. No other two times are a whole number of these apart, but by rare chance.
-const STEP: Duration = Duration::new(1, 100);
 
 pub(super) fn sync_file(
     ends: &Ends,
@@ -44,8 +42,10 @@ pub(super) fn sync_file(
         // Opening the file would recover it, which is a change.
         return Ok(Some(Change::Updated));
     }
+    // With the same content, going back could lead to a second in which a copier holds the file under an old key.
+    let keeps_time = has_time || (is_guarded && old.modified <= SystemTime::now() + 2 * STEP);
     let restamped =
-        (!has_time || Attributes::from(old).mode != like.mode).then_some(Change::Updated);
+        (!keeps_time || Attributes::from(old).mode != like.mode).then_some(Change::Updated);
     if is_guarded || how.dry_run {
         let is_same =
             plain.matches(&open_reader(target, Intent::Read, options)?, options.work())?;
@@ -57,10 +57,10 @@ pub(super) fn sync_file(
         }
     }
     // It is never written anew. It may have slots for others, which would be lost.
-    let change = with_write_permission(target, &old, || {
+    with_write_permission(target, &old, || {
         let (change, _, locked) = plain.update(target, options)?;
         let modified = match change {
-            None if has_time => old.modified,
+            None if keeps_time => old.modified,
             Some(_) if !is_later => unused_time(like.modified, &old, locked.size()?),
             _ => like.modified,
         };
@@ -75,9 +75,10 @@ pub(super) fn sync_file(
             .ok()
             .filter(|ahead| change.is_some() && *ahead < 2 * STEP);
         std::thread::sleep(ahead.map_or(Duration::ZERO, |ahead| ahead + Duration::from_millis(20)));
-        Ok(change)
-    })?;
-    Ok(change.or(restamped))
+        // A disk with coarse times may have given it the same one again.
+        let is_restamped = !Attributes::at(target)?.has_stamp_of(&old.into());
+        Ok(change.or(is_restamped.then_some(Change::Updated)))
+    })
 }
 
 /// The copy of a read-only file is read-only too. `work` sets the mode that it is to end with.

@@ -48,8 +48,7 @@ impl SyncOptions {
         Self { dry_run, ..self }
     }
 
-    /// Replaces even a copy that is newer than its source, and deletes even if the source is empty or a new file has
-    /// failed.
+    /// Replaces even a copy that is newer than its source, and deletes even if the source is empty or a file has failed.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
@@ -78,6 +77,8 @@ pub(super) struct Progress {
     pub(super) superseded: Vec<(PathBuf, Arc<Directory>, Item)>,
     /// Whether something that may only have been renamed in the source has no copy under its new name.
     pub(super) lacks_a_new_copy: bool,
+    /// Whether the user has been told that this has stopped the deleting.
+    pub(super) has_held_back: bool,
     /// The ids of the entries that we have begun to change, and failed to. Their old records may be wrong.
     pub(super) disturbed: HashSet<Id>,
     /// Whether it is not known what some entry is, so that a manifest would be wrong.
@@ -155,7 +156,7 @@ impl<'a> Syncing<'a> {
             return Ok(listing);
         }
         if listing.is_untidy() {
-            self.store_to_change(directory)?.tidy(&mut listing)?;
+            self.store_to_change(directory)?.tidy(&mut listing, &[])?;
         }
         for name in &listing.temporaries {
             remove_if_left_over(&self.store(directory)?.dir.join(name));

@@ -215,3 +215,79 @@ fn renaming_the_mounted_folder_loses_nothing() {
     create(&volume, ROOT, "later", "four").and_then(|_| volume.finish()).unwrap();
     assert_eq!(picture(&disk, "moved"), of(&[("later", "four"), ("old", "two")]));
 }
+
+/// The disk once the files of `theirs` have arrived on it, as from a sync client.
+fn receive(disk: &Simulator, theirs: &Simulator) {
+    for path in theirs.paths().into_iter().filter(|path| path.extension() == Some("bst".as_ref())) {
+        let (place, bytes) = (disk.root().at(&path).unwrap(), theirs.read(&path).unwrap());
+        if disk.read(&path).as_ref() != Some(&bytes) {
+            drop(place.remove());
+            place.create(false).unwrap().write_range(0, &bytes).unwrap();
+        }
+    }
+}
+
+/// What is in the files at the top, in the order of that.
+fn contents(disk: &Simulator) -> Vec<Vec<u8>> {
+    let mut all = Vec::from_iter(picture(disk, "vault").into_values());
+    all.sort();
+    all
+}
+
+#[test]
+fn a_version_that_arrives_under_an_open_file_is_kept_beside_ours() {
+    for (len, is_synced) in [(3, false), (300_000, false), (300_000, true)] {
+        let disk = after(Simulator::default().with("plain/a", &vec![0; len]), sync);
+        let theirs = if len == 3 {
+            // This changes it in place, under the same stored name.
+            let theirs = with_log(&disk.fork(None), "a", b"\x02\x02\x02");
+            drop(
+                open_editor(
+                    &theirs.root().at(&stored(&theirs, "a")).unwrap(),
+                    &open(&theirs).options,
+                )
+                .unwrap()
+                .commit(),
+            );
+            theirs
+        } else {
+            after(disk.fork(None).with("plain/a", &[2; 3]), |disk| {
+                sync_between(
+                    &ends(disk, "plain", "vault")?,
+                    &options(),
+                    &SyncOptions::new().force(true),
+                )
+            })
+        };
+        let volume = mount(&disk).unwrap();
+        let id = find(&volume, "a").unwrap();
+        volume.open(id, true, |_| false).and_then(|_| volume.write(id, 0, &vec![1; len])).unwrap();
+        is_synced.then(|| volume.sync(id).unwrap());
+        receive(&disk, &theirs);
+        // A listing is not read again at once.
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        create(&volume, ROOT, "b", [3]).unwrap();
+        close(&volume, id).and_then(|()| volume.finish()).unwrap();
+        assert!(contents(&disk) == [vec![1; len], vec![2; 3], vec![3]], "{len} {is_synced}");
+    }
+}
+
+#[test]
+fn a_directory_that_two_computers_rename_has_one_name() {
+    let disk = synced(&["d/a"]);
+    let theirs = disk.fork(None);
+    for (disk, name) in [(&disk, "ours"), (&theirs, "theirs")] {
+        rename(&mount(disk).unwrap(), "d", name).unwrap();
+    }
+    receive(&disk, &theirs);
+    assert_eq!(picture(&disk, "vault"), of(&[("ours", ""), ("ours/a", "old")]));
+}
+
+#[test]
+fn a_link_that_has_just_been_found_can_be_read_once_it_is_replaced() {
+    let volume = mount(&empty_vault()).unwrap();
+    let [old, _] = ["now", "next"]
+        .map(|name| volume.make_link(ROOT, name.as_ref(), name.as_ref(), OWNER).unwrap().0);
+    rename(&volume, "next", "now").unwrap();
+    assert_eq!(volume.read_link(old).unwrap(), Path::new("now"));
+}

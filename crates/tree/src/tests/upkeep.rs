@@ -155,7 +155,7 @@ pub fn a_conflict_copy_keeps_its_name() {
                 folder.store(&folder.top())?,
                 folder.list_directory(&folder.top(), folder.read_seal()?.manifest())?,
             );
-            folder.begin_changes().and_then(|()| store.tidy(&mut listing))?;
+            folder.begin_changes().and_then(|()| store.tidy(&mut listing, &[]))?;
             Ok::<_, bestiary_base::Error>(store.remove(&listing.items[0])?)
         };
         work().is_ok()

@@ -101,6 +101,7 @@ impl Folder {
         if let Seal::Damaged(error) = &seal {
             self.options.warn(self.path(), &format!("{error}; nothing is compared with it"));
         }
+        self.warn_unless_sealed(&seal);
         work(Walk::new(self, seal.manifest()))
     }
 

@@ -34,7 +34,8 @@ impl Folder {
             (Walk::new(self, manifest), Vec::new(), HashMap::new());
         walk.visit_all("".as_ref(), self.top().into(), |found| {
             if let Ok(found) = found {
-                directories.insert(found.directory.id, found.directory.clone());
+                let path = found.path.parent().unwrap_or(&found.path).to_owned();
+                directories.insert(found.directory.id, (path, found.directory.clone()));
                 faulty.extend(found.item.fault.is_some().then_some(found));
             }
             Ok(())
@@ -56,8 +57,12 @@ impl Folder {
             mended
                 .push((name.into(), "a directory that had lost its entry, under this name".into()));
         }
-        for directory in directories.values() {
-            self.find_store(directory)?.map(|store| clear_leftovers(&store)).transpose()?;
+        for (path, directory) in directories.values() {
+            let Some(store) = self.find_store(directory)? else { continue };
+            for item in store.mend_from_twins(&self.list_directory(directory, manifest)?)? {
+                mended.push((path.join(item.os_name()), "all of it, from a conflict copy".into()));
+            }
+            clear_leftovers(&store)?;
         }
         self.remove_working_files()?;
         Ok(mended)
@@ -76,7 +81,14 @@ impl Folder {
             .iter()
             .filter(|name| copy.store.dir.join(name).status().is_ok())
         {
-            copy.store.dir.join(name).rename(&store.dir.join(name), true)?;
+            let is_sound = copy.items.iter().any(|item| {
+                item.fault.is_none()
+                    && item.long_name.is_some_and(|long| *name == *long.file_name())
+            });
+            match is_sound {
+                true => copy.store.dir.join(name).rename(&store.dir.join(name), true)?,
+                false => copy.store.dir.join(name).remove()?,
+            }
         }
         for item in &copy.items {
             copy.store.end_side_files(item)?;

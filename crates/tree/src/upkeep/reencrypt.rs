@@ -35,27 +35,30 @@ pub(crate) fn reencrypt_folder(
     let top = open_top(place)?;
     let _alone = lock_folder(&top, options)?;
     // If an earlier run got far enough, only the new credentials open the folder.
-    let both = new.iter().cloned().fold(options.clone(), Options::credential);
-    let earlier = succession::resume(&top, &both)?;
-    let options = if matches!(earlier, Earlier::Nowhere) { options } else { &both.with_pin(None) };
+    let (both, for_recipients) = (
+        new.iter().cloned().fold(options.clone(), Options::credential),
+        !new.iter().any(Credential::can_open),
+    );
+    let was_begun = top.list()?.iter().any(|(name, _)| names::is_successor(name));
+    let earlier = succession::resume(&top, &both, for_recipients)?;
+    let options = if was_begun { &both } else { options };
     // This run may be for other credentials than that one, so it starts anew if it can.
     let old = match (Folder::open_at(place, Intent::Read, options), earlier) {
         (Err(error), Earlier::Committed(version)) if error.kind() == ErrorKind::WrongKey => {
+            let message = "an earlier run has been finished; only an identity can show which recipients that was for";
+            options.warn(&place.path(), message);
             return Ok(version);
         }
         (opened, _) => opened?,
     };
     old.mend_spare_key_file()?;
     let (text, (key_file, key_options)) = (Keys::new_text()?, old.own_key_file(options));
-    let next = next_key_file(
-        &read_key_file(&key_file, Intent::Read, &key_options)?.1,
-        &text,
-        &key_options,
-        new,
-        drop_slots,
-    )?;
+    // Its lock keeps the slots as they are, so that none is added only to be lost.
+    let old_key_file = read_key_file(&key_file, Intent::Read, &key_options)?.1;
+    let next = next_key_file(&old_key_file, &text, &key_options, new, drop_slots)?;
     let meter = Meter::new(options);
     meter.check()?;
+    old.warn_unless_sealed(&old.read_seal()?);
     let (entries, obsolete) = old.inventory(&meter)?;
 
     let id = key_files::principal_id(&top)?
@@ -70,7 +73,7 @@ pub(crate) fn reencrypt_folder(
             options,
         );
         let version = Copying::new(&old, &successor).copy_all(&entries, &meter)?;
-        if old.inventory(&meter)?.1 != obsolete {
+        if !old.inventory(&meter)?.1.has_entries_of(&obsolete) {
             return Err(io::Error::other(
                 "another program changed the folder meanwhile, so it was left as it was",
             )
@@ -86,7 +89,14 @@ pub(crate) fn reencrypt_folder(
         file.write_all(&next.bytes).and_then(|()| file.finish())?;
         Ok(version)
     };
-    let version = write().inspect_err(|_: &Error| drop(succession::clear_unfinished(&top)))?;
+    // The top of format 1 has the mode of its plaintext, which may keep its owner from writing.
+    let mode = top.status()?.mode;
+    let is_lifted = old.format_version() == 1 && top.itself().set_mode(mode | 0o700).is_ok();
+    let version = write().inspect_err(|_: &Error| {
+        drop(succession::clear_unfinished(&top));
+        drop(is_lifted.then(|| top.itself().set_mode(mode)));
+    })?;
+    drop(old_key_file);
     succession::take_over(&top, &home)?;
     next.warnings.iter().for_each(|warning| options.warn(&place.path(), warning));
     Ok(version)
@@ -139,12 +149,25 @@ impl Folder {
         Ok((entries, Obsolete(paths)))
     }
 
-    /// In format 1, other programs' files lie among ours. They are left where they are.
-    fn unless_plain(&self, found: Found) -> Result<Option<Found>> {
-        let Some(file) = open_regular(&self.store(&found.directory)?.place(&found.item))? else {
+    /// In format 1, the litter of other programs lies among our files, and is left where it is. Any other file without
+    /// the magic may be a damaged one of ours, which the old key could still mend.
+    fn unless_plain(&self, mut found: Found) -> Result<Option<Found>> {
+        let store = self.store(&found.directory)?;
+        // Making the successor will change the top's.
+        found.item.time = Some(store.time_of(&found.item)?);
+        let Some(file) = open_regular(&store.place(&found.item))? else { return Ok(Some(found)) };
+        if has_magic(&file)? || found.item.has_side_file {
             return Ok(Some(found));
-        };
-        Ok((has_magic(&file)? || found.item.has_side_file).then_some(found))
+        }
+        let is_in_the_way = KEYS.iter().chain([&MANIFEST]).any(|name| found.path.starts_with(name));
+        if found.path.iter().any(names::is_litter) && !is_in_the_way {
+            return Ok(None);
+        }
+        Err(Error::damaged(format!(
+            "nothing was changed, for {:?} is not an encrypted file",
+            found.path
+        ))
+        .with_hint("`bestiary repair` may mend it; if it is another program's, move it away"))
     }
 }
 

@@ -1,18 +1,20 @@
 //! Changing who can open a file or a folder.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
-use bestiary_base::Result;
+use bestiary_base::{Error, Result};
 use bestiary_disk::names::{KEY_OF_FORMAT_1, KEYS};
 use bestiary_disk::{Kind, Place};
 use bestiary_file::shared::SharedFile;
 use bestiary_file::{
-    self as file, Credential, Intent, Options, OptionsExt, Slot, VersionId, open_reader,
+    self as file, Credential, Intent, Options, OptionsExt, Slot, VersionId, keep_writers_out,
+    open_reader,
 };
 
 use super::reencrypt::reencrypt_folder;
-use crate::folder::Folder;
 use crate::folder::key_files::is_top;
+use crate::folder::{Folder, unshare};
 
 /// What a path is, for a change of keys.
 pub(crate) enum Target {
@@ -21,19 +23,33 @@ pub(crate) enum Target {
     Folder(Place),
 }
 
+fn is_key(name: &OsStr) -> bool {
+    KEYS.iter().chain([&KEY_OF_FORMAT_1]).any(|key| name == *key)
+}
+
 impl Target {
-    /// A folder's key file stands for the folder, since its two copies change together. A link to one does not: a
-    /// stranger may have made that, to have their folder taken for a file of the user's.
+    /// A folder's key file stands for the folder, since its two copies change together.
     fn at(path: &Path) -> Result<Self> {
         let place = Place::resolve(path)?;
-        let is_key = KEYS.iter().chain([&KEY_OF_FORMAT_1]).any(|key| place.name == *key);
         Ok(match place.status()?.kind {
             Kind::Folder => Self::Folder(place),
-            _ if is_key && !path.is_symlink() && is_top(&place.dir)? => {
-                Self::Folder(place.dir.itself())
-            }
+            _ if is_key(&place.name) && is_top(&place.dir)? => Self::Folder(place.dir.itself()),
             _ => Self::File(place),
         })
+    }
+
+    /// Refuses a link to a key file, or in the place of one. A stranger may have made that, to have their folder
+    /// taken for a file of the user's, or such a file for their key.
+    fn to_change(path: &Path) -> Result<Self> {
+        let target = Self::at(path)?;
+        let is_about_a_key =
+            matches!(target, Self::Folder(_)) || path.file_name().is_some_and(is_key);
+        if is_about_a_key && path.is_symlink() && !path.is_dir() {
+            return Err(Error::invalid(
+                "this is a folder's key, which is not changed through a symbolic link",
+            ));
+        }
+        Ok(target)
     }
 
     /// Has `change` change the slots of a file, or those of a folder's first key file and then of its second.
@@ -49,8 +65,13 @@ impl Target {
         let mut folder = Folder::open_at(top, Intent::Read, options)?;
         folder.check_whole()?;
         folder.mend_spare_key_file()?;
-        folder.key_file =
-            (KEYS[0], change(&folder.dir.join(KEYS[0]), &options.clone().for_folder_key())?);
+        let key_file = folder.dir.join(KEYS[0]);
+        if key_file.status()?.links > 1 {
+            let _no_other_change = keep_writers_out(&key_file, options)?;
+            unshare(&key_file)?;
+        }
+        folder.key_file = (KEYS[0], change(&key_file, &options.clone().for_folder_key())?);
+        folder.check_key()?;
         folder.mend_spare_key_file().map(|()| folder.key_file.1)
     }
 
@@ -94,7 +115,7 @@ pub fn add_slots(
     options: &Options,
     new: &[Credential],
 ) -> Result<VersionId> {
-    Target::at(path.as_ref())?
+    Target::to_change(path.as_ref())?
         .change(options, |place, options| file::add_slots(place, options, new))
 }
 
@@ -104,7 +125,7 @@ pub fn add_slots(
 /// **This revokes nobody who has seen the key inside**, which anyone who ever opened it, or who
 /// kept a copy and a credential for it, may have. Only [`reencrypt`] does.
 pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> Result<VersionId> {
-    Target::at(path.as_ref())?
+    Target::to_change(path.as_ref())?
         .change(options, |place, options| file::remove_slot(place, options, number))
 }
 
@@ -117,7 +138,7 @@ pub fn remove_slot(path: impl AsRef<Path>, options: &Options, number: usize) -> 
 /// **This is your word that nobody else made the file.** If you are not sure, use [`reencrypt`], which
 /// gives it a new key. A file that has the marks already is left alone.
 pub fn trust(path: impl AsRef<Path>, options: &Options) -> Result<VersionId> {
-    Target::at(path.as_ref())?.change(options, file::trust)
+    Target::to_change(path.as_ref())?.change(options, file::trust)
 }
 
 /// Replaces a file, atomically, by one with a new file key.
@@ -142,7 +163,7 @@ pub fn reencrypt_to(
     new: &[Credential],
     drop_slots: bool,
 ) -> Result<VersionId> {
-    match Target::at(path.as_ref())? {
+    match Target::to_change(path.as_ref())? {
         Target::File(place) => file::reencrypt(&place, options, new, drop_slots),
         Target::Folder(top) => reencrypt_folder(&top, options, new, drop_slots),
     }

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bestiary_base::{Diagnosis, Error, ErrorKind, Result};
-use bestiary_disk::names::{self, KEY_OF_FORMAT_1, KEYS, MANIFEST};
+use bestiary_disk::names::{self, KEY_OF_FORMAT_1, KEYS, MANIFEST, SideFile};
 use bestiary_disk::{Access, AtomicFile, Batch, Dir, Kind, Place, name_from_bytes, sweep};
 use bestiary_file::{Intent, Options, OptionsExt, Source, VersionId};
 
@@ -21,10 +21,15 @@ use crate::meter::Meter;
 const LIST: &str = "obsolete";
 
 /// The paths of the old folder's files and folders, from its top.
-#[derive(PartialEq)]
 pub(super) struct Obsolete(pub(super) BTreeSet<PathBuf>);
 
 impl Obsolete {
+    /// Opening a file may recover it, and so end its journal or its log.
+    pub(super) fn has_entries_of(&self, other: &Self) -> bool {
+        let is_entry = |path: &&PathBuf| path.file_name().and_then(SideFile::named).is_none();
+        self.0.iter().filter(is_entry).eq(other.0.iter().filter(is_entry))
+    }
+
     pub(super) fn write(&self, successor: &Dir) -> Result<()> {
         let mut file = io::BufWriter::new(AtomicFile::at(successor.join(LIST), false, false)?);
         for path in &self.0 {
@@ -84,26 +89,18 @@ impl Obsolete {
 
 /// How far an earlier run had got.
 pub(super) enum Earlier {
-    /// There was none, or the folder still had its old key.
+    /// There was none, or it had either not happened yet or only had to clear up.
     Nowhere,
     /// It had written its key file, and the folder now has this version.
     Committed(VersionId),
-    /// It had only to clear up.
-    Done,
 }
 
-/// Finishes what an earlier run has begun.
-pub(super) fn resume(top: &Dir, options: &Options) -> Result<Earlier> {
+/// Finishes what an earlier run has begun. If this one is `for_recipients` alone, `options` need not open its result.
+pub(super) fn resume(top: &Dir, options: &Options, for_recipients: bool) -> Result<Earlier> {
     let Some(KeyFiles::Successor(successor)) = key_files::find(top)? else {
-        let next = key_files::principal_id(top)?.map(|id| names::of_successor(&id));
-        let was_done = top
-            .list()?
-            .into_iter()
-            .any(|(name, _)| names::is_successor(&name) && Some(&name) != next.as_ref());
-        return clear_unfinished(top)
-            .map(|()| if was_done { Earlier::Done } else { Earlier::Nowhere });
+        return clear_unfinished(top).map(|()| Earlier::Nowhere);
     };
-    match Folder::open_at(&top.itself(), Intent::Read, &options.clone().with_pin(None)) {
+    match Folder::open_at(&top.itself(), Intent::Read, options) {
         // A sync client may have brought the key file before the rest.
         Ok(new) => {
             let (_, faults) =
@@ -113,8 +110,18 @@ pub(super) fn resume(top: &Dir, options: &Options) -> Result<Earlier> {
                     .within(&format!("the folder under its new key is not whole, for {path:?}")));
             }
         }
-        // It is for a recipient. The old key file shows that the user may do this.
-        Err(error) if error.kind() == ErrorKind::WrongKey => {
+        Err(error) if error.kind() == ErrorKind::WrongKey && !for_recipients => {
+            return Err(error.with_hint(
+                "an earlier run has given the folder other credentials, and one of those finishes its job",
+            ));
+        }
+        Err(error) if error.kind() == ErrorKind::WrongVersion => {
+            return Err(error.with_hint(
+                "an earlier run has given the folder a new version; without a pin, this finishes its job",
+            ));
+        }
+        // The old key file shows that the user may do this.
+        Err(error) if error.kind() == ErrorKind::WrongKey && options.pin().is_none() => {
             let name =
                 if top.join(KEY_OF_FORMAT_1).find()?.is_some() { KEY_OF_FORMAT_1 } else { KEYS[0] };
             read_key_file(

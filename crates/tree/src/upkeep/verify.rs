@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use bestiary_base::{Diagnosis, Result, locked};
 use bestiary_disk::{Batch, Kind};
-use bestiary_file::{Options, OptionsExt, Report, VersionId};
+use bestiary_file::{Options, Report, VersionId};
 
-use crate::folder::{Folder, Found, Seal, Walk, link_in, lock_folder};
+use crate::folder::{Folder, Found, Seal, Walk, link_in};
 use crate::format::{Manifest, Records};
 use crate::meter::Meter;
 
@@ -40,8 +40,7 @@ impl Folder {
     ///
     /// With `force`, any manifest that it has is passed over, so that the folder is accepted as it is.
     pub fn seal(&self, force: bool) -> Result<Vec<Finding>> {
-        self.check_whole()?;
-        let _alone = lock_folder(&self.dir, &self.options)?;
+        let _alone = self.lock(&self.options)?;
         if !force && matches!(self.read_seal()?, Seal::Sealed(_) | Seal::Damaged(_)) {
             return self.verify();
         }
@@ -73,7 +72,7 @@ impl Folder {
                 continue;
             };
             if listing.is_untidy() {
-                self.begin_changes().and_then(|()| store.tidy(&mut listing))?;
+                self.begin_changes().and_then(|()| store.tidy(&mut listing, &[]))?;
             }
             self.note_store(&directory, batch)?;
             unseen.extend(listing.items.iter_mut().filter_map(|item| walk.enter(&directory, item)));
@@ -102,12 +101,8 @@ impl Folder {
         faults.extend(
             walk.unreached()?.into_iter().map(|store| (store.path.clone(), Err(store.error()))),
         );
-        for found in entries.iter().filter(|found| found.item.is_conflict_copy) {
-            self.options.warn(
-                &found.path,
-                "this is a conflict copy: two computers have each written that name",
-            );
-        }
+        let copies = entries.iter().filter(|found| found.item.is_conflict_copy);
+        copies.for_each(|found| self.warn_of_conflict(&found.path));
         Ok((entries, faults))
     }
 

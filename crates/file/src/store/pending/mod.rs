@@ -3,7 +3,7 @@
 mod staging;
 mod written;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -15,7 +15,7 @@ use self::staging::Staging;
 use self::written::Written;
 use super::writer::Writer;
 use crate::format::FEWEST_HOLES;
-use crate::format::layout::{DATA, PREFIX, RECORD, aligned_pieces, check_len, span};
+use crate::format::layout::{DATA, PREFIX, RECORD, aligned_pieces, check_len, push_merged, span};
 use crate::format::overlay::encode_change;
 use crate::format::record_id::RecordId;
 use crate::patches::Patches;
@@ -179,6 +179,26 @@ impl Pending {
         let end = self.len.div_ceil(DATA as u64);
         let tail = if resized { kept / DATA as u64..end } else { end..end };
         Ok((self.dirty.keys().map(|&n| n..n + 1).chain(self.staging.records()).collect(), tail))
+    }
+
+    /// The ranges that are known to be zeros, as these changes leave them, in order.
+    pub(super) fn holes(&self, writer: &Writer) -> Vec<Range<u64>> {
+        let (mut zeros, mut holes) = (Vec::new(), Vec::new());
+        let kept = writer.reader.plaintext_holes(0).map(|hole| hole.start..hole.end.min(self.kept));
+        let all = kept.chain(std::iter::once(self.kept..self.len));
+        all.filter(|hole| !hole.is_empty()).for_each(|hole| push_merged(&mut zeros, hole));
+        let patched = self.patches.ranges().map(|patch| patch.start / DATA as u64);
+        let records = self.dirty.keys().copied().chain(self.staging.records().flatten());
+        let written = BTreeSet::from_iter(records.chain(patched));
+        for Range { mut start, end } in zeros {
+            for n in written.range(start / DATA as u64..end.div_ceil(DATA as u64)) {
+                holes.push(start..n * DATA as u64);
+                start = (n + 1) * DATA as u64;
+            }
+            holes.push(start..end);
+        }
+        holes.retain(|hole| !hole.is_empty());
+        holes
     }
 
     /// Whether [`fill`](Self::fill) gives record `n` sealed already, and not as plaintext.

@@ -1,17 +1,18 @@
 //! The writing that a verdict calls for. `docs/storage.md` describes the steps under "Recovery".
 
 use std::io;
+use std::ops::Range;
 
 use bestiary_disk::names::SideFile;
-use bestiary_disk::{Appender, File, is_bad_sector};
+use bestiary_disk::{File, is_bad_sector};
 
 use super::reading::{Outcome, Replay};
 use crate::Result;
 use crate::format::header::{Header, TransactionId};
-use crate::format::layout::SECTOR;
+use crate::format::layout::{SECTOR, aligned_pieces, push_merged};
 use crate::format::record::Unlocked;
 use crate::format::unless_unsound;
-use crate::side::journal::{Extent, Journal, copy};
+use crate::side::journal::{Extent, Journal};
 use crate::side::log::Preamble;
 use crate::source::{Section, fetch};
 use crate::store::locked::{LockedFile, is_unreadable};
@@ -55,11 +56,14 @@ pub(crate) fn recover(journal: &Journal, locked: &LockedFile) -> Result<bool> {
         target.set_size(size)?;
     }
     for Extent { bytes, kept_at } in journal.extents_to_restore(committed)? {
-        copy(
-            &journal.file,
-            kept_at..kept_at + bytes.end - bytes.start,
-            &mut Appender(target, bytes.start),
-        )?;
+        for piece in aligned_pieces(bytes.clone(), 1 << 20) {
+            let at = kept_at + piece.start - bytes.start;
+            put_back(
+                target,
+                piece.start,
+                &fetch(&journal.file, at..at + piece.end - piece.start)?,
+            )?;
+        }
     }
     target.sync_data()?;
     // The header is written only now that the root is whole. If this write tears, that root is how
@@ -73,6 +77,23 @@ pub(crate) fn recover(journal: &Journal, locked: &LockedFile) -> Result<bool> {
         conclude(journal, locked, |log| ends_in_lost_frame(log, journal.version(false)))?;
     }
     Ok(committed)
+}
+
+/// Writes old bytes, but no sector of zeros over zeros. That lies under a hole, and would take room on a disk that may be
+/// full.
+fn put_back(target: &File, start: u64, old: &[u8]) -> io::Result<()> {
+    let part =
+        |range: &Range<u64>| &old[(range.start - start) as usize..(range.end - start) as usize];
+    let is_zeros = |bytes: &[u8]| bytes == [0; SECTOR as usize];
+    let mut needed = Vec::new();
+    for sector in aligned_pieces(start..start + old.len() as u64, SECTOR) {
+        if !(is_zeros(part(&sector))
+            && fetch(target, sector.clone()).is_ok_and(|now| is_zeros(&now)))
+        {
+            push_merged(&mut needed, sector);
+        }
+    }
+    needed.iter().try_for_each(|range| target.write_range(range.start, part(range)))
 }
 
 /// Writes `header` with `id` in it, unless the file has a sound header with that id, and syncs the file.

@@ -157,3 +157,28 @@ fn a_long_gap_costs_few_writes() {
     editor.set_len(4 * SEGMENT_LEN as u64).and_then(|()| editor.commit()).unwrap();
     assert!(disk.counts().bytes_written < 3 * DATA);
 }
+
+#[test]
+fn the_last_index_moves_with_a_last_record_that_is_a_hole() {
+    let disk = Disk::holding(&file(100));
+    let mut editor = edit(&disk, &options(1)).unwrap();
+    editor.allow_holes();
+    for len in [40 * D, 40 * D - 1, 39 * D + 1, 40 * D] {
+        editor.set_len(20 * D).and_then(|()| editor.set_len(len)).unwrap();
+        editor.commit().unwrap();
+        let mut all = vec![1; len as usize];
+        assert_eq!(editor.read_at(0, &mut all).unwrap(), all.len());
+        drop(editor);
+        assert!(look(&disk, &options(1)).unwrap().1 == all);
+        editor = edit(&disk, &options(1)).unwrap();
+    }
+}
+
+#[test]
+fn an_editor_s_holes_leave_out_what_it_has_yet_to_commit() {
+    let mut editor = edit(&Disk::holding(&file(100)), &options(1)).unwrap();
+    editor.allow_holes();
+    editor.set_len(40 * D).and_then(|()| editor.commit()).unwrap();
+    editor.write_at(5 * D + 1, b"x").and_then(|()| editor.set_len(60 * D)).unwrap();
+    assert_eq!(Vec::from_iter(editor.hole_ranges()), [D..5 * D, 6 * D..60 * D]);
+}
