@@ -263,9 +263,14 @@ fn password_safe_tries_the_windows_code_pages() {
 }
 
 #[test]
-fn password_safe_takes_100_mb() {
-    let notes = vec![b'n'; 100 << 20];
-    let file = psafe3(&[(0xff, b""), (5, &notes), (0xff, b"")]);
-    assert!(extract(&file).unwrap().0.len() > notes.len());
-    refused(extract(&[&file[..], &notes].concat()), Limit, "size");
+fn password_safe_s_limit_is_over_100_mb() {
+    let (file, wrong) = (psafe3(&[(0xff, b"")]), volumes::options().passphrase(b"other"));
+    // The size is checked before the passphrase, and nothing is decrypted without that.
+    for (len, kind) in [(100 << 20, WrongKey), (129 << 20, Limit)] {
+        refused(
+            extract_with(&[&file[..152], &vec![0; len], &file[152..]].concat(), &wrong),
+            kind,
+            "",
+        );
+    }
 }

@@ -4,13 +4,22 @@ Without a tag, a wrong key or choice gives garbage and no error. `identify` find
 """
 
 import dataclasses
-from typing import Literal, cast
+from collections.abc import Iterable
+from typing import Any, Literal, cast
 
 from . import _native
 from ._ciphers import TwofishOptions
 from ._types import Buffer, Unpack, exact_bytes
 
-__all__ = ["Candidate", "Parameters", "decrypt", "encrypt", "identify"]
+__all__ = [
+    "Candidate",
+    "Parameters",
+    "decrypt",
+    "decrypt_many",
+    "encrypt",
+    "encrypt_many",
+    "identify",
+]
 
 
 class Parameters(TwofishOptions, total=False):
@@ -41,6 +50,53 @@ def decrypt(alg: str, key: Buffer, data: Buffer | str, **parameters: Unpack[Para
     return _native.raw(alg, True, key, exact_bytes(data), **parameters)
 
 
+Values = Iterable[Buffer | str | None]
+
+
+def _listed(name: str, values: Values) -> list[Buffer | str | None]:
+    if isinstance(values, str | bytes | bytearray | memoryview):
+        raise TypeError(f"{name} must be several, such as a list; splitlines() makes one of text")
+    # A pandas column is several times quicker at this than at being iterated.
+    return list(values.tolist() if hasattr(values, "tolist") else values)
+
+
+def _many(
+    alg: str, decrypts: bool, key: Buffer, values: Values, nonces: Values | None, given: Parameters
+) -> list[Any]:
+    rows, own = _listed("values", values), None if nonces is None else _listed("nonces", nonces)
+    if own is not None and len(own) != len(rows):
+        raise ValueError(f"there are {len(rows)} values, but {len(own)} nonces")
+    return _native.raw_many(alg, decrypts, key, rows, own, **given)
+
+
+def encrypt_many(
+    alg: str,
+    key: Buffer,
+    values: Values,
+    *,
+    nonces: Values | None = None,
+    **parameters: Unpack[Parameters],
+) -> list[Any]:
+    """Encrypts each value as a message of its own, many at a time, and returns their bytes.
+
+    Text is taken as UTF-8. None, an empty value and pandas' NaN and NA pass through as they are.
+    Give `nonce_first=True` for each to draw its own nonce, or `nonces` with one for each.
+    """
+    return _many(alg, False, key, values, nonces, parameters)
+
+
+def decrypt_many(
+    alg: str,
+    key: Buffer,
+    values: Values,
+    *,
+    nonces: Values | None = None,
+    **parameters: Unpack[Parameters],
+) -> list[Any]:
+    """The inverse of `encrypt_many`. A value that fails raises `AuthenticationError`, by its index."""
+    return _many(alg, True, key, values, nonces, parameters)
+
+
 @dataclasses.dataclass(frozen=True)
 class Candidate:
     """One way to decrypt: `decrypt(found.alg, found.key, data, **found.parameters)`."""
@@ -50,6 +106,8 @@ class Candidate:
     # Some programs take the IV from the key.
     parameters: Parameters = dataclasses.field(repr=False)
     reasons: tuple[str, ...]
+    is_column: bool = False
+    """Whether it is for `decrypt_many`, on the lines of the data or on its values."""
 
 
 def _readings(given: Buffer | str) -> tuple[bytes, bytes | None]:
@@ -61,17 +119,24 @@ def _readings(given: Buffer | str) -> tuple[bytes, bytes | None]:
 
 
 def identify(
-    data: Buffer | str, key: Buffer | str, iv: Buffer | str | None = None
+    data: Buffer | str | Values, key: Buffer | str, iv: Buffer | str | None = None
 ) -> list[Candidate]:
     """The ways to decrypt Twofish data that stand out from garbage, best first. There may be none.
 
     `key` and `iv` are each tried as they are, and as hex. A key's line ending is dropped if nothing
-    stands out with it. No key is guessed.
+    stands out with it. No key is guessed. `data` may be the values of a column.
     """
+    try:
+        text = memoryview(exact_bytes(cast(Buffer, data)))
+    except TypeError:
+        text = None
+    # An array of objects has a buffer too, of their addresses.
+    if text is None or text.format == "O":
+        return _identify_column(_listed("data", cast(Values, data)), key, iv)
     keys, ivs = _readings(key), None if iv is None else _readings(iv)
     found = []
-    for alg, is_hex, (place, length), choices, reasons in _native.identify(
-        exact_bytes(data), keys, ivs
+    for alg, is_hex, (place, length), choices, reasons, is_column in _native.identify(
+        text, keys, ivs
     ):
         parameters: dict[str, object] = {
             flag.replace("-", "_"): int(value) if value.isdigit() else value
@@ -81,9 +146,24 @@ def identify(
             parameters["nonce_first"] = True
         elif place != "none":
             parameters["nonce"] = ivs[place == "hex"] if ivs and place != "zeros" else bytes(length)
-        found.append(
-            Candidate(alg, keys[is_hex] or b"", cast(Parameters, parameters), tuple(reasons))
-        )
+        chosen = cast(Parameters, parameters)
+        found.append(Candidate(alg, keys[is_hex] or b"", chosen, tuple(reasons), is_column))
     if not found and keys[0].endswith(b"\n") and (line := keys[0].rstrip(b"\r\n")):
         return identify(data, line, iv)
     return found
+
+
+def _identify_column(
+    values: list[Buffer | str | None], key: Buffer | str, iv: Buffer | str | None
+) -> list[Candidate]:
+    kinds = str | bytes | bytearray | memoryview
+    rows = [bytes(exact_bytes(value)) for value in values if isinstance(value, kinds)]
+    is_text = all(row.isascii() for row in rows)
+    # A long value may be wrapped, and must stay one line.
+    lines = [b"".join(row.split()) if is_text else row.hex().encode() for row in rows]
+    found = identify(b"\n".join(lines), key, iv)
+    for candidate in [] if is_text else found:
+        del candidate.parameters["encoding"]
+    return [
+        dataclasses.replace(it, is_column=True) for it in found if it.is_column or len(rows) == 1
+    ]

@@ -1,6 +1,7 @@
 """What the tests share."""
 
 import random
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -28,3 +29,9 @@ def command(*arguments, input=b"", check=True):
     done = subprocess.run([SCRIPT, *map(str, arguments)], input=input, capture_output=True)
     assert done.returncode == 0 or not check, done.stderr
     return done
+
+
+def whole_disk(volume):
+    """A disk with an MBR, whose one partition follows that."""
+    entry = struct.pack("<4xB3xII", 0x83, 1, len(volume) // 512)
+    return bytes(446) + entry + bytes(48) + b"\x55\xaa" + volume + bytes(512)

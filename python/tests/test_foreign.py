@@ -10,7 +10,7 @@ import bestiary
 import pytest
 from bestiary import raw, twofish
 from Crypto.Util import Padding
-from helpers import KEY, ROOT, flipped
+from helpers import KEY, ROOT, flipped, whole_disk
 
 SAMPLES = ROOT / "testdata/containers"
 COUNTING = "".join(f"{n}\n" for n in range(1, 9999)).encode()[:16384]
@@ -31,6 +31,18 @@ def test_a_disk_to_memory_and_to_a_file():
     assert bestiary.extract_info(source, header=LUKS["header"]).details["sector size"] == "4096"
     with pytest.raises(FileExistsError):
         bestiary.extract(source, "disk", **LUKS)
+
+
+@pytest.mark.filterwarnings("ignore:nothing authenticates")
+def test_a_partition_of_a_whole_disk():
+    sample = ROOT / "testdata/containers/luks2-xts4096.data"
+    secrets = {"passphrase": "twofish-test", "header": sample.with_suffix(".hdr")}
+    Path("disk").write_bytes(whole_disk(sample.read_bytes()))
+    assert "16384 bytes at 512" in bestiary.extract_info("disk").details["partition 1"]
+    for choice in [{"partition": 1}, {"container_offset": 512}]:
+        assert bestiary.extract("disk", **secrets, **choice) == bestiary.extract(sample, **secrets)
+    with pytest.raises(ValueError, match="partition="):
+        bestiary.extract("disk", **secrets)
 
 
 def test_a_failure_leaves_the_files_as_they_were():

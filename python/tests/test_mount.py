@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import RECORD, ROOT, SCRIPT, command, noise
+from helpers import RECORD, ROOT, SCRIPT, command, noise, whole_disk
 from mounting import eventually, fails, is_root, needs_fuse, opened, write_synced
 
 pytestmark = needs_fuse
@@ -220,10 +220,28 @@ def test_a_foreign_disk_is_read_only(unmounted):
     disk = ROOT / "testdata/containers/luks2-xts4096.data"
     secrets = ("--passphrase-file", "words", "--header", disk.with_suffix(".hdr"))
     expected = command("extract", *secrets, disk).stdout
-    unmounted.start("--format", "luks", source=disk, credentials=secrets)
+    unmounted.start(source=disk, credentials=secrets)
     assert Path("mnt/disk.img").read_bytes() == expected != b""
     with fails(errno.EROFS):
         os.truncate("mnt/disk.img", 0)
+
+
+def test_a_whole_disk_s_luks_partition_is_found(unmounted):
+    sample = ROOT / "testdata/containers/luks2-xts4096.data"
+    Path("words").write_text("twofish-test\n")
+    Path("disk").write_bytes(whole_disk(sample.read_bytes()))
+    secrets = ("--passphrase-file", "words", "--header", sample.with_suffix(".hdr"))
+    unmounted.start("--partition", "1", source="disk", credentials=secrets)
+    assert Path("mnt/disk.img").read_bytes() == command("extract", *secrets, sample).stdout
+    unmounted.stop()
+    # A detached header is enough to show that no flag is needed.
+    for content in [
+        sample.with_suffix(".hdr").read_bytes(),
+        whole_disk(sample.with_suffix(".hdr").read_bytes()),
+    ]:
+        Path("disk").write_bytes(content)
+        done = command("mount", *secrets[:2], "disk", "mnt", check=False)
+        assert b"detached LUKS header" in done.stderr
 
 
 def test_slips_are_refused_before_anything_is_mounted(mount):

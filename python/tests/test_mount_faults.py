@@ -182,7 +182,33 @@ def test_a_change_in_place_shows_no_time_in_the_future(mount):
     for _ in range(4):
         with opened("mnt/a") as file:
             os.write(file, b"again")
-        assert os.stat("mnt/a").st_mtime_ns <= time.time_ns()
+        shown = os.stat("mnt/a").st_mtime_ns
+        assert shown <= time.time_ns()
+    os.chown("mnt/a", os.getuid(), os.getgid())
+    mount.restart()
+    assert os.stat("mnt/a").st_mtime_ns == shown
+    soon = int(time.time()) + 1
+    os.utime("mnt/a", (soon, soon))
+    assert os.stat("mnt/a").st_mtime == soon
+
+
+def test_no_stored_name_has_other_bytes_under_a_size_and_second_that_it_has_had(mount):
+    write_synced("mnt/a", noise(400_000))
+    seen = {}
+
+    def look():
+        for path in Path("vault/d").rglob("*.bst"):
+            pair = (path, path.stat().st_size, path.stat().st_mtime_ns // 10**9)
+            assert seen.setdefault(pair, path.read_bytes()) == path.read_bytes()
+
+    for n in range(6):
+        with opened("mnt/a") as file:
+            os.write(file, bytes([n]))
+            look()
+            if n % 2:
+                os.fsync(file)
+                look()
+        look()
 
 
 def test_a_wait_for_one_file_s_lock_holds_up_no_other(unmounted):
@@ -321,3 +347,16 @@ def test_memory_stays_bounded_with_a_thousand_files_open(mount):
     mount.stop()
     mount.verify()
     shutil.rmtree("vault")
+
+
+@needs_root
+def test_a_snapshot_with_no_room_for_a_copy_refuses_the_write_and_not_the_close(small_disk, mount):
+    write_synced("mnt/a", noise(20 << 20))
+    file = os.open("mnt/a", os.O_RDWR)
+    os.write(file, b"kept")
+    (stored,) = (path for path in Path("vault/d").rglob("*.bst") if path.stat().st_size)
+    os.link(stored, "vault/.snapshot")
+    with fails(errno.ENOSPC):
+        os.write(file, b"late")
+    os.close(file)
+    assert Path("mnt/a").read_bytes()[:8] == b"kept" + noise(20 << 20)[4:8]

@@ -21,6 +21,10 @@ pub enum Cause {
     NotText,
     /// The data is not whole blocks, and the mode needs that.
     PartialBlock,
+    /// Many messages are to be encrypted under one nonce, in a mode that cannot bear it.
+    SharedNonce,
+    /// A value that is to go on a line has a line break in it.
+    LineBreak,
     /// The root record is missing or does not open.
     LostRoot,
     /// Re-encrypting would leave the file with fewer slots.

@@ -1,7 +1,7 @@
 //! The side-by-side benchmarks. `docs/performance.md` has the method, and the last results.
 //!
 //! ```text
-//! cargo run --release -p bestiary-bench -- [--write] [ciphers] [backends] [files] [updates]
+//! cargo run --release -p bestiary-bench -- [--write] [ciphers] [backends] [many] [files] [updates]
 //! ```
 //!
 //! With no section named, it runs them all. `--write` puts the tables and the chart into `docs/`.
@@ -11,6 +11,7 @@ mod cases;
 mod chart;
 mod ciphers;
 mod files;
+mod many;
 mod peers;
 mod race;
 mod report;
@@ -22,6 +23,7 @@ fn main() {
     let sections = [
         ("ciphers", ciphers::run as fn() -> report::Section),
         ("backends", backends::run),
+        ("many", many::run),
         ("files", files::run),
         ("updates", updates::run),
     ];
@@ -29,7 +31,7 @@ fn main() {
         arguments.iter().find(|argument| sections.iter().all(|section| section.0 != *argument))
     {
         eprintln!(
-            "there is no section {unknown:?}\nusage: bestiary-bench [--write] [ciphers] [backends] [files] [updates]"
+            "there is no section {unknown:?}\nusage: bestiary-bench [--write] [ciphers] [backends] [many] [files] [updates]"
         );
         std::process::exit(2);
     }

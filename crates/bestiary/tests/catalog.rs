@@ -235,3 +235,78 @@ fn errors_name_their_cause() {
         assert!(error.to_string().contains(words), "{error}");
     }
 }
+
+/// The result of each value, with an error as its kind.
+fn many(
+    name: &str,
+    p: &Parameters<'_>,
+    decrypt: bool,
+    values: &[Vec<u8>],
+) -> Vec<Result<Vec<u8>, ErrorKind>> {
+    let (algorithm, mut results) = (catalog::find(name).unwrap(), Vec::new());
+    let each = |result: bestiary::Result<&[u8]>| {
+        results.push(result.map(Vec::from).map_err(|error| error.kind()));
+        Ok(())
+    };
+    if decrypt {
+        algorithm.decrypt_many(p, values, each)
+    } else {
+        algorithm.encrypt_many(p, values, each)
+    }
+    .unwrap();
+    results
+}
+
+#[test]
+fn many_values_come_out_as_each_would_alone() {
+    for algorithm in catalog::all().iter().filter(|a| a.kind() != Kind::Digest) {
+        let (name, mut p) = (algorithm.name(), usual(algorithm.name()));
+        p.nonce_first = p.nonce.take().is_some();
+        p.padding = ["twofish-ecb", "twofish-cbc"].contains(&name).then_some(Padding::Pkcs7);
+        // More than there are lanes, and of lengths on both sides of that which goes alone.
+        let (count, least) = (
+            if name.starts_with("twofish") { 1100 } else { 20 },
+            16 * usize::from(name == "twofish-xts"),
+        );
+        let lens = (1..count).map(|i| least + 1 + i * 7 % 67 + if i % 97 == 0 { 1500 } else { 0 });
+        let mut values = Vec::from_iter(lens.map(|len| pattern(len + 3)[3..].to_vec()));
+        let mut sealed =
+            Vec::from_iter(many(name, &p, false, &values).into_iter().map(Result::unwrap));
+        for (value, sealed) in values.iter().zip(&sealed) {
+            assert!(decrypt(name, &p, sealed).unwrap() == *value, "{name}");
+        }
+        assert_eq!(
+            sealed[0] == many(name, &p, false, &values[..1]).remove(0).unwrap(),
+            !p.nonce_first
+        );
+
+        values[2].clear();
+        sealed[2].clear();
+        let mut expected = Vec::from_iter(values.into_iter().map(Ok));
+        sealed[5].truncate(3);
+        expected[5] = Err(ErrorKind::Damaged);
+        if algorithm.kind() == Kind::Authenticated {
+            *sealed[9].last_mut().unwrap() ^= 1;
+            expected[9] = Err(ErrorKind::Damaged);
+        }
+        assert!(many(name, &p, true, &sealed) == expected, "{name}");
+    }
+}
+
+#[test]
+fn many_values_share_a_nonce_only_where_that_is_bearable() {
+    for algorithm in catalog::all().iter().filter(|a| a.kind() != Kind::Digest) {
+        let (name, value) = (algorithm.name(), pattern(32));
+        let is_bearable =
+            ["ecb", "cbc", "cfb8", "xts", "siv"].iter().any(|mode| name.ends_with(mode));
+        let expected = encrypt(name, &usual(name), &value).unwrap();
+        let same =
+            |result: bestiary::Result<&[u8]>| result.map(|sealed| assert_eq!(sealed, expected));
+        assert_eq!(
+            algorithm.encrypt_many(&usual(name), [&value; 2], same).is_ok(),
+            is_bearable,
+            "{name}"
+        );
+        assert_eq!(many(name, &usual(name), true, &[expected]), [Ok(value)]);
+    }
+}

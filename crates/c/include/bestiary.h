@@ -256,6 +256,8 @@ typedef int bestiary_aead_decrypt_fn(unsigned char *m, unsigned long long *mlen,
                                      const unsigned char *c, unsigned long long clen,
                                      const unsigned char *ad, unsigned long long adlen,
                                      const unsigned char *npub, const unsigned char *k);
+typedef int bestiary_stream_fn(unsigned char *c, unsigned long long clen, const unsigned char *n,
+                               const unsigned char *k);
 typedef int bestiary_stream_xor_fn(unsigned char *c, const unsigned char *m, unsigned long long mlen,
                                    const unsigned char *n, const unsigned char *k);
 
@@ -366,46 +368,55 @@ bestiary_aead_decrypt_fn bestiary_phelix_aead_decrypt;
 /* research: academic distinguishers; detects no tampering. */
 #define BESTIARY_TPY_KEYBYTES 32
 #define BESTIARY_TPY_NONCEBYTES 16
+bestiary_stream_fn bestiary_tpy_stream;
 bestiary_stream_xor_fn bestiary_tpy_stream_xor;
 
 /* research: academic distinguishers; detects no tampering. */
 #define BESTIARY_TPY6_KEYBYTES 32
 #define BESTIARY_TPY6_NONCEBYTES 16
+bestiary_stream_fn bestiary_tpy6_stream;
 bestiary_stream_xor_fn bestiary_tpy6_stream_xor;
 
 /* research: academic distinguishers; detects no tampering. */
 #define BESTIARY_TPYPY_KEYBYTES 32
 #define BESTIARY_TPYPY_NONCEBYTES 16
+bestiary_stream_fn bestiary_tpypy_stream;
 bestiary_stream_xor_fn bestiary_tpypy_stream_xor;
 
 /* broken: chosen IVs give away the key. */
 #define BESTIARY_PY_KEYBYTES 32
 #define BESTIARY_PY_NONCEBYTES 16
+bestiary_stream_fn bestiary_py_stream;
 bestiary_stream_xor_fn bestiary_py_stream_xor;
 
 /* broken: chosen IVs give away the key. */
 #define BESTIARY_PY6_KEYBYTES 32
 #define BESTIARY_PY6_NONCEBYTES 16
+bestiary_stream_fn bestiary_py6_stream;
 bestiary_stream_xor_fn bestiary_py6_stream_xor;
 
 /* broken: chosen IVs give away the key. */
 #define BESTIARY_PYPY_KEYBYTES 32
 #define BESTIARY_PYPY_NONCEBYTES 16
+bestiary_stream_fn bestiary_pypy_stream;
 bestiary_stream_xor_fn bestiary_pypy_stream_xor;
 
 /* research: academic distinguishers; detects no tampering. */
 #define BESTIARY_SCREAM_KEYBYTES 16
 #define BESTIARY_SCREAM_NONCEBYTES 16
+bestiary_stream_fn bestiary_scream_stream;
 bestiary_stream_xor_fn bestiary_scream_stream_xor;
 
 /* research: academic distinguishers; detects no tampering. */
 #define BESTIARY_SCREAM_F_KEYBYTES 16
 #define BESTIARY_SCREAM_F_NONCEBYTES 16
+bestiary_stream_fn bestiary_scream_f_stream;
 bestiary_stream_xor_fn bestiary_scream_f_stream_xor;
 
 /* broken: a toy, distinguishable after about 2^44 bytes. */
 #define BESTIARY_SCREAM_0_KEYBYTES 16
 #define BESTIARY_SCREAM_0_NONCEBYTES 16
+bestiary_stream_fn bestiary_scream_0_stream;
 bestiary_stream_xor_fn bestiary_scream_0_stream_xor;
 
 #ifdef __cplusplus

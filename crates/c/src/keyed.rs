@@ -107,6 +107,16 @@ impl Cipher<'_> {
         matches!(self.algorithm.name(), "twofish-ecb" | "twofish-cbc" | "twofish-xts")
     }
 
+    /// Fills `output` with what a cipher without a tag makes of zeros.
+    pub fn keystream(self, extras: Extras, output: Output) -> Result<()> {
+        let Keyed::Plain(keyed) = self.keyed else {
+            return Err(Error::invalid("this algorithm has no keystream"));
+        };
+        let mut cipher = extras.lend(output, |message| keyed.start(message.nonce, false))?;
+        // SAFETY: nothing of the caller's is borrowed.
+        unsafe { output.zeroed(|bytes| cipher.finish(bytes)) }
+    }
+
     /// `room` is asked for an output of the length that is needed, and that length is returned.
     pub fn encrypt(
         self,

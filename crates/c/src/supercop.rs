@@ -92,6 +92,16 @@ macro_rules! aead {
 
 macro_rules! stream {
     ($($name:literal $symbol:literal,)*) => {$(const _: () = {
+        #[unsafe(export_name = concat!("bestiary_", $symbol, "_stream"))]
+        unsafe extern "C" fn stream(c: *mut u8, clen: c_ulonglong, n: *const u8, k: *const u8) -> c_int {
+            // SAFETY: by SUPERCOP's contract, under which `c` has room for `clen` bytes.
+            unsafe {
+                with($name, [k, n, std::ptr::null()], (std::ptr::null(), 0), |cipher, extras| {
+                    cipher.keystream(extras, Output::new("c", c, clen)?)
+                })
+            }
+        }
+
         #[unsafe(export_name = concat!("bestiary_", $symbol, "_stream_xor"))]
         unsafe extern "C" fn xor(c: *mut u8, m: *const u8, mlen: c_ulonglong, n: *const u8, k: *const u8) -> c_int {
             // SAFETY: by SUPERCOP's contract, under which `c` is as long as `m`.

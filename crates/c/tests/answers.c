@@ -60,6 +60,14 @@ static void supercop(const char *name, bytes key, bestiary_message m, bytes inpu
     CHECK(!(xor ? xor(buffer, buffer, len, m.nonce, key.at)
                 : encrypt(buffer, &len, buffer, len, m.aad, m.aad_len, m.smn, m.nonce, key.at)));
     CHECK(len == expected.len && !memcmp(buffer, expected.at, len));
+    if (xor) {
+        /* The keystream goes over its own nonce. */
+        bestiary_stream_fn *stream = symbol(name, "stream");
+        uint8_t *keystream = memcpy(malloc(len + m.nonce_len), m.nonce, m.nonce_len);
+        CHECK(stream && !stream(keystream, len, keystream, key.at));
+        for (size_t i = 0; i < len; i++) CHECK((keystream[i] ^ input.at[i]) == expected.at[i]);
+        free(keystream);
+    }
     if (decrypt) {
         CHECK(!decrypt(buffer, &len, m.smn, buffer, len, m.aad, m.aad_len, m.nonce, key.at));
         CHECK(len == input.len && !memcmp(buffer, input.at, len));

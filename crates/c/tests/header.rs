@@ -44,7 +44,9 @@ fn supercop(algorithm: &Algorithm) -> String {
     } else {
         (
             vec![("KEYBYTES", key), ("NONCEBYTES", nonce)],
-            format!("bestiary_stream_xor_fn {symbol}_stream_xor;\n"),
+            format!(
+                "bestiary_stream_fn {symbol}_stream;\nbestiary_stream_xor_fn {symbol}_stream_xor;\n"
+            ),
         )
     };
     let sizes = String::from_iter(
@@ -65,6 +67,8 @@ typedef int bestiary_aead_decrypt_fn(unsigned char *m, unsigned long long *mlen,
                                      const unsigned char *c, unsigned long long clen,
                                      const unsigned char *ad, unsigned long long adlen,
                                      const unsigned char *npub, const unsigned char *k);
+typedef int bestiary_stream_fn(unsigned char *c, unsigned long long clen, const unsigned char *n,
+                               const unsigned char *k);
 typedef int bestiary_stream_xor_fn(unsigned char *c, const unsigned char *m, unsigned long long mlen,
                                    const unsigned char *n, const unsigned char *k);
 ";

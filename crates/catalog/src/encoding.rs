@@ -26,6 +26,35 @@ pub(crate) fn write(
     Ok(output.write_all(b"\n")?)
 }
 
+/// `bytes` in this encoding, for which `text` has the room.
+pub(crate) fn encode<'a>(
+    encoding: Option<Encoding>,
+    bytes: &'a [u8],
+    text: &'a mut Vec<u8>,
+) -> &'a [u8] {
+    let Some(encoding) = encoding else { return bytes };
+    text.resize(2 * bytes.len() + 4, 0);
+    let len = match encoding {
+        Encoding::Hex => const_hex::encode_to_slice(bytes, &mut text[..2 * bytes.len()])
+            .ok()
+            .map(|()| 2 * bytes.len()),
+        Encoding::Base64 => STANDARD.encode_slice(bytes, text).ok(),
+    };
+    &text[..len.expect("there is room")]
+}
+
+/// Writes the bytes that a short text stands for.
+pub(crate) fn decode(
+    encoding: Option<Encoding>,
+    text: &[u8],
+    output: &mut impl Write,
+) -> Result<()> {
+    let Some(encoding) = encoding else { return Ok(output.write_all(text)?) };
+    let mut digits = Digits::new(encoding);
+    digits.digits.reserve(text.len());
+    Ok(output.write_all(&digits.decode(text, true)?)?)
+}
+
 struct Encoder<'a> {
     encoding: Encoding,
     output: &'a mut dyn Write,
@@ -34,12 +63,8 @@ struct Encoder<'a> {
 
 impl Encoder<'_> {
     fn emit(&mut self, len: usize) -> io::Result<()> {
-        let bytes = self.pending.drain(..len);
-        let text = match self.encoding {
-            Encoding::Hex => const_hex::encode(bytes.as_slice()),
-            Encoding::Base64 => STANDARD.encode(bytes.as_slice()),
-        };
-        self.output.write_all(text.as_bytes())
+        let (bytes, mut text) = (self.pending.drain(..len), Vec::new());
+        self.output.write_all(encode(Some(self.encoding), bytes.as_slice(), &mut text))
     }
 }
 
@@ -60,13 +85,23 @@ impl Write for Encoder<'_> {
 pub(crate) fn read<'a>(encoding: Option<Encoding>, input: &'a mut dyn Read) -> Box<dyn Read + 'a> {
     match encoding {
         None => Box::new(input),
-        Some(encoding) => Box::new(Decoder::new(encoding, input)),
+        Some(encoding) => Box::new(Decoder {
+            input: BufReader::with_capacity(64 << 10, input),
+            digits: Digits::new(encoding),
+            decoded: io::Cursor::default(),
+        }),
     }
 }
 
 struct Decoder<R> {
-    encoding: Encoding,
     input: BufReader<R>,
+    digits: Digits,
+    decoded: io::Cursor<Vec<u8>>,
+}
+
+/// How far a text has been read.
+struct Digits {
+    encoding: Encoding,
     /// How many bytes of text have been read.
     position: u64,
     /// Whether the text began with a UTF-16 mark, so that every other byte is zero.
@@ -76,20 +111,17 @@ struct Decoder<R> {
     /// Whether Base64's `=` has been seen, after which no digit may come.
     is_padded: bool,
     previous: u8,
-    decoded: io::Cursor<Vec<u8>>,
 }
 
-impl<R: Read> Decoder<R> {
-    fn new(encoding: Encoding, input: R) -> Self {
+impl Digits {
+    fn new(encoding: Encoding) -> Self {
         Self {
             encoding,
-            input: BufReader::with_capacity(64 << 10, input),
             position: 0,
             is_wide: false,
             digits: Vec::new(),
             is_padded: false,
             previous: 0,
-            decoded: io::Cursor::default(),
         }
     }
 
@@ -147,15 +179,12 @@ impl<R: Read> Decoder<R> {
         are_digits
     }
 
-    /// Decodes some more of the text, and returns false at its end.
-    fn refill(&mut self) -> io::Result<bool> {
-        let text = self.input.fill_buf()?.to_vec();
-        self.input.consume(text.len());
-        // A run is a line, or a part of a long one.
-        let mut rest = &text[..];
+    /// Decodes some more of the text.
+    fn decode(&mut self, mut rest: &[u8], is_last: bool) -> io::Result<Vec<u8>> {
+        // A run is a line, or a part of a long one, or Base64's padding.
         while !rest.is_empty() {
-            let line =
-                memchr::memchr2(b'\r', b'\n', &rest[..rest.len().min(RUN)]).unwrap_or(rest.len());
+            let line = memchr::memchr3(b'\r', b'\n', b'=', &rest[..rest.len().min(RUN)])
+                .unwrap_or(rest.len());
             let run = rest.split_off(..line.clamp(1, RUN)).expect("it is no longer than the rest");
             if self.take_digits(run) {
                 continue;
@@ -168,21 +197,27 @@ impl<R: Read> Decoder<R> {
                 self.position += 1;
             }
         }
-        let whole = if text.is_empty() { self.digits.len() } else { self.digits.len() / 4 * 4 };
+        let whole = if is_last { self.digits.len() } else { self.digits.len() / 4 * 4 };
         let digits = &self.digits[..whole];
         let bytes = match self.encoding {
             Encoding::Hex => const_hex::decode(digits).ok(),
             Encoding::Base64 => STANDARD_PAD_INDIFFERENT.decode(digits).ok(),
         };
         self.digits.drain(..whole);
-        self.decoded = io::Cursor::new(bytes.ok_or_else(|| self.fault("it ends inside a byte"))?);
-        Ok(!text.is_empty())
+        bytes.ok_or_else(|| self.fault("it ends inside a byte"))
     }
 }
 
 impl<R: Read> Read for Decoder<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.decoded.fill_buf()?.is_empty() && self.refill()? {}
+        let mut is_last = false;
+        while self.decoded.fill_buf()?.is_empty() && !is_last {
+            let text = self.input.fill_buf()?;
+            let len = text.len();
+            is_last = len == 0;
+            self.decoded = io::Cursor::new(self.digits.decode(text, is_last)?);
+            self.input.consume(len);
+        }
         self.decoded.read(buffer)
     }
 }
@@ -192,8 +227,15 @@ impl Encoding {
     pub fn guess(start: &[u8]) -> Option<Self> {
         // Sixteen random bytes pass for text about once in a billion times.
         [Self::Hex, Self::Base64].into_iter().find(|&encoding| {
-            let mut decoder = Decoder::new(encoding, &start[..start.len().min(4096)]);
-            start.len() >= 16 && decoder.refill().is_ok()
+            // In a column, Base64's padding is followed by more digits.
+            let mut values = start[..start.len().min(4096)].split_inclusive(|&byte| byte == b'=');
+            let mut digits = Digits::new(encoding);
+            let fits = |value| {
+                digits.is_padded = false;
+                digits.digits.clear();
+                digits.decode(value, false).is_ok()
+            };
+            start.len() >= 16 && values.all(fits)
         })
     }
 }

@@ -5,6 +5,8 @@ pub use bestiary_ciphers::pi::CommonState;
 
 use bestiary_base::{Error, Result};
 
+use crate::messages::parts;
+
 /// An algorithm after its key set-up.
 pub enum Keyed {
     /// It has no tag.
@@ -21,10 +23,24 @@ pub(crate) enum Cipher {
     Aead(Box<dyn Aead>),
 }
 
+/// One of many messages, which is ciphered in place. With a tag, `data` is laid out as a sealed message is.
+pub struct Value<'a> {
+    pub(crate) nonce: Option<&'a [u8]>,
+    pub(crate) data: &'a mut [u8],
+    pub(crate) outcome: Result<()>,
+}
+
 /// A keyed cipher without a tag.
 pub trait Starter: Send + Sync {
     /// Starts a message.
     fn start(&self, nonce: Option<&[u8]>, decrypt: bool) -> Result<Box<dyn Transform>>;
+
+    /// Ciphers whole messages, side by side if it can.
+    fn apply_many(&self, values: &mut [Value<'_>], decrypt: bool) {
+        for Value { nonce, data, outcome } in values {
+            *outcome = self.start(*nonce, decrypt).and_then(|mut cipher| cipher.finish(data));
+        }
+    }
 }
 
 impl<F: Fn(Option<&[u8]>, bool) -> Result<Box<dyn Transform>> + Send + Sync> Starter for F {
@@ -158,6 +174,17 @@ pub trait Aead: Send + Sync {
         tag: &[u8],
     ) -> Result<()>;
 
+    /// Seals or opens whole messages, side by side if it can.
+    fn apply_many(&self, aad: &[u8], values: &mut [Value<'_>], decrypt: bool) {
+        for Value { nonce, data, outcome } in values {
+            let message = Message { nonce: *nonce, aad };
+            *outcome = body_and_tag(self, data).and_then(|(body, tag)| match decrypt {
+                true => self.open(message, None, body, tag),
+                false => self.seal(message, None, body, tag),
+            });
+        }
+    }
+
     /// Starts a MAC, if the cipher also serves as one.
     fn as_mac(&self, _message: Message<'_>) -> Result<Option<Box<dyn Digest>>> {
         Ok(None)
@@ -177,6 +204,16 @@ pub trait Aead: Send + Sync {
     fn is_serial(&self) -> bool {
         false
     }
+}
+
+/// Takes apart a sealed message that has no SMN.
+pub(crate) fn body_and_tag<'a>(
+    aead: &(impl Aead + ?Sized),
+    sealed: &'a mut [u8],
+) -> Result<(&'a mut [u8], &'a mut [u8])> {
+    let [_, body, tag] = parts(aead, sealed.len(), 0)?;
+    let [body, tag] = sealed.get_disjoint_mut([body, tag]).expect("the parts do not overlap");
+    Ok((body, tag))
 }
 
 /// An authenticated message being encrypted in place.

@@ -8,6 +8,8 @@ pub mod in_memory;
 pub mod keyed;
 mod keystreams;
 mod lengths;
+pub mod lines;
+pub mod many;
 pub mod messages;
 mod mode;
 mod parameters;

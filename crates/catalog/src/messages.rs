@@ -42,18 +42,26 @@ impl dyn Transform {
     }
 }
 
+pub(crate) fn parts(
+    aead: &(impl Aead + ?Sized),
+    len: usize,
+    smn: usize,
+) -> Result<[Range<usize>; 3]> {
+    let tag = aead.tag_len();
+    match len.checked_sub(smn + tag) {
+        None => Err(Error::damaged(format!(
+            "the ciphertext has {len} bytes, and even an empty message makes {}",
+            smn + tag
+        ))),
+        Some(_) if aead.is_tag_first() => Ok([0..0, tag..len, 0..tag]),
+        Some(_) => Ok([0..smn, smn..len - tag, len - tag..len]),
+    }
+}
+
 impl dyn Aead {
     /// Where the encrypted SMN, the ciphertext and the tag lie in a sealed message of `len` bytes.
     pub fn parts(&self, len: usize, smn: usize) -> Result<[Range<usize>; 3]> {
-        let tag = self.tag_len();
-        match len.checked_sub(smn + tag) {
-            None => Err(Error::damaged(format!(
-                "the ciphertext has {len} bytes, and even an empty message makes {}",
-                smn + tag
-            ))),
-            Some(_) if self.is_tag_first() => Ok([0..0, tag..len, 0..tag]),
-            Some(_) => Ok([0..smn, smn..len - tag, len - tag..len]),
-        }
+        parts(self, len, smn)
     }
 
     /// The length of what `seal_into` makes.

@@ -95,7 +95,7 @@ pub(crate) fn ends_in_nonce() -> Error {
     Error::damaged("the ciphertext ends inside its nonce")
 }
 
-fn random(bytes: &mut [u8]) -> Result<()> {
+pub(crate) fn random(bytes: &mut [u8]) -> Result<()> {
     Ok(getrandom::fill(bytes).map_err(std::io::Error::from)?)
 }
 
@@ -111,17 +111,18 @@ pub fn padding_for(p: &Parameters<'_>, len: usize) -> Result<Vec<u8>> {
     Ok(suffix)
 }
 
+/// A ciphertext of a length that no encryption gives has been cut short or altered.
+pub(crate) fn as_damage(error: Error) -> Error {
+    if error.kind() == ErrorKind::InvalidInput { Error::damaged(error.to_string()) } else { error }
+}
+
 /// Decrypts the last piece of a message in place, and returns it without its padding.
 pub fn decrypt_last<'a>(
     cipher: &mut dyn Transform,
     p: &Parameters<'_>,
     last: &'a mut [u8],
 ) -> Result<&'a [u8]> {
-    // A ciphertext of a length that no encryption gives has been cut short or altered.
-    cipher.finish(last).map_err(|error| match error.kind() {
-        ErrorKind::InvalidInput => Error::damaged(error.to_string()),
-        _ => error,
-    })?;
+    cipher.finish(last).map_err(as_damage)?;
     match p.padding {
         None | Some(Padding::None) => Ok(last),
         Some(padding) => Ok(padding.strip(last)?),

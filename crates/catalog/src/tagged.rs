@@ -3,7 +3,7 @@
 use bestiary_base::{Error, Result};
 use bestiary_ciphers::modes::{self, BlockCipher};
 
-use crate::keyed::{Aead, Message, Sealer, required, sixteen};
+use crate::keyed::{Aead, Message, Sealer, Value, body_and_tag, required, sixteen};
 
 /// A mode whose tag may be cut short.
 pub(crate) struct Tagged<M> {
@@ -34,7 +34,7 @@ impl<C: BlockCipher> Tagged<modes::Ocb<C>> {
 
 /// The authenticated modes whose blocks run in parallel. An encryptor goes with its number of threads.
 macro_rules! parallel {
-    ($($mode:ident: $encryptor:ident),*) => {$(
+    ($($mode:ident: $encryptor:ident { $($more:tt)* }),*) => {$(
         impl<C: BlockCipher + Send + Sync> Aead for Tagged<modes::$mode<C>> {
             fn tag_len(&self) -> usize {
                 self.tag_len
@@ -47,6 +47,8 @@ macro_rules! parallel {
             fn open(&self, message: Message<'_>, _: Option<&mut [u8]>, data: &mut [u8], tag: &[u8]) -> Result<()> {
                 Ok(self.start(message)?.open_on(self.threads, data, self.checked(tag)?)?)
             }
+
+            $($more)*
         }
 
         impl<C: BlockCipher + Sync> Sealer for (modes::$encryptor<'_, C>, usize) {
@@ -69,7 +71,37 @@ macro_rules! parallel {
         }
     )*};
 }
-parallel!(Gcm: GcmEncryptor, Ocb: OcbEncryptor);
+parallel!(Ocb: OcbEncryptor {}, Gcm: GcmEncryptor {
+    fn apply_many(&self, aad: &[u8], values: &mut [Value<'_>], decrypt: bool) {
+        self.side_by_side(aad, values, decrypt);
+    }
+});
+
+impl<C: BlockCipher + Send + Sync> Tagged<modes::Gcm<C>> {
+    fn side_by_side(&self, aad: &[u8], values: &mut [Value<'_>], decrypt: bool) {
+        let (mut messages, mut outcomes) =
+            (Vec::with_capacity(values.len()), Vec::with_capacity(values.len()));
+        for Value { nonce, data, outcome } in values {
+            let message = body_and_tag(self, data).and_then(|(body, tag)| {
+                Ok(modes::GcmMessage::new(required(*nonce)?, aad, body, tag)?)
+            });
+            match message {
+                Ok(message) => {
+                    messages.push(message);
+                    outcomes.push(outcome);
+                }
+                Err(error) => *outcome = Err(error),
+            }
+        }
+        if !decrypt {
+            return self.mode.seal_many(&mut messages);
+        }
+        let mut outcomes = outcomes.into_iter();
+        self.mode.open_many(&mut messages, |verdict| {
+            *outcomes.next().expect("each message has one") = verdict.map_err(Error::from);
+        });
+    }
+}
 
 impl<C: BlockCipher + Send + Sync> Aead for Tagged<modes::Eax<C>> {
     fn tag_len(&self) -> usize {

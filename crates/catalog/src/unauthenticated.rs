@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bestiary_ciphers::cipher::{InnerIvInit, StreamCipher, StreamCipherSeek};
-use bestiary_ciphers::modes::{self, BlockCipher, ShortBlock};
+use bestiary_ciphers::modes::{self, BlockCipher, ShortBlock, many};
 use bestiary_ciphers::threads::spread;
 use zeroize::Zeroizing;
 
-use crate::keyed::{Keyed, Transform, block_nonce, keystream, plain, transform};
+use crate::keyed::{Keyed, Starter, Transform, Value, block_nonce, keystream, plain, transform};
 use crate::mode::Mode;
 use crate::{Counter, Parameters};
 use bestiary_base::{Error, Result};
@@ -119,8 +119,50 @@ pub(crate) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
     cipher: C,
     &Parameters { threads, counter, short_block, .. }: &Parameters<'_>,
 ) -> Result<Keyed> {
-    plain(move |nonce, decrypt| {
-        let cipher = cipher.clone();
+    Ok(Keyed::Plain(Box::new(Classic { mode, cipher, threads, counter, short_block })))
+}
+
+struct Classic<C> {
+    mode: Mode,
+    cipher: C,
+    threads: usize,
+    counter: Option<Counter>,
+    short_block: Option<ShortBlock>,
+}
+
+impl<C: BlockCipher + Clone + Send + Sync + 'static> Starter for Classic<C> {
+    fn apply_many(&self, values: &mut [Value<'_>], decrypt: bool) {
+        let mode = match self.mode {
+            Mode::Ecb => many::Mode::Ecb,
+            Mode::Cfb => many::Mode::Cfb,
+            Mode::Cfb8 => many::Mode::Cfb8,
+            Mode::Ofb => many::Mode::Ofb,
+            Mode::Ofb8 => many::Mode::Ofb8,
+            Mode::Ctr => many::Mode::Ctr,
+            _ => many::Mode::Cbc,
+        };
+        let is_unusual = self.short_block.is_some() || self.counter == Some(Counter::LittleEndian);
+        let mut messages = Vec::with_capacity(values.len());
+        for Value { nonce, data, outcome } in values {
+            let is_ragged =
+                matches!(self.mode, Mode::Ecb | Mode::Cbc) && !data.len().is_multiple_of(16);
+            let iv = if self.mode == Mode::Ecb { Ok(&[0; 16]) } else { block_nonce(*nonce) };
+            match iv {
+                Ok(iv) if !is_unusual && !is_ragged => messages.push(many::Message::new(iv, data)),
+                // On its own it gets its result, or the error that says what is wrong with it.
+                _ => {
+                    *outcome =
+                        self.start(*nonce, decrypt).and_then(|mut cipher| cipher.finish(data))
+                }
+            }
+        }
+        let apply = if decrypt { many::decrypt } else { many::encrypt };
+        apply(&self.cipher, mode, &mut messages).expect("the lengths have been checked");
+    }
+
+    fn start(&self, nonce: Option<&[u8]>, decrypt: bool) -> Result<Box<dyn Transform>> {
+        let (&Self { mode, threads, counter, short_block, .. }, cipher) =
+            (self, self.cipher.clone());
         if mode == Mode::Ecb {
             let (ecb, apply) = (
                 modes::Ecb::new(cipher),
@@ -153,7 +195,7 @@ pub(crate) fn classic<C: BlockCipher + Clone + Send + Sync + 'static>(
                 Ok(Box::new(Cbc { cbc, decrypt, short_block, threads }))
             }
         }
-    })
+    }
 }
 
 pub(crate) fn xts<C: BlockCipher + Send + Sync + 'static>(

@@ -22,6 +22,15 @@ impl Algorithm {
         self.warning_if_broken().into_iter().chain(found).collect()
     }
 
+    /// The same for many messages at once.
+    pub fn warnings_to_encrypt_many(&self, p: &Parameters<'_>) -> Vec<String> {
+        let is_shared = p.nonce.is_some() && self.bears_a_repeated_nonce();
+        let shared = is_shared.then(|| {
+            format!("{}: with one nonce for all, values that start alike show it", self.name)
+        });
+        self.warnings_to_encrypt(p).into_iter().chain(shared).collect()
+    }
+
     /// Reading old data is what a broken cipher is kept for, so this warns only where a tag that holds
     /// might be trusted.
     pub fn warnings_to_decrypt(&self) -> Vec<String> {

@@ -116,7 +116,11 @@ fn hints_for(cause: Cause) -> Vec<&'static str> {
         }
         Cause::NeedsForce => vec!["if that is what you want, use --force"],
         // What helps depends on the command.
-        Cause::NotText | Cause::PartialBlock | Cause::LostRoot => Vec::new(),
+        Cause::NotText
+        | Cause::SharedNonce
+        | Cause::LineBreak
+        | Cause::PartialBlock
+        | Cause::LostRoot => Vec::new(),
     }
 }
 

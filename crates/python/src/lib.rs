@@ -12,6 +12,7 @@ mod folders;
 mod health;
 mod keys;
 mod lab;
+mod many;
 mod open;
 mod options;
 mod parameters;
@@ -47,6 +48,7 @@ mod _native {
         health::{inspect, repair, salvage, verify},
         keys::{add_slots, keygen, opened_slots, reencrypt, remove_slot, trust},
         lab::{experiments, run_experiment, trace},
+        many::raw_many,
         options::{Options, Passphrase},
         pending::Pending,
         pi::CommonState,

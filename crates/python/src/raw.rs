@@ -2,9 +2,9 @@
 
 use std::io::{self, Read};
 
-use bestiary::catalog;
+use bestiary::{Error, catalog};
 use bestiary_base::buffer::Buffer;
-use bestiary_catalog::identify::{self, Given, Iv, Reading};
+use bestiary_catalog::identify::{self, Columnar, Given, Iv, Reading};
 use bestiary_catalog::in_memory::{self, Fill};
 use bestiary_catalog::{Encoding, Named};
 use bestiary_file::OptionsExt;
@@ -48,6 +48,14 @@ pub fn raw<'py>(
     {
         warn(py, &format!("the ciphertext looks like text; try encoding={name:?}"));
     }
+    const HINT: &str = "decrypt_many takes its lines, each as a message of its own";
+    match decrypt.then(|| identify::columnar(algorithm, &p, &data)) {
+        None | Some(Columnar::No) => {}
+        Some(Columnar::Perhaps) => warn(py, &format!("the data may be a column of values; {HINT}")),
+        Some(Columnar::Surely) => {
+            return Err(Error::invalid("the data is a column of values").with_hint(HINT).into());
+        }
+    }
     if p.encoding.is_none() {
         let into_bytes = |len, fill: Fill<'_>| {
             let mut signals = Signals::new();
@@ -73,9 +81,10 @@ pub fn raw<'py>(
 /// A key or an IV as text, and as the bytes that it spells if it is hex.
 type Either = (Bytes, Option<Bytes>);
 
-/// The algorithm, whether the key is hex, the IV's place and length, the other choices, and the reasons.
+/// The algorithm, whether the key is hex, the IV's place and length, the other choices, the reasons, and whether
+/// it is for a column.
 type Candidate =
-    (&'static str, bool, (&'static str, usize), Vec<(&'static str, String)>, Vec<String>);
+    (&'static str, bool, (&'static str, usize), Vec<(&'static str, String)>, Vec<String>, bool);
 
 #[pyfunction(name = "identify")]
 pub fn identify_ciphertext(
@@ -98,7 +107,14 @@ pub fn identify_ciphertext(
             Iv::Zeros(len) => ("zeros", len),
             Iv::None => ("none", 0),
         };
-        (found.algorithm.name(), found.key == Reading::Hex, iv, found.choices(), found.reasons)
+        (
+            found.algorithm.name(),
+            found.key == Reading::Hex,
+            iv,
+            found.choices(),
+            found.reasons().into(),
+            found.lines.is_some(),
+        )
     };
     Ok(found.into_iter().map(describe).collect())
 }

@@ -59,12 +59,35 @@ pub(crate) fn is_about(stored: SystemTime, given: SystemTime) -> bool {
     stored.duration_since(given).unwrap_or_else(|before| before.duration()) < Duration::from_secs(2)
 }
 
-/// When the content of an encrypted file was last changed. A writer moves its time on to the next whole second, for the
-/// sake of copiers, and that must not make it newer than a plain file that is saved meanwhile.
+/// When the content of an encrypted file was last changed. A writer moves its time ahead of the clock, for the sake of
+/// copiers, and that must not make it newer than a plain file that is saved meanwhile.
 pub(crate) fn time_of_content(stored: &Status) -> SystemTime {
     let is_moved_on =
-        time::split(stored.modified).1 == 0 && is_about(stored.modified, stored.changed);
-    if is_moved_on { stored.modified.min(stored.changed) } else { stored.modified }
+        stored.modified.duration_since(stored.changed).is_ok_and(|ahead| ahead < MOST_AHEAD);
+    unmarked(stored.modified).min(if is_moved_on { stored.changed } else { stored.modified })
+}
+
+/// How far a few changes in one second can take a file's time.
+pub(crate) const MOST_AHEAD: Duration = Duration::from_secs(10);
+
+/// The nanoseconds within a millisecond that mark a time as one second later than the truth, and as two.
+const MARKS: [u32; 2] = [314_159, 271_828];
+const MILLISECOND: u32 = 1_000_000;
+
+/// A time in this `second` that stands for `true_time`, to the millisecond, if that is shortly before it.
+#[cfg(target_os = "linux")]
+pub(crate) fn marked(second: i64, true_time: SystemTime) -> Option<SystemTime> {
+    let (true_second, nanoseconds) = time::split(true_time);
+    let ahead = usize::try_from(second - true_second).ok()?.min(MARKS.len());
+    time::join(second, nanoseconds / MILLISECOND * MILLISECOND + MARKS[ahead.checked_sub(1)?])
+}
+
+/// The time that a stored file's stands for.
+pub(crate) fn unmarked(stored: SystemTime) -> SystemTime {
+    let mark = time::split(stored).1 % MILLISECOND;
+    let ahead =
+        MARKS.iter().position(|&known| known == mark).map(|at| Duration::new(at as u64 + 1, mark));
+    ahead.and_then(|ahead| stored.checked_sub(ahead)).unwrap_or(stored)
 }
 
 /// The error for a file that is left alone. `which` says what it is.

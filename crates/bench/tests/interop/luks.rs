@@ -3,7 +3,7 @@
 use bestiary_bench::QEMU_IMG;
 use bestiary_testkit::pattern;
 
-use crate::shell::Shell;
+use crate::shell::{Shell, recipes};
 
 /// Enough sectors that their number needs two bytes, and that several threads take part.
 const DISK_LEN: usize = 257 * 4096;
@@ -115,4 +115,17 @@ fn whole_disks_from_sfdisk() {
     shell.run("truncate -s 19M disk");
     says("--passphrase-file pass", 4, "partition table");
     opens(&format!("--offset 5M --range 0:{DISK_LEN}"));
+}
+
+#[test]
+fn the_manual_s_commands_get_the_files_out() {
+    let (shell, [ext4]) = (shell(), recipes("Getting the files out"));
+    shell.run(&format!(
+        "mkdir tree; cp pass tree; PATH=$PATH:/usr/sbin mke2fs -q -t ext4 -d tree original 4M
+         {QEMU_IMG}; qemu_img convert --object secret,id=pass,file=pass -f raw -O luks \
+         -o key-secret=pass,iter-time=10,cipher-alg=twofish-256 original volume
+         bestiary extract --passphrase-file pass -o disk.img volume"
+    ));
+    shell.run(ext4);
+    assert_eq!(shell.read("files/pass"), b"twofish");
 }

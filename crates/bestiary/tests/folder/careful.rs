@@ -111,13 +111,33 @@ fn exclusions_hide_neither_a_failure_nor_an_empty_source() {
 
 #[test]
 fn a_newer_conflict_copy_is_not_deleted() {
-    let place = Place::synced(&[("a", b"ours"), ("a (conflict 1)", b"theirs")]);
-    place.remove("plain/a (conflict 1)");
-    place.set_time("plain/a", SystemTime::UNIX_EPOCH);
-    assert_failures(&place.sync(&deleting()), &[("a (conflict 1)", "is newer")]);
+    for (ours, theirs, left) in [("a", "a (conflict 1)", "a"), ("d/a", "d (conflict 1)/a", "d d/a")]
+    {
+        let (place, plain) =
+            (Place::synced(&[(ours, b"ours"), (theirs, b"theirs")]), format!("plain/{ours}"));
+        place.remove(&format!("plain/{}", theirs.trim_end_matches("/a")));
+        place.set_time(&plain, SystemTime::UNIX_EPOCH);
+        assert_failures(&place.sync(&deleting()), &[(theirs, "is newer")]);
+        place.set_time(&plain, SystemTime::now());
+        changes(place.sync(&deleting()));
+        assert_eq!(place.listed(), left);
+    }
+}
+
+#[test]
+fn an_edit_just_after_a_change_of_keys_is_synced() {
+    let place = Place::with(&[("a", b"1")]);
+    let sync = || {
+        changes(
+            bestiary::sync(place.path("plain/a"), place.path("c"), &options(), &deleting())
+                .unwrap(),
+        )
+    };
+    sync();
+    bestiary::reencrypt(place.path("c"), &options(), false).unwrap();
+    place.write("plain/a", "2");
     place.set_time("plain/a", SystemTime::now());
-    changes(place.sync(&deleting()));
-    assert_eq!(place.listed(), "a");
+    assert_eq!(sync(), [(String::new(), Updated)]);
 }
 
 #[test]

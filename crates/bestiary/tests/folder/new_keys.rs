@@ -76,3 +76,19 @@ fn a_change_of_slots_leaves_a_snapshot_alone() {
     bestiary::add_slots(place.path("enc"), &options(), &[key(2).into()]).unwrap();
     assert!(place.read("snapshot") == before && place.read("enc/bestiary.key") != before);
 }
+
+#[test]
+fn an_upgrade_takes_a_file_of_ours_under_any_name() {
+    let with_key = Options::new().credential(Key::read_file(testdata("kit/key")).unwrap());
+    let upgrade = |place: &Place| {
+        bestiary::reencrypt(place.path("enc"), &with_key.clone().context("sample"), false)
+    };
+    let (place, name) = (Place::with(&[]), "enc/.Trash-1000/files/tax");
+    place.merge(testdata("folder"), "enc");
+    place.write(name, place.read("enc/pattern.bin"));
+    place.flip(name, 0);
+    assert_eq!(upgrade(&place).unwrap_err().kind(), ErrorKind::Damaged);
+    place.flip(name, 0);
+    upgrade(&place).unwrap();
+    assert!(!place.path(name).exists());
+}

@@ -50,6 +50,22 @@ pub(super) fn of_content(plaintext: &[u8], ciphertext: &[u8]) -> (f64, Option<St
     }
 }
 
+/// The same for the values of a column, joined. Only `blocks`, from this `ciphertext`, may show skew.
+pub(super) fn of_values(
+    values: &[u8],
+    blocks: &[u8],
+    ciphertext: &[u8],
+) -> (f64, Option<&'static str>) {
+    let text = as_text(values);
+    match text.max(as_skewed(&distinct_blocks(blocks, ciphertext))).max(0.0) {
+        bits if bits < 16.0 => (bits, None),
+        bits => (
+            bits,
+            Some(if text > 0.0 { "they look like text" } else { "they are far from random" }),
+        ),
+    }
+}
+
 /// Whether zeros after these bytes are surely filler. Archives and UTF-16 end in zeros of their own.
 pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
     !bytes.contains(&0) && as_text(bytes) > 0.0

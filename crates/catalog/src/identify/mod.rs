@@ -1,5 +1,6 @@
 //! Finding out how bare Twofish ciphertext was made, given its key. No key is guessed.
 
+mod column;
 mod likeness;
 
 use std::io::Read;
@@ -7,6 +8,8 @@ use std::io::Read;
 use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, ErrorKind, Result};
 
+use self::column::{Column, judge_column};
+pub use self::column::{Columnar, ENOUGH_FOR_A_COLUMN, columnar};
 use crate::keyed::Keyed;
 use crate::mode::Mode;
 use crate::{
@@ -26,6 +29,10 @@ const CONVINCING: f64 = 32.0;
 /// How far behind the best a candidate may be, in bits, and still be worth showing.
 const MARGIN: f64 = 48.0;
 const MOST_CANDIDATES: usize = 5;
+/// A way to decrypt a column is tried on so many lines before any more.
+const FIRST_LINES: usize = 8;
+/// And this many of the best are tried on all of them.
+const FINALISTS: usize = 12;
 
 /// A key or an IV as the user gave it.
 #[derive(Clone, Copy)]
@@ -73,14 +80,24 @@ pub struct Candidate {
     pub iv: Iv,
     /// Everything else.
     pub parameters: Parameters<'static>,
-    /// The evidence for it, in words.
-    pub reasons: Vec<String>,
+    /// If each line is a message of its own, whether any of those has a line break.
+    pub lines: Option<bool>,
+    evidence: Evidence,
+}
+
+struct Evidence {
     bits: f64,
+    reasons: Vec<String>,
     /// The part of the plaintext that was judged, by which equal results are told.
     sample: Buffer,
 }
 
 impl Candidate {
+    /// The evidence for it, in words.
+    pub fn reasons(&self) -> &[String] {
+        &self.evidence.reasons
+    }
+
     /// The choices besides the key and the IV, each under the name of its flag.
     pub fn choices(&self) -> Vec<(&'static str, String)> {
         let p = &self.parameters;
@@ -114,38 +131,95 @@ pub fn identify(key: Given<'_>, iv: Option<Given<'_>>, input: impl Read) -> Resu
     for encoding in [None, Some(Encoding::Hex), Some(Encoding::Base64)] {
         let mut bytes = Vec::new();
         if encoding::read(encoding, &mut &text[..]).read_to_end(&mut bytes).is_ok() {
-            for (algorithm, (reading, key)) in
-                all().iter().flat_map(|a| key.readings().map(move |key| (a, key)))
-            {
-                for (iv, nonce, body) in ivs(algorithm, iv, &bytes) {
-                    let ciphertext = sample_of(algorithm, body);
-                    for mut parameters in variants(algorithm, body.len()) {
-                        let trial = Parameters { key: Some(key), nonce, ..parameters };
-                        let Some((bits, reasons, sample)) =
-                            judge(algorithm, &trial, body, &ciphertext)
-                        else {
-                            continue;
-                        };
-                        (parameters.encoding, parameters.nonce_first) = (encoding, iv == Iv::First);
-                        // Someone who gives an IV expects it to be used.
-                        let bits = bits + if matches!(iv, Iv::Given(_)) { 8.0 } else { 0.0 };
-                        if bits >= CONVINCING {
-                            found.push(Candidate {
-                                algorithm,
-                                key: reading,
-                                iv,
-                                parameters,
-                                reasons,
-                                bits,
-                                sample,
-                            });
-                        }
-                    }
-                }
-            }
+            found.extend(
+                ways(key, iv, encoding, bytes.len()).filter_map(|way| way.on_message(&bytes)),
+            );
         }
     }
-    Ok(shortlist(found))
+    let as_one = found.iter().map(|found| found.evidence.bits).fold(0.0, f64::max);
+    let mut as_columns = Vec::new();
+    for encoding in [Encoding::Hex, Encoding::Base64] {
+        if let Some(column) = Column::of(encoding, &text) {
+            as_columns.extend(as_column(&column, ways(key, iv, Some(encoding), 0), as_one));
+        }
+    }
+    Ok(shortlist(if as_columns.is_empty() { found } else { as_columns }))
+}
+
+/// The ways that decrypt a column, if its start has more evidence that way than it has `as_one` message.
+fn as_column<'a>(
+    column: &Column,
+    ways: impl Iterator<Item = Way<'a>>,
+    as_one: f64,
+) -> Vec<Candidate> {
+    let sample = column.sample();
+    let promising =
+        ways.filter(|way| way.on_column(&sample[..sample.len().min(FIRST_LINES)]).is_some());
+    let mut ranked = Vec::from_iter(
+        promising.filter_map(|way| Some((way.on_column(sample)?.evidence.bits, way))),
+    );
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    // In ECB the two readings can have the same evidence, and then the shape of the lines decides.
+    let needed = as_one + if column.may_be_wrapped { CONVINCING } else { -1.0 };
+    if ranked.first().is_none_or(|(bits, _)| *bits < needed.max(CONVINCING)) {
+        return Vec::new();
+    }
+    let finalists =
+        ranked.iter().take(FINALISTS).filter_map(|(_, way)| way.on_column(column.all()));
+    finalists.filter(|found| found.evidence.bits >= CONVINCING).collect()
+}
+
+/// One thing to try.
+struct Way<'a> {
+    algorithm: &'static Algorithm,
+    key: (Reading, &'a [u8]),
+    iv: (Iv, Option<&'a [u8]>),
+    /// All but those two.
+    parameters: Parameters<'static>,
+}
+
+/// Everything to try on a message of `len` bytes.
+fn ways<'a>(
+    key: Given<'a>,
+    iv: Option<Given<'a>>,
+    encoding: Option<Encoding>,
+    len: usize,
+) -> impl Iterator<Item = Way<'a>> {
+    let keyed =
+        all().iter().flat_map(move |algorithm| key.readings().map(move |key| (algorithm, key)));
+    let started = keyed.flat_map(move |(algorithm, key)| {
+        ivs(algorithm, iv).into_iter().map(move |iv| (algorithm, key, iv))
+    });
+    started.flat_map(move |(algorithm, key, iv)| {
+        variants(algorithm, len).into_iter().map(move |variant| {
+            let parameters = Parameters { encoding, nonce_first: iv.0 == Iv::First, ..variant };
+            Way { algorithm, key, iv, parameters }
+        })
+    })
+}
+
+impl Way<'_> {
+    fn on_message(&self, bytes: &[u8]) -> Option<Candidate> {
+        let front = self.algorithm.front_nonce(&self.parameters).map(|room| room.len());
+        let (first, body) = bytes.split_at_checked(front.unwrap_or(0))?;
+        let nonce = front.map(|_| first).or(self.iv.1);
+        let trial = Parameters { key: Some(self.key.1), nonce, ..self.parameters };
+        let evidence = judge(self.algorithm, &trial, body, &sample_of(self.algorithm, body))?;
+        Some(self.candidate(evidence, None)).filter(|found| found.evidence.bits >= CONVINCING)
+    }
+
+    fn on_column(&self, values: &[Vec<u8>]) -> Option<Candidate> {
+        let trial = Parameters { key: Some(self.key.1), nonce: self.iv.1, ..self.parameters };
+        let (evidence, has_breaks) = judge_column(self.algorithm, &trial, values)?;
+        Some(self.candidate(evidence, Some(has_breaks)))
+    }
+
+    fn candidate(&self, mut evidence: Evidence, lines: Option<bool>) -> Candidate {
+        let &Self { algorithm, key: (key, _), iv: (iv, _), parameters } = self;
+        // Someone who gives an IV expects it to be used.
+        evidence.bits += if matches!(iv, Iv::Given(_)) { 8.0 } else { 0.0 };
+        Candidate { algorithm, key, iv, parameters, lines, evidence }
+    }
 }
 
 /// The refusal of an input over [`LIMIT`].
@@ -158,11 +232,13 @@ pub fn too_long() -> Error {
 }
 
 fn shortlist(mut found: Vec<Candidate>) -> Vec<Candidate> {
-    found.sort_by(|a, b| b.bits.total_cmp(&a.bits));
+    found.sort_by(|a, b| b.evidence.bits.total_cmp(&a.evidence.bits));
     let mut best: Vec<Candidate> = Vec::new();
     for candidate in found {
-        let is_close = best.first().is_none_or(|first| first.bits - candidate.bits <= MARGIN);
-        let is_new = best.iter().all(|other| *other.sample != *candidate.sample);
+        let is_close = best
+            .first()
+            .is_none_or(|first| first.evidence.bits - candidate.evidence.bits <= MARGIN);
+        let is_new = best.iter().all(|other| *other.evidence.sample != *candidate.evidence.sample);
         if is_close && is_new && best.len() < MOST_CANDIDATES {
             best.push(candidate);
         }
@@ -170,17 +246,14 @@ fn shortlist(mut found: Vec<Candidate>) -> Vec<Candidate> {
     best
 }
 
-/// Where the IV is, its bytes, and the ciphertext that then remains.
-type Split<'a> = (Iv, Option<&'a [u8]>, &'a [u8]);
-
-/// Each place that the IV may be in.
-fn ivs<'a>(algorithm: &Algorithm, given: Option<Given<'a>>, bytes: &'a [u8]) -> Vec<Split<'a>> {
-    let mut ivs = vec![(Iv::None, None, bytes)];
+/// Each place that the IV may be in, with its bytes unless they stand before the ciphertext.
+fn ivs<'a>(algorithm: &Algorithm, given: Option<Given<'a>>) -> Vec<(Iv, Option<&'a [u8]>)> {
+    let mut ivs = vec![(Iv::None, None)];
     if let Some(usual) = algorithm.nonce.map(|lengths| lengths.usual) {
         let readings = given.into_iter().flat_map(Given::readings);
-        ivs.extend(readings.map(|(reading, iv)| (Iv::Given(reading), Some(iv), bytes)));
-        ivs.extend(bytes.split_at_checked(usual).map(|(iv, rest)| (Iv::First, Some(iv), rest)));
-        ivs.extend([0; 16].get(..usual).map(|zeros| (Iv::Zeros(usual), Some(zeros), bytes)));
+        ivs.extend(readings.map(|(reading, iv)| (Iv::Given(reading), Some(iv))));
+        ivs.push((Iv::First, None));
+        ivs.extend([0; 16].get(..usual).map(|zeros| (Iv::Zeros(usual), Some(zeros))));
     }
     ivs
 }
@@ -219,14 +292,14 @@ fn variants(algorithm: &Algorithm, len: usize) -> Vec<Parameters<'static>> {
     variants
 }
 
-/// Decrypts, and returns the bits of evidence, the reasons and the plaintext judged, unless it fails.
+/// Decrypts, and weighs the result, unless it fails.
 /// `ciphertext` is the [sample](sample_of) of `body`.
 fn judge(
     algorithm: &Algorithm,
     p: &Parameters<'_>,
     body: &[u8],
     ciphertext: &[u8],
-) -> Option<(f64, Vec<String>, Buffer)> {
+) -> Option<Evidence> {
     let (mut bits, mut reasons) = (0.0, Vec::new());
     let mut sample = match algorithm.keyed(p).ok()? {
         Keyed::Digest(_) => return None,
@@ -260,7 +333,7 @@ fn judge(
     }
     let (evidence, reason) = likeness::of_content(&sample, ciphertext);
     reasons.extend(reason.map(|reason| format!("it {reason}")));
-    Some((bits + evidence, reasons, sample))
+    Some(Evidence { bits: bits + evidence, reasons, sample })
 }
 
 /// The start of a long ciphertext, joined to its last few blocks in the modes that can skip to them.

@@ -7,7 +7,7 @@ use bestiary_catalog::{
     self as catalog, Algorithm, Counter, Keying, Kind, Padding, Parameters, ShortBlock,
 };
 use bestiary_ciphers::cipher::{BlockCipherDecrypt, BlockCipherEncrypt, StreamCipher};
-use bestiary_ciphers::modes::{Cbc, Ctr, Gcm, Xts};
+use bestiary_ciphers::modes::{Cbc, Ctr, Gcm, GcmMessage, Xts, many};
 use bestiary_ciphers::rand_core::{Rng, SeedableRng};
 use bestiary_ciphers::twofish::{ConstantTime, Full, Keyed, Minimal, Partial, TwofishRng, Zero};
 use bestiary_ciphers::{Twofish, phelix, pi};
@@ -110,6 +110,27 @@ fn gcm_in_parts() {
     }
 }
 
+/// Lanes that end at different times, and one message that goes alone.
+fn twofish_side_by_side() {
+    use many::Mode::{Cbc, Cfb, Cfb8, Ctr, Ecb, Ofb, Ofb8};
+    let (cipher, iv) = (Twofish::with_key(&secret(32)).unwrap(), secret(16).try_into().unwrap());
+    for mode in [Ecb, Cbc, Cfb, Cfb8, Ofb, Ofb8, Ctr] {
+        let lens = if matches!(mode, Ecb | Cbc) { [16, 32, 48] } else { [1, 16, 19] };
+        let mut data = lens.map(secret);
+        let mut messages = data.each_mut().map(|data| many::Message::new(&iv, data));
+        many::encrypt(&cipher, mode, &mut messages).unwrap();
+        many::decrypt(&cipher, mode, black_box(&mut messages)).unwrap();
+    }
+    let (gcm, mut data) = (
+        Gcm::from(cipher),
+        [(12, 1), (20, 47), (12, 1024)].map(|(n, len)| [n, len, 16].map(secret)),
+    );
+    let mut messages =
+        data.each_mut().map(|[nonce, data, tag]| GcmMessage::new(nonce, &iv, data, tag).unwrap());
+    gcm.seal_many(&mut messages);
+    gcm.open_many(&mut messages, Result::unwrap);
+}
+
 fn pi_in_all_sets() {
     for variant in [pi::Variant::Pi16K128, pi::Variant::Pi32K128, pi::Variant::Pi64K128] {
         let params = pi::Params::new(variant, pi::Version::V2);
@@ -199,6 +220,7 @@ pub fn all(lengths: &'static [usize]) -> Vec<Claim> {
     });
     check("Twofish, several batches in flight", true, twofish_in_flight);
     check("twofish-gcm, checked and read in parts", true, gcm_in_parts);
+    check("Twofish, messages side by side", true, twofish_side_by_side);
     check("Phelix's batches, stream and generator", true, || {
         phelix_batches(LENGTHS.iter().chain(LENGTHS).copied())
     });

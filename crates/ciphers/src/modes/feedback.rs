@@ -76,7 +76,8 @@ impl<C: BlockCipher> Cfb<C> {
 }
 
 /// Drops the register's first byte and takes `byte` at its end.
-fn shift_in(register: &mut Block, byte: u8) {
+#[inline]
+pub(super) fn shift_in(register: &mut Block, byte: u8) {
     *register = (u128::from_be_bytes(*register) << 8 | u128::from(byte)).to_be_bytes();
 }
 

@@ -2,10 +2,11 @@
 
 use zeroize::Zeroizing;
 
-use super::batch::{self, with_scratch};
+use super::batch::{self, RUN, with_scratch};
 use super::ghash::{self, Hash};
 use super::{
-    Block, BlockCipher, FLIGHT, aead_traits, crypt, ctr, encrypted, key_init, whole_blocks, xored,
+    Block, BlockCipher, FLIGHT, aead_traits, check_tag_len, crypt, ctr, encrypted, key_init, many,
+    whole_blocks, xored,
 };
 use crate::counter::Counter;
 use crate::secret::{opaque, verify};
@@ -53,16 +54,22 @@ impl<C: BlockCipher> Gcm<C> {
         self.encryptor(nonce, aad)?.open(data, tag, ctr::apply)
     }
 
+    #[inline]
+    fn j0(&self, nonce: &[u8]) -> u128 {
+        if let Ok(nonce) = <&[u8; 12]>::try_from(nonce) {
+            let mut block = 1_u128.to_be_bytes();
+            block[..12].copy_from_slice(nonce);
+            return u128::from_be_bytes(block);
+        }
+        let mut hash = self.hash.start();
+        hash.update(nonce);
+        u128::from_be_bytes(hash.finish(0, nonce.len() as u64))
+    }
+
     /// Starts a message that comes in pieces.
     pub fn encryptor(&self, nonce: &[u8], aad: &[u8]) -> Result<GcmEncryptor<'_, C>, Error> {
         Error::check(!nonce.is_empty(), "nonce length", "at least 1 byte", 0)?;
-        let j0 = Zeroizing::new(if let Ok(nonce) = <&[u8; 12]>::try_from(nonce) {
-            nonce.iter().fold(0, |j0, &byte| j0 << 8 | u128::from(byte)) << 32 | 1
-        } else {
-            let mut hash = self.hash.start();
-            hash.update(nonce);
-            u128::from_be_bytes(hash.finish(0, nonce.len() as u64))
-        });
+        let j0 = Zeroizing::new(self.j0(nonce));
         let mut hash = self.hash.start();
         hash.update(aad);
         Ok(GcmEncryptor { cipher: &self.cipher, hash, j0, aad_len: aad.len() as u64, len: 0 })
@@ -92,6 +99,99 @@ impl<C: BlockCipher> Gcm<C> {
         let mut message = self.encryptor(nonce, &[])?;
         message.len = 16 * u64::from(first);
         message.count(part.len()).map(|counter| ctr::apply(&self.cipher, part, counter))
+    }
+}
+
+/// One of many GCM messages, which is ciphered in place.
+pub struct GcmMessage<'a> {
+    nonce: &'a [u8],
+    aad: &'a [u8],
+    data: &'a mut [u8],
+    tag: &'a mut [u8],
+    is_forged: bool,
+}
+opaque!(GcmMessage<'a>);
+
+impl<'a> GcmMessage<'a> {
+    /// `tag` is filled in by sealing, and checked by opening. It may be cut short, to a length that the protocol has fixed.
+    pub fn new(
+        nonce: &'a [u8],
+        aad: &'a [u8],
+        data: &'a mut [u8],
+        tag: &'a mut [u8],
+    ) -> Result<Self, Error> {
+        Error::check(!nonce.is_empty(), "nonce length", "at least 1 byte", 0)?;
+        check_tag_len(tag.len())?;
+        let fits = data.len() as u64 <= MAX_LEN;
+        fits.then_some(Self { nonce, aad, data, tag, is_forged: false }).ok_or(Error::TooLong)
+    }
+}
+
+/// Messages [side by side](many).
+impl<C: BlockCipher> Gcm<C> {
+    /// Encrypts each message, and fills in its tag.
+    pub fn seal_many(&self, messages: &mut [GcmMessage<'_>]) {
+        for messages in messages.chunks_mut(RUN) {
+            self.apply_many(messages);
+            self.with_tags(messages, |message, tag| {
+                message.tag.copy_from_slice(&tag[..message.tag.len()])
+            });
+        }
+    }
+
+    /// Decrypts each message whose tag holds, blanks the others, and then passes the verdicts to `each` in order.
+    pub fn open_many(
+        &self,
+        messages: &mut [GcmMessage<'_>],
+        mut each: impl FnMut(Result<(), Error>),
+    ) {
+        for messages in messages.chunks_mut(RUN) {
+            self.with_tags(messages, |message, tag| {
+                message.is_forged =
+                    verify(&tag[..message.tag.len()], message.tag, message.data).is_err();
+            });
+            self.apply_many(messages);
+            for message in messages {
+                let is_forged = core::mem::take(&mut message.is_forged);
+                each(if is_forged { Err(Error::Authentication) } else { Ok(()) });
+            }
+        }
+    }
+
+    fn apply_many(&self, messages: &mut [GcmMessage<'_>]) {
+        let mut lanes =
+            messages.iter_mut().filter(|message| !message.is_forged).filter_map(|message| {
+                let first = Counter::new(self.j0(message.nonce), 32).plus(1);
+                if message.data.len() < 16 * many::ENOUGH {
+                    return Some((first.block(), &mut *message.data));
+                }
+                ctr::apply(&self.cipher, message.data, first);
+                None
+            });
+        many::count::<32>(&mut lanes, &|blocks| crypt::<false>(&self.cipher, blocks));
+    }
+
+    /// Gives `each` the tag that each of a run of ciphertexts should have.
+    fn with_tags(
+        &self,
+        messages: &mut [GcmMessage<'_>],
+        each: impl Fn(&mut GcmMessage<'_>, Block),
+    ) {
+        with_scratch(messages.len(), |masks| {
+            let masks = &mut masks[..messages.len()];
+            for (mask, message) in masks.iter_mut().zip(&*messages) {
+                *mask = self.j0(message.nonce).to_be_bytes();
+            }
+            crypt::<false>(&self.cipher, masks);
+            for (mask, message) in masks.iter_mut().zip(&*messages) {
+                let mut hash = self.hash.start();
+                hash.update(message.aad);
+                hash.update(message.data);
+                *mask =
+                    xored(*mask, hash.finish(message.aad.len() as u64, message.data.len() as u64));
+            }
+            messages.iter_mut().zip(masks).for_each(|(message, tag)| each(message, *tag));
+        });
     }
 }
 
@@ -203,7 +303,7 @@ impl<C: BlockCipher + Sync> GcmEncryptor<'_, C> {
     /// Decrypts a whole message on up to this many threads, and leaves zeros if its tag is wrong. The tag may
     /// be cut short, to a length that the protocol has fixed: 1 to 16 bytes.
     pub fn open_on(self, threads: usize, data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
-        super::check_tag_len(tag.len())?;
+        check_tag_len(tag.len())?;
         self.open(data, tag, |cipher, body, counter| ctr::apply_on(threads, cipher, body, counter))
     }
 }

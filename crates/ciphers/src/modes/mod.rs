@@ -13,6 +13,8 @@
 //! | [`Cbc`], [`Cfb`], [`Cfb8`] | **no** | when decrypting |
 //! | [`Ofb`], [`Ofb8`] | **no** | no |
 //!
+//! Short messages, and those in a serial mode, are several times faster when [many] go together.
+//!
 //! RustCrypto's own mode crates work with these ciphers too, and OFB, CMAC and CFB8 encryption here
 //! are theirs. The rest are not, because those crates take a message's last blocks one at a time,
 //! which the constant-time kernel does slowly, and fix a nonce's length by its type.
@@ -41,6 +43,7 @@ mod eax;
 mod feedback;
 mod gcm;
 mod ghash;
+pub mod many;
 mod ocb;
 mod padding;
 mod siv;
@@ -56,7 +59,7 @@ pub use self::chained::{Cbc, Ecb, ShortBlock};
 pub use self::ctr::Ctr;
 pub use self::eax::{Eax, EaxEncryptor};
 pub use self::feedback::{Cfb, Cfb8, Ofb, Ofb8};
-pub use self::gcm::{Gcm, GcmEncryptor};
+pub use self::gcm::{Gcm, GcmEncryptor, GcmMessage};
 pub use self::ocb::{Ocb, OcbEncryptor};
 pub use self::padding::Padding;
 pub use self::siv::Siv;

@@ -11,6 +11,7 @@ mod trust;
 #[cfg(unix)]
 mod changes;
 #[cfg(unix)]
+mod columns;
 mod damage;
 #[cfg(unix)]
 mod folders;

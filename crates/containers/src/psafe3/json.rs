@@ -19,12 +19,16 @@ const MAX_LEN: u64 = 1 << 30;
 
 /// Everything but printable ASCII is escaped, so that a terminal acts on none of it.
 fn escaped(text: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    text.encode_utf16().try_for_each(|unit| match u8::try_from(unit) {
-        Ok(byte @ (b'"' | b'\\')) => write!(f, "\\{}", char::from(byte)),
-        Ok(b'\n') => f.write_str("\\n"),
-        Ok(b'\r') => f.write_str("\\r"),
-        Ok(byte @ b' '..=b'~') => f.write_char(byte.into()),
-        _ => write!(f, "\\u{unit:04x}"),
+    let is_special = |c: char| !matches!(c, ' '..='~') || matches!(c, '"' | '\\');
+    text.split_inclusive(is_special).try_for_each(|run| {
+        let plain = run.strip_suffix(is_special).unwrap_or(run);
+        f.write_str(plain)?;
+        run[plain.len()..].encode_utf16().try_for_each(|unit| match u8::try_from(unit) {
+            Ok(byte @ (b'"' | b'\\')) => write!(f, "\\{}", char::from(byte)),
+            Ok(b'\n') => f.write_str("\\n"),
+            Ok(b'\r') => f.write_str("\\r"),
+            _ => write!(f, "\\u{unit:04x}"),
+        })
     })
 }
 

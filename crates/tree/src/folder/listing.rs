@@ -201,6 +201,9 @@ impl Store<'_> {
                 && !is_sound(item)
                 && is_sound(twin)
             {
+                let damaged = self.place(item).status()?;
+                self.unshare(twin)?;
+                drop(self.place(twin).open(Access::Write)?.outdate_copies_of(&damaged));
                 self.place(twin).rename(&self.place(item), true)?;
                 mended.push(item);
             }

@@ -17,7 +17,7 @@ use bestiary_file::{Intent, Options, OptionsExt, Reader, open_editor, open_reade
 
 use super::Folder;
 use super::item::{Fault, Item};
-use crate::attributes::time_of_content;
+use crate::attributes::unmarked;
 use crate::format::{Entry, Fingerprint, Head, Id, LongName, TOP, fingerprint, stem_of};
 
 /// The bit in a link's mode which says that Windows is to make it a link to a directory.
@@ -145,7 +145,10 @@ pub(crate) fn unshare(place: &Place) -> Result<Status> {
     let mut output = Output::new_file(new.clone());
     output.copy_from(&old, 0..old.size()?, |_| Ok(())).and_then(|()| output.flush())?;
     new.set_modified(found.modified)?;
-    draft.take_name(place, true)?;
+    draft.with_mode(found.mode).take_name(place, true)?;
+    // Only root can give a file away, and not every file system has owners.
+    #[cfg(unix)]
+    drop(place.set_owner(Some(found.owner.0), Some(found.owner.1)));
     Ok(place.status()?)
 }
 
@@ -179,7 +182,7 @@ impl Store<'_> {
     pub(crate) fn time_of(&self, item: &Item) -> Result<SystemTime> {
         let known = item.sealed.map(|(_, time)| time).or(item.time);
         Ok(known
-            .map_or_else(|| self.place(item).status().map(|found| time_of_content(&found)), Ok)?)
+            .map_or_else(|| self.place(item).status().map(|found| unmarked(found.modified)), Ok)?)
     }
 
     /// The length of its content, as far as the size of its stored file tells.

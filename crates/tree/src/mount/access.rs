@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use bestiary_base::buffer::Buffer;
 use bestiary_base::{Error, ErrorKind, Result};
 use bestiary_disk::File;
-use bestiary_disk::time::second;
-use bestiary_file::{EditorExt, Intent, Options, ReaderExt, open_editor, open_reader};
+use bestiary_disk::time::{join, second};
+use bestiary_file::{Editor, EditorExt, Intent, Options, ReaderExt, open_editor, open_reader};
 use rustix::io::Errno;
 
 use super::content::{Change, Content, Origin, State, Way, lost};
@@ -149,6 +149,9 @@ impl Volume {
             self.load_if_small(id, content)?;
         }
         match &content.state {
+            State::Editing(editor) if self.room_to_unshare(editor)? == Some(false) => {
+                return refuse(Errno::NOSPC);
+            }
             State::Editing(_) => return Ok(()),
             State::Memory(_) if end <= IN_MEMORY => return Ok(()),
             State::Memory(_) | State::Stream(_) if appends && self.has_room_for_a_stream() => {
@@ -170,12 +173,18 @@ impl Volume {
                 self.with_entry(id, |store, item| {
                     item.check_content()?;
                     let (mut item, mut before) = (item.clone(), store.unshare(item)?);
-                    // Were we killed, a copier could hold other bytes under this second. A new stem has no past.
-                    if second(before.modified) >= second(SystemTime::now()) {
+                    // Were we killed, a copier could hold other bytes under this second. A new stem has no past, and
+                    // starts in the second before.
+                    let now = second(SystemTime::now());
+                    if second(before.modified) >= now {
                         changing.release_winner(id)?;
+                        let earlier = join(now - 1, 999_000_000).unwrap_or(before.modified);
                         let renamed =
                             store.rename(&item, store, &item.name, item.head.mode, None)?;
-                        (item, before.modified) = (changing.note(renamed)?, SystemTime::now());
+                        item = changing.note(renamed)?;
+                        if store.place(&item).set_modified(earlier).is_ok() {
+                            before.modified = earlier;
+                        }
                     }
                     let item = &item;
                     let editor =
@@ -222,6 +231,12 @@ impl Volume {
         Ok(())
     }
 
+    /// If a stored file of the folder has other hard links, whether there is room for a copy of it.
+    fn room_to_unshare(&self, editor: &Editor) -> Result<Option<bool>> {
+        let found = editor.file().status()?;
+        Ok((found.links > 1 && self.folder().is_ok()).then(|| self.has_room(found.allocated)))
+    }
+
     /// Comes before a change in place is written. If the stored file has been given other hard links since it was opened,
     /// those may be a snapshot, so the change becomes a new version instead.
     pub(super) fn leave_snapshot(&self, id: Id, content: &mut Content) -> Result<()> {
@@ -229,12 +244,18 @@ impl Volume {
             return Ok(());
         };
         let (Way::InPlace(_), Some(base)) = (&change.way, &change.base) else { return Ok(()) };
-        if editor.file().status()?.links <= 1 {
+        // With no room, every write since has been refused. So the snapshot gains only what came before it.
+        if self.room_to_unshare(editor)? != Some(true) {
             return Ok(());
         }
         let (folder, inode) = (self.folder()?, self.nodes().get(id)?.inode);
         let working = WorkingFile::copying(editor, folder, inode, &self.options)?;
-        change.replaces = self.change_entry(id)?.store.fingerprint(base)?;
+        // Another computer's version may have taken the name, and is not to be replaced.
+        let store = &self.change_entry(id)?.store;
+        let ours = editor.file().status()?;
+        if store.place(base).find()?.is_some_and(|found| !found.is_another_file(&ours)) {
+            change.replaces = store.fingerprint(base)?;
+        }
         change.way = Way::Whole(Some(working));
         let change = content.change.take();
         content.discard();

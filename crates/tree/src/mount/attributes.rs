@@ -13,7 +13,7 @@ use super::handover::own_ids;
 use super::nodes::{Home, ROOT};
 use super::volume::{Backing, Volume};
 use super::{Id, exclusive, shared};
-use crate::attributes::time_of_content;
+use crate::attributes::unmarked;
 use crate::folder::key_files::open_regular;
 use crate::format::{Head, TOP};
 
@@ -114,9 +114,9 @@ impl Volume {
                 Status { mode: 0o500, owner: own_ids(), ..place.status()? }
             }
             Backing::Disk(place) => Status { mode: 0o400, owner: own_ids(), ..place.status()? },
-            Backing::File(place, _) => {
-                place.status().map(|found| Status { modified: time_of_content(&found), ..found })?
-            }
+            Backing::File(place, _) => place
+                .status()
+                .map(|found| Status { modified: unmarked(found.modified), ..found })?,
             Backing::Folder(folder, _) => {
                 let of_entry = self.with_entry(id, |store, item| {
                     let found = store.place(item).status()?;
@@ -129,7 +129,7 @@ impl Volume {
                     Ok(Status {
                         len,
                         mode,
-                        modified: item.sealed.map_or(time_of_content(&found), |(_, time)| time),
+                        modified: item.sealed.map_or(unmarked(found.modified), |(_, time)| time),
                         ..found
                     })
                 });

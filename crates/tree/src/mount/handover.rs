@@ -1,10 +1,11 @@
 //! Putting a file's changes into the store: a new version under a new entry, or a commit in place.
 
+use std::io;
 use std::time::SystemTime;
 
 use bestiary_base::Result;
 use bestiary_disk::time::second;
-use bestiary_disk::{Access, Place, Status};
+use bestiary_disk::{Access, File, Place, Status};
 use bestiary_file::EditorExt;
 use rustix::io::Errno;
 use rustix::process::{getegid, geteuid};
@@ -14,6 +15,7 @@ use super::content::{Change, Content, State, Way};
 use super::errors::{errno_of, refuse};
 use super::nodes::Home;
 use super::volume::{Backing, Volume};
+use crate::attributes::marked;
 use crate::format::Head;
 
 /// The user and the group that our own files get.
@@ -128,17 +130,30 @@ impl Volume {
         let stamped = match (change.base.as_ref().zip(changing), &self.backing) {
             _ if !is_spent => Ok(file.set_modified(wanted)?),
             _ if !change.is_time_set && can_move_on(before, end) => {
-                Ok(file.outdate_copies(before)?)
+                Ok(move_on(&file, before, wanted)?)
             }
             (Some((base, changing)), _) => changing
                 .store
                 .set_time(base, wanted, i64::MAX)
                 .and_then(|item| changing.note(item).map(drop)),
-            (None, Backing::File(..)) if !change.is_time_set => Ok(file.outdate_copies(before)?),
+            (None, Backing::File(..)) if !change.is_time_set => Ok(move_on(&file, before, wanted)?),
             (None, _) => Ok(file.set_modified(wanted)?),
         };
         // Only its owner may choose a file's time.
         stamped.or_else(|error| if errno_of(&error) == Errno::PERM { Ok(()) } else { Err(error) })
+    }
+}
+
+/// Gives a file the next free second, for the sake of copiers, with a mark from which programs get its `true_time`.
+fn move_on(file: &File, before: &Status, true_time: SystemTime) -> io::Result<()> {
+    file.outdate_copies(before)?;
+    let free = file.status()?.modified;
+    match marked(second(free), true_time) {
+        // A disk with coarse times loses the mark, and would only make the file later still.
+        Some(time) if file.set_modified(time).is_ok() && file.status()?.modified != time => {
+            file.set_modified(free)
+        }
+        _ => Ok(()),
     }
 }
 

@@ -52,12 +52,12 @@ impl Syncing<'_> {
         while let Some(Extra { mut found, may_go }) = unseen.pop_front() {
             self.meter.check()?;
             let Found { path, directory, item } = &mut found;
-            let mut may_go = may_go && !self.exclusions.has(path, item.kind());
+            let may_go = may_go && !self.exclusions.has(path, item.kind());
             let mut goes =
                 may_go && self.how.delete && !is_held_back && item.fault != Some(Fault::NewerKind);
             if goes && !self.how.force && self.is_newer_conflict_copy(path, directory, item) {
                 self.note(path, Err(newer("conflict copy")));
-                (goes, may_go) = (false, false);
+                goes = false;
             } else if !goes && item.is_conflict_copy {
                 self.folder.warn_of_conflict(path);
             }
@@ -98,11 +98,28 @@ impl Syncing<'_> {
         self.delete(doomed, &mut staying).map(|()| staying)
     }
 
-    /// Whether it holds another computer's later version of something that the source has.
+    /// Whether it is a conflict copy, or lies in one, and is later than the source's file that it stands beside.
     fn is_newer_conflict_copy(&self, path: &Path, directory: &Directory, item: &Item) -> bool {
+        let originals =
+            Vec::from_iter(path.iter().map(|name| original_name(name.as_encoded_bytes())));
+        if item.kind() == Kind::Folder || originals.iter().all(Option::is_none) {
+            return false;
+        }
+        // A long name is cut short to make room for the suffix, and then nothing says which file that is.
+        if path
+            .iter()
+            .zip(&originals)
+            .any(|(name, original)| original.is_some() && name.len() >= 252)
+        {
+            return true;
+        }
+        let names = path
+            .iter()
+            .zip(originals)
+            .map(|(name, original)| original.map_or(name.into(), name_from_bytes));
         let is_newer = || {
-            let original = path.with_file_name(name_from_bytes(original_name(&item.name)?));
-            let ours = self.source.at(&original).and_then(|place| place.status()).ok()?;
+            let ours =
+                self.source.at(&PathBuf::from_iter(names)).and_then(|place| place.status()).ok()?;
             Some(self.store(directory).ok()?.time_of(item).ok()? > ours.modified)
         };
         is_newer() == Some(true)

@@ -10,7 +10,7 @@ use bestiary_disk::{Draft, Output, Place, Protected, Status, sweep, time};
 use bestiary_file::{Intent, Options, OptionsExt, check_trust, open_reader};
 
 use super::state::SyncOptions;
-use crate::attributes::{Attributes, newer, time_of_content};
+use crate::attributes::{Attributes, MOST_AHEAD, newer, time_of_content};
 use crate::compare::Plain;
 use crate::ends::Ends;
 use crate::folder::side_files;
@@ -43,7 +43,8 @@ pub(super) fn sync_file(
         return Ok(Some(Change::Updated));
     }
     // With the same content, going back could lead to a second in which a copier holds the file under an old key.
-    let keeps_time = has_time || (is_guarded && old.modified <= SystemTime::now() + 2 * STEP);
+    let keeps_time =
+        has_time || (old.modified > like.modified && old.modified < SystemTime::now() + MOST_AHEAD);
     let restamped =
         (!keeps_time || Attributes::from(old).mode != like.mode).then_some(Change::Updated);
     if is_guarded || how.dry_run {

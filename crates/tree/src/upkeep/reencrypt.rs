@@ -11,7 +11,7 @@ use bestiary_disk::names::{self, KEYS, MANIFEST, OLD_MANIFEST, STORES, SideFile}
 use bestiary_disk::{Access, AtomicFile, Kind, Place};
 use bestiary_file::{
     Credential, Intent, Options, OptionsExt, VersionId, encrypt, encrypt_sparse, next_key_file,
-    stored_len,
+    repair_at, stored_len,
 };
 
 use super::succession::{self, Earlier, Obsolete};
@@ -112,8 +112,11 @@ impl Folder {
         };
         let (mut entries, faults) = self.survey::<()>(seal.manifest(), meter)?;
         // The `lost+found` of a disk is for root alone.
-        let is_litter =
-            |path: &PathBuf| self.format_version() == 1 && names::is_litter(path.as_os_str());
+        let is_litter = |path: &PathBuf| {
+            self.format_version() == 1
+                && path.iter().count() == 1
+                && names::is_litter(path.as_os_str())
+        };
         if let Some((path, Err(error))) = faults.into_iter().find(|(path, _)| !is_litter(path)) {
             return Err(error.within(&format!("nothing was changed, for {path:?}")));
         }
@@ -125,7 +128,8 @@ impl Folder {
                 .collect::<Result<_>>()?;
             for Found { path, item, .. } in entries
                 .iter()
-                .filter(|found| !found.item.name.is_empty() && !is_litter(&found.path))
+                .filter(|found| !found.item.name.is_empty())
+                .filter(|found| found.item.kind() != Kind::Folder || !is_litter(&found.path))
             {
                 paths.insert(path.clone());
                 paths.extend(
@@ -160,7 +164,8 @@ impl Folder {
             return Ok(Some(found));
         }
         let is_in_the_way = KEYS.iter().chain([&MANIFEST]).any(|name| found.path.starts_with(name));
-        if found.path.iter().any(names::is_litter) && !is_in_the_way {
+        let can_be_mended = || repair_at(&store.place(&found.item), &self.options, true).is_ok();
+        if found.path.iter().any(names::is_litter) && !is_in_the_way && !can_be_mended() {
             return Ok(None);
         }
         Err(Error::damaged(format!(

@@ -17,9 +17,10 @@ use crate::{credentials, parse, ui};
 Example:
   bestiary raw identify --key-file key.txt column.b64
 
-It tries the key as hex and as text, with every encoding, place of the IV, mode and padding, and
-prints a command for each result that stands out, best first. Where --key was given, the command has
-\"$KEY\". If nothing stands out, the exit code is 1. It guesses no keys, and reads up to 64 MiB.")]
+It tries the key as hex and as text, with every encoding, place of the IV, mode and padding, on the
+whole input and on each line, and prints a command for each result that stands out, best first.
+Where --key was given, the command has \"$KEY\". If nothing stands out, the exit code is 1. It guesses
+no keys, and reads up to 64 MiB.")]
 #[command(group = clap::ArgGroup::new("the_key").required(true))]
 pub struct Args {
     /// The ciphertext [default: standard input]
@@ -93,7 +94,7 @@ impl Args {
         let hides_iv = iv.is_some_and(|iv| iv.overlaps(&key));
         for (rank, candidate) in (1..).zip(&found) {
             ui::print(self.command_for(candidate, hides_iv))?;
-            ui::tell(&format!("candidate {rank}"), &candidate.reasons.join(", and "));
+            ui::tell(&format!("candidate {rank}"), &candidate.reasons().join(", and "));
         }
         Ok(())
     }
@@ -115,6 +116,11 @@ impl Args {
             Iv::None => {}
         }
         words.extend(candidate.choices().iter().map(|(flag, value)| format!("--{flag} {value}")));
+        words.extend(
+            candidate
+                .lines
+                .map(|escapes| if escapes { "--lines --escape" } else { "--lines" }.into()),
+        );
         words.extend(self.input.as_deref().map(ui::path_for_shell));
         words.join(" ")
     }

@@ -1,13 +1,13 @@
 //! `bestiary raw`.
 
+mod column;
 mod identify;
 
-use std::io::{self, Read, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
-use bestiary::catalog::Encoding;
 use bestiary_base::Cause;
-use bestiary_catalog::Named;
+use bestiary_catalog::lines;
 
 use crate::cipher::Cipher;
 use crate::failure::{Failure, Outcome};
@@ -35,8 +35,9 @@ It streams in constant memory, except that SIV and CCM hold the message, of up t
     },
     /// Decrypt with a bare cipher
     #[command(after_help = "\
-Example:
+Examples:
   bestiary raw decrypt --alg twofish-xts --key-file k.hex --iv $ZEROS --sector-size 512 payload
+  bestiary raw decrypt --alg twofish-cbc --key-file k.hex --iv-first --encoding hex --lines column
 
 Without a tag it streams in constant memory, and detects no tampering. With a tag it releases nothing
 until that holds, so it keeps the message in memory, and the limit is 1 GiB. With --padding zero, the zeros stay in place.")]
@@ -86,6 +87,12 @@ pub struct Streams {
     input: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
+    /// Each line is a message of its own, and an empty one stays empty; it needs --encoding
+    #[arg(long, requires = "encoding")]
+    lines: bool,
+    /// With --lines: in the plaintext, \n, \r and \\ stand for a line break or a backslash
+    #[arg(long, requires = "lines")]
+    escape: bool,
 }
 
 fn warn(warnings: Vec<String>) {
@@ -108,14 +115,26 @@ impl Command {
                 let content = if is_text { Content::Text } else { Content::Ciphertext };
                 let (input, mut output) = streams.open(content, &cipher)?;
                 cipher.with(smn.as_deref(), |algorithm, p| {
-                    warn(algorithm.warnings_to_encrypt(&p));
+                    warn(match streams.lines {
+                        true => algorithm.warnings_to_encrypt_many(&p),
+                        false => algorithm.warnings_to_encrypt(&p),
+                    });
                     let progress = Progress::new(input.size(), input.is_terminal());
-                    let encrypted = algorithm.encrypt(&p, progress.count(input), &mut output);
+                    let input = progress.count(input);
+                    let encrypted = match streams.lines {
+                        true => lines::encrypt(algorithm, &p, streams.escape, input, &mut output),
+                        false => algorithm.encrypt(&p, input, &mut output),
+                    };
                     encrypted.map_err(|error| {
-                        Failure::from(error).hint_for(
-                            Cause::PartialBlock,
-                            "use --padding pkcs7, or another padding",
-                        )
+                        Failure::from(error)
+                            .hint_for(
+                                Cause::PartialBlock,
+                                "use --padding pkcs7, or another padding",
+                            )
+                            .hint_for(
+                                Cause::SharedNonce,
+                                "give --iv-first and no IV, and each line draws its own",
+                            )
                     })
                 })?;
                 output.finish()
@@ -163,34 +182,16 @@ fn decrypt(
         p.with_smn = with_smn;
         warn(algorithm.warnings_to_decrypt());
         let progress = Progress::new(input.size(), output.is_terminal());
-        let input =
-            Suspicious { input: progress.count(input), start: p.encoding.is_none().then(Vec::new) };
-        Ok(algorithm.decrypt(&p, input, &mut output)?)
+        let input = progress.count(input);
+        if streams.lines {
+            return column::decrypt(algorithm, &p, streams.escape, input, &mut output)
+                .map(|()| None);
+        }
+        Ok(algorithm.decrypt(&p, column::as_one_message(algorithm, &p, input)?, &mut output)?)
     })?;
     if let Some((mut smn_output, smn)) = smn_output.zip(smn) {
         smn_output.write_all(&smn)?;
         smn_output.finish()?;
     }
     output.finish()
-}
-
-/// Warns if what is read as binary ciphertext starts like text.
-struct Suspicious<R> {
-    input: R,
-    /// The bytes so far, until there are enough to judge.
-    start: Option<Vec<u8>>,
-}
-
-impl<R: Read> Read for Suspicious<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.input.read(buffer)?;
-        if let Some(start) = &mut self.start {
-            start.extend(&buffer[..len.min(256)]);
-        }
-        let start = self.start.take_if(|start| len == 0 || start.len() >= 256);
-        if let Some(name) = start.and_then(|start| Encoding::guess(&start)).map(Named::name) {
-            ui::tell("warning", &format!("the ciphertext looks like text; try --encoding {name}"));
-        }
-        Ok(len)
-    }
 }

@@ -1,0 +1,51 @@
+"""Many values under one key."""
+
+import bestiary
+import pandas as pd
+import pytest
+from bestiary import raw
+
+KEY = b"sixteen byte key"
+CBC = {"nonce_first": True, "padding": "pkcs7", "encoding": "base64"}
+
+
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_a_pandas_column_keeps_its_gaps(dtype):
+    names = pd.Series([f"Zoë, number {n}" for n in range(5000)] + [None, ""], dtype=dtype)
+    sealed = raw.encrypt_many("twofish-cbc", KEY, names, **CBC)
+    assert raw.decrypt("twofish-cbc", KEY, sealed[4999], **CBC).decode() == names[4999]
+    column = pd.Series([value.decode() for value in sealed[:-2]] + sealed[-2:], dtype=dtype)
+    (found, *_) = raw.identify(column, KEY)
+    assert (found.is_column, found.parameters) == (True, CBC)
+    *opened, missing, empty = raw.decrypt_many(found.alg, found.key, column, **found.parameters)
+    assert [value.decode() for value in opened] == list(names[:-2])
+    assert (pd.isna(missing), empty) == (True, "")
+
+
+def test_binary_values_are_identified_too():
+    values = [f"the value of row {n}".encode() for n in range(20)]
+    sealed = raw.encrypt_many("twofish-gcm", KEY, values, nonce_first=True)
+    (found,) = raw.identify(sealed, KEY)
+    assert raw.decrypt_many(found.alg, found.key, sealed, **found.parameters) == values
+
+
+def test_nonces_from_another_column():
+    values, nonces = [b"one", None, b"three"], [b"1" * 12, None, b"3" * 12]
+    sealed = raw.encrypt_many("twofish-gcm", KEY, values, nonces=nonces)
+    assert sealed[2] == raw.encrypt("twofish-gcm", KEY, b"three", nonce=nonces[2])
+    assert raw.decrypt_many("twofish-gcm", KEY, sealed, nonces=nonces) == values
+    with pytest.raises(bestiary.AuthenticationError, match="value 2"):
+        raw.decrypt_many("twofish-gcm", KEY, sealed, nonces=[nonces[0]] * 3)
+    with pytest.raises(ValueError, match="3 values, but 2 nonces"):
+        raw.decrypt_many("twofish-gcm", KEY, sealed, nonces=nonces[:2])
+
+
+def test_mistakes_are_refused():
+    with pytest.raises(ValueError, match="nonce_first=True"):
+        raw.encrypt_many("twofish-ctr", KEY, [b"a", b"b"], nonce=bytes(16))
+    for values in ["one text", [1]]:
+        with pytest.raises(TypeError):
+            raw.encrypt_many("twofish-cbc", KEY, values, **CBC)
+    column = b"\n".join(raw.encrypt_many("twofish-cbc", KEY, ["some text"] * 9, **CBC))
+    with pytest.raises(ValueError, match="decrypt_many"):
+        raw.decrypt("twofish-cbc", KEY, column, **CBC)
