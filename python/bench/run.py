@@ -179,11 +179,31 @@ def one_column() -> Row:
     return what, f"{share:.1%}"
 
 
+def table_column() -> Iterator[Row]:
+    """200,000 values of about 40 bytes, in CBC and Base64, each behind its IV."""
+    habits: raw.Parameters = {"nonce_first": True, "padding": "pkcs7", "encoding": "base64"}
+    names = [f"customer {n} of number {n % 977} High Street" for n in range(200_000)]
+    sealed = raw.encrypt_many("twofish-cbc", KEY, names, **habits)
+    column = pandas.Series([value.decode() for value in sealed])
+    flags = f"--alg twofish-cbc --key {KEY.hex()} --iv-first --padding pkcs7 --encoding base64"
+    command = [sys.executable, "-m", "bestiary", "raw", "decrypt", "--lines"]
+    text = b"\n".join(sealed)
+    ways: dict[str, Callable[[], object]] = {
+        "from pandas": lambda: raw.decrypt_many("twofish-cbc", KEY, column, **habits),
+        "by the package's command": lambda: subprocess.run(
+            [*command, *flags.split()], input=text, capture_output=True, check=True
+        ),
+    }
+    for way, work in ways.items():
+        yield f"Decrypting 200,000 rows {way}", f"{race(5, work)[0]:.3f} s"
+
+
 def main() -> None:
     peers = ", ".join(
         f"{n} {importlib.metadata.version(n)}" for n in ("oxifish", "pandas", "pyarrow")
     )
     rows = [against_oxifish(), *against_rust(), *raw_calls(), *lines(), two_threads(), one_column()]
+    rows += table_column()
     report = f"Python {platform.python_version()}, {peers}.\n\n"
     report += "| Ratio of speeds, and bytes | Measured |\n|---|--:|\n"
     report += "".join(f"| {what} | {figure} |\n" for what, figure in rows)

@@ -93,7 +93,7 @@ def decrypt_many(
     nonces: Values | None = None,
     **parameters: Unpack[Parameters],
 ) -> list[Any]:
-    """The inverse of `encrypt_many`. A value that fails raises `AuthenticationError`, by its index."""
+    """The inverse of `encrypt_many`. An `AuthenticationError` names the value's index."""
     return _many(alg, True, key, values, nonces, parameters)
 
 

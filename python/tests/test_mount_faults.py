@@ -1,6 +1,5 @@
 """A mount under damage, crashes, a full disk and a heavy load."""
 
-import contextlib
 import errno
 import os
 import shutil

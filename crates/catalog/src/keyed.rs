@@ -1,11 +1,11 @@
 //! One shape for each kind of algorithm, so that callers can choose by name at run time.
 
+use std::ops::Range;
+
 use bestiary_ciphers::cipher::StreamCipher;
 pub use bestiary_ciphers::pi::CommonState;
 
 use bestiary_base::{Error, Result};
-
-use crate::messages::parts;
 
 /// An algorithm after its key set-up.
 pub enum Keyed {
@@ -203,6 +203,23 @@ pub trait Aead: Send + Sync {
     /// Whether its blocks must go one after another, which makes it tens of times slower.
     fn is_serial(&self) -> bool {
         false
+    }
+}
+
+/// Where the encrypted SMN, the ciphertext and the tag lie in a sealed message of `len` bytes.
+pub(crate) fn parts(
+    aead: &(impl Aead + ?Sized),
+    len: usize,
+    smn: usize,
+) -> Result<[Range<usize>; 3]> {
+    let tag = aead.tag_len();
+    match len.checked_sub(smn + tag) {
+        None => Err(Error::damaged(format!(
+            "the ciphertext has {len} bytes, and even an empty message makes {}",
+            smn + tag
+        ))),
+        Some(_) if aead.is_tag_first() => Ok([0..0, tag..len, 0..tag]),
+        Some(_) => Ok([0..smn, smn..len - tag, len - tag..len]),
     }
 }
 

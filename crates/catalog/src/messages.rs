@@ -5,7 +5,7 @@ use std::ops::Range;
 use bestiary_base::{Error, Result};
 use zeroize::Zeroizing;
 
-use crate::keyed::{Aead, HELD_BACK, Message, Transform};
+use crate::keyed::{Aead, HELD_BACK, Message, Transform, parts};
 
 /// Copies `input` to `output`, and passes it to `each` in pieces of `step` bytes while they are in
 /// cache. Returns the rest, copied too, which is at least two blocks if the input is.
@@ -39,22 +39,6 @@ impl dyn Transform {
             proceed()
         })?;
         Ok(self.finish(last)?)
-    }
-}
-
-pub(crate) fn parts(
-    aead: &(impl Aead + ?Sized),
-    len: usize,
-    smn: usize,
-) -> Result<[Range<usize>; 3]> {
-    let tag = aead.tag_len();
-    match len.checked_sub(smn + tag) {
-        None => Err(Error::damaged(format!(
-            "the ciphertext has {len} bytes, and even an empty message makes {}",
-            smn + tag
-        ))),
-        Some(_) if aead.is_tag_first() => Ok([0..0, tag..len, 0..tag]),
-        Some(_) => Ok([0..smn, smn..len - tag, len - tag..len]),
     }
 }
 

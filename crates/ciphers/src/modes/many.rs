@@ -20,6 +20,8 @@
 //!
 //! GCM has [`seal_many`](super::Gcm::seal_many) and [`open_many`](super::Gcm::open_many).
 
+use core::ops::Range;
+
 use cipher::StreamCipher;
 
 use super::batch::{RUN, with_scratch};
@@ -27,7 +29,7 @@ use super::feedback::shift_in;
 use super::{Block, BlockCipher, Cbc, Cfb, Cfb8, Ctr, Ecb, crypt, xored};
 use crate::Error;
 use crate::counter::Counter;
-use crate::secret::{opaque, xor};
+use crate::secret::{opaque, wipe, xor};
 
 /// A mode without a tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,19 +200,27 @@ fn run<const STEP: usize>(
             return;
         };
         let (registers, blocks) = (&mut registers[..n], &mut blocks[..n]);
-        for at in (0..len).step_by(STEP) {
-            for ((block, register), lane) in blocks.iter_mut().zip(&*registers).zip(&lanes) {
-                // Only a mode that makes a keystream can end in a short block, and it ignores the text here.
-                *block = before(register, lane[at..].first_chunk().unwrap_or(&[0; STEP]));
-            }
-            cipher(blocks);
-            for ((block, register), lane) in blocks.iter().zip(&mut *registers).zip(&mut lanes) {
-                match lane[at..].first_chunk_mut() {
-                    Some(text) => *text = after(register, *text, *block),
-                    None => xor(&mut lane[at..], block),
+        let mut advance = |lanes: &mut [&mut [u8]], bytes: Range<usize>| {
+            for at in bytes.step_by(STEP) {
+                for ((block, register), lane) in blocks.iter_mut().zip(&*registers).zip(&*lanes) {
+                    // Only a mode that makes a keystream can end in a short block, and it ignores the text here.
+                    *block = before(register, lane[at..].first_chunk().unwrap_or(&[0; STEP]));
+                }
+                cipher(blocks);
+                for ((block, register), lane) in blocks.iter().zip(&mut *registers).zip(&mut *lanes)
+                {
+                    match lane[at..].first_chunk_mut() {
+                        Some(text) => *text = after(register, *text, *block),
+                        None => xor(&mut lane[at..], block),
+                    }
                 }
             }
+        };
+        let lined = if len >= 4 * LINE { (len - STEP) / LINE * LINE } else { 0 };
+        if lined > 0 {
+            by_lines(&mut lanes[..n], lined, &mut advance);
         }
+        advance(&mut lanes[..n], lined..len);
         for i in 0..core::mem::take(&mut n) {
             if let Some(rest @ [_, ..]) = core::mem::take(&mut lanes[i]).get_mut(len..) {
                 (registers[n], lanes[n]) = (registers[i], rest);
@@ -219,4 +229,30 @@ fn run<const STEP: usize>(
         }
     };
     with_scratch(RUN, |registers| with_scratch(RUN, |blocks| work(registers, blocks)));
+}
+
+/// The bytes in a line of the cache.
+const LINE: usize = 64;
+
+/// Has `advance` take the first `len` bytes of each lane, from copies of a line at a time. Messages that lie a power of
+/// two apart share one set of the cache, and would drive each other out between two blocks of a line.
+#[inline(never)]
+fn by_lines(
+    lanes: &mut [&mut [u8]],
+    len: usize,
+    advance: &mut impl FnMut(&mut [&mut [u8]], Range<usize>),
+) {
+    let mut lines = [[0; LINE]; RUN];
+    let mut copies = lines.each_mut().map(|line| &mut line[..]);
+    let copies = &mut copies[..lanes.len()];
+    for at in (0..len).step_by(LINE) {
+        for (copy, lane) in copies.iter_mut().zip(&*lanes) {
+            copy[..LINE].copy_from_slice(&lane[at..at + LINE]);
+        }
+        advance(copies, 0..LINE);
+        for (copy, lane) in copies.iter().zip(&mut *lanes) {
+            lane[at..at + LINE].copy_from_slice(&copy[..LINE]);
+        }
+    }
+    wipe(&mut lines, [0; LINE]);
 }
