@@ -8,6 +8,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -303,11 +304,14 @@ def test_in_the_background_it_is_ready_at_once_and_unmount_waits(unmounted):
 @pytest.mark.skipif(not is_root(), reason="only root can use an fstab of its own")
 def test_it_starts_from_fstab(unmounted):
     unmounted.place, here = os.path.abspath("mnt"), os.getcwd()
-    Path("fstab").write_text(
-        f"{here}/vault {here}/mnt fuse.{SCRIPT} key_file={here}/key,nofail 0 0\n"
-    )
-    for _ in range(2):
-        subprocess.run(["mount", "--all", "--fstab", "fstab"], check=True)
+    # mount(8) takes what follows a type's last dot for the program, so its path must have none.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as programs:
+        os.symlink(SCRIPT, f"{programs}/bestiary")
+        Path("fstab").write_text(
+            f"{here}/vault {here}/mnt fuse.{programs}/bestiary key_file={here}/key,nofail 0 0\n"
+        )
+        for _ in range(2):
+            subprocess.run(["mount", "--all", "--fstab", "fstab"], check=True)
     try:
         Path("mnt/a").write_text("kept")
     finally:
