@@ -225,7 +225,7 @@ fn password_safe_resolves_links_and_shows_totp_and_history() {
     let history = "10502 3b9aca00 0003 old 00000000 0003 \u{1f511}!".replace(' ', "");
     #[rustfmt::skip]
     let all = entries(&[
-        (3, b"alias"), (6, alias.as_bytes()), end,
+        (3, b"alias"), (6, alias.as_bytes()), (0x22, &[7]), end,
         (1, &[0xab; 16]), (3, b"base"), (4, b"me"), (6, b"secret"), (0x0d, b"url"), (0x0a, &[0; 4]),
         (0x1b, b"12345678901234567890"), (0x22, &[8]), (0x0f, history.as_bytes()), end,
         (3, b"shortcut"), (6, shortcut.as_bytes()), end,
@@ -245,7 +245,10 @@ fn password_safe_resolves_links_and_shows_totp_and_history() {
         all[1]["password_history"],
         json!([{"set": "2001-09-09T01:46:40Z", "password": "old"}, {"set": null, "password": "\u{1f511}!"}])
     );
-    assert_eq!(column("unknown"), json!([[], [], [], [{"type": 15, "hex": "313035303120637574"}]]));
+    assert_eq!(
+        column("unknown"),
+        json!([[{"type": 34, "hex": "07"}], [], [], [{"type": 15, "hex": "313035303120637574"}]])
+    );
 }
 
 #[test]

@@ -42,7 +42,10 @@ pub(crate) fn by_magic(start: &[u8]) -> Option<Format> {
 
 fn detect(source: &dyn Source) -> Result<Format> {
     let start = peek(source, 0, openpgp::START_LEN)?;
-    let ours = ("it is a bestiary file", "open it with `bestiary decrypt`");
+    let ours = (
+        "it is a bestiary file",
+        "open it with `bestiary decrypt`, or `mount` it with none of the flags for a disk; its key file goes with -k",
+    );
     let other = sniff::is_ours(&start).then_some(ours).or(sniff::other_program(&start));
     if let Some((what, hint)) = other.or(openpgp::is_message(&start).then_some(sniff::OPENPGP)) {
         return Err(Error::new(

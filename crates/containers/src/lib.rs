@@ -91,8 +91,9 @@ pub fn describe(source: &dyn Source, options: &Options) -> Result<Option<Info>> 
 
 /// Fails if it can be seen, before a passphrase is asked for, that none would open the container.
 pub fn check(source: &dyn Source, options: &Options) -> Result<()> {
-    match Location::of(source, options)?.question() {
-        Some(question) if !may_be_under_table(source, options) => Err(question),
+    let location = Location::of(source, options)?;
+    match location.question() {
+        Some(question) if !may_be_under_table(source, &location, options) => Err(question),
         _ => describe(source, options).map(drop),
     }
 }
@@ -100,8 +101,9 @@ pub fn check(source: &dyn Source, options: &Options) -> Result<()> {
 /// Windows offers to write a partition table over the start of a disk that is all one VeraCrypt volume,
 /// and its backup header still opens it. No other container is looked for there: a LUKS header could be
 /// a partition's, and would give garbage.
-fn may_be_under_table(source: &dyn Source, options: &Options) -> bool {
+fn may_be_under_table(source: &dyn Source, location: &Location, options: &Options) -> bool {
     options.header.is_none()
+        && !location.has_luks_partition()
         && matches!(format::of(source, options), Ok(Format::VeraCrypt))
         && veracrypt::check(source, options).is_ok()
 }
@@ -110,20 +112,22 @@ impl Container {
     /// Finds the format, and unlocks the container. Any HMAC or checksum is checked here.
     pub fn open(source: impl Source + 'static, options: &Options) -> Result<Self> {
         let location = Location::of(&source, options)?;
+        let unlock = |source| {
+            let window = Arc::new(Window(source, location.range.clone()));
+            Self::unlock(window, location.is_doubtful(), options)
+        };
         let opened = match location.question() {
-            None => Self::unlock(Arc::new(Window(source, location.range.clone())), options),
-            Some(question) if !may_be_under_table(&source, options) => Err(question),
-            Some(question) => {
-                Self::unlock(Arc::new(source), options).map_err(|error| match error.kind() {
-                    ErrorKind::WrongKey | ErrorKind::Unsupported => question,
-                    _ => error,
-                })
-            }
+            None => unlock(source).map_err(|error| location.explained(error)),
+            Some(question) if !may_be_under_table(&source, &location, options) => Err(question),
+            Some(question) => unlock(source).map_err(|error| match error.kind() {
+                ErrorKind::WrongKey | ErrorKind::Unsupported => question,
+                _ => error,
+            }),
         }?;
         Ok(Self { info: location.added_to(opened.info), ..opened })
     }
 
-    fn unlock(source: Arc<dyn Source>, options: &Options) -> Result<Self> {
+    fn unlock(source: Arc<dyn Source>, start_is_doubtful: bool, options: &Options) -> Result<Self> {
         let format = format::of(&source, options)?;
         if options.passphrase.is_none() && options.keyfiles.is_empty() {
             return Err(Error::invalid("no passphrase or key file was given"));
@@ -131,7 +135,7 @@ impl Container {
         let disk = |(info, disk)| (info, Content::Disk(disk));
         let (info, content) = match format {
             Format::Luks => luks::open(source, options).map(disk),
-            Format::VeraCrypt => veracrypt::open(source, options).map(disk),
+            Format::VeraCrypt => veracrypt::open(source, start_is_doubtful, options).map(disk),
             Format::Psafe3 => {
                 psafe3::open(&source, options).map(|(info, json)| (info, Content::Entries(json)))
             }

@@ -8,12 +8,12 @@ use hadris_part::gpt::calculate_partition_array_crc32;
 use hadris_part::{GptHeader, GptPartitionEntry, MasterBootRecord, MbrPartition};
 
 use crate::bytes::peek;
+use crate::luks;
 
 /// Real disks have 128 entries at most, and a forged table could ask for billions.
 const MAX_PARTITIONS: usize = 1024;
-/// An MBR does not say how large its sectors are, and nearly all have these.
-const MBR_SECTOR: u64 = 512;
-const GPT_SECTORS: [u64; 2] = [512, 4096];
+/// The sizes of sectors, the commoner first.
+const SECTORS: [u64; 2] = [512, 4096];
 /// The types of an MBR's entry that holds a chain of further ones.
 const EXTENDED: [u8; 3] = [0x05, 0x0f, 0x85];
 
@@ -28,6 +28,8 @@ pub(crate) struct Table {
     /// `an MBR` or `a GPT`.
     pub(crate) name: &'static str,
     pub(crate) partitions: Vec<Partition>,
+    /// Damage that did not stop it from being read.
+    pub(crate) warning: Option<&'static str>,
 }
 
 /// The table that `source` starts with. Random bytes pass for one less than once in 2⁴⁰ times.
@@ -36,22 +38,32 @@ pub(crate) fn table(source: &dyn Source) -> Result<Option<Table>> {
     let mut has_gpt = mbr.iter().flatten().any(|entry| entry.partition_type().is_protective());
     // An MBR that was written over a GPT leaves that behind, and counts instead of it.
     if let Some(entries) = mbr.filter(|_| !has_gpt) {
-        let partitions = of_mbr(source, &entries)?;
-        return Ok((!partitions.is_empty()).then_some(Table { name: "an MBR", partitions }));
+        // An MBR does not say how large its sectors are, so only what it points at can tell.
+        let [usual, large] = SECTORS.map(|sector| of_mbr(source, sector, &entries));
+        let (usual, large) = (usual?, large?);
+        let is_large = !points_at_luks(source, &usual)? && points_at_luks(source, &large)?;
+        let table = if is_large { large } else { usual };
+        return Ok((!table.partitions.is_empty() || table.warning.is_some()).then_some(table));
     }
-    for sector in GPT_SECTORS {
+    for sector in SECTORS {
         has_gpt |= *peek(source, sector, 8)? == *b"EFI PART";
     }
-    if !has_gpt {
+    // A backup alone may be left from before the whole disk was encrypted, unless the start was wiped.
+    if !has_gpt && peek(source, 0, 512)?.iter().any(|&byte| byte != 0) {
         return Ok(None);
     }
     let size = source.size()?;
-    let firsts = GPT_SECTORS.map(|sector| (sector, sector));
-    let backups = GPT_SECTORS.map(|sector| (sector, (size / sector).saturating_sub(1) * sector));
+    let firsts = SECTORS.map(|sector| (sector, sector));
+    let backups = SECTORS.map(|sector| (sector, (size / sector).saturating_sub(1) * sector));
     for (sector, at) in firsts.into_iter().chain(backups) {
         if let Some(partitions) = of_gpt(source, sector, at)? {
-            return Ok(Some(Table { name: "a GPT", partitions }));
+            let warning =
+                (at != sector).then_some("the partition table is damaged, so its backup was used");
+            return Ok(Some(Table { name: "a GPT", partitions, warning }));
         }
+    }
+    if !has_gpt {
+        return Ok(None);
     }
     Err(Error::damaged("both copies of the disk's partition table are damaged")
         .with_hint("give the container's offset instead"))
@@ -65,10 +77,16 @@ fn boot_record(source: &dyn Source, at: u64) -> Result<Option<[MbrPartition; 4]>
     Ok(entries.filter(|entries| entries.iter().all(|entry| entry.boot_indicator & 0x7f == 0)))
 }
 
-fn of_mbr(source: &dyn Source, entries: &[MbrPartition; 4]) -> Result<Vec<Partition>> {
+fn points_at_luks(source: &dyn Source, table: &Table) -> Result<bool> {
+    table.partitions.iter().try_fold(false, |does, partition| {
+        Ok(does || luks::starts(&peek(source, partition.range.start, 8)?))
+    })
+}
+
+fn of_mbr(source: &dyn Source, sector: u64, entries: &[MbrPartition; 4]) -> Result<Table> {
     let range = |base: u64, entry: &MbrPartition| {
-        let start = base + u64::from(entry.start_lba.to_ne()) * MBR_SECTOR;
-        start..start + u64::from(entry.sector_count.to_ne()) * MBR_SECTOR
+        let start = base + u64::from(entry.start_lba.to_ne()) * sector;
+        start..start + u64::from(entry.sector_count.to_ne()) * sector
     };
     let is_link = |entry: &&MbrPartition| EXTENDED.contains(&entry.part_type);
     let holds_data = |entry: &&MbrPartition| !entry.is_empty() && !is_link(entry);
@@ -78,10 +96,12 @@ fn of_mbr(source: &dyn Source, entries: &[MbrPartition; 4]) -> Result<Vec<Partit
 
     // A logical partition counts from its own link, and the next link from the first.
     let mut links = Vec::from_iter(entries.iter().find(is_link).map(|entry| range(0, entry).start));
-    let mut number = 5;
-    while let Some(&at) = links.last()
-        && let Some(entries) = boot_record(source, at)?
-    {
+    let (mut number, mut warning) = (5, None);
+    while let Some(&at) = links.last() {
+        let Some(entries) = boot_record(source, at)? else {
+            warning = Some("the chain of logical partitions is broken, so some may be missing");
+            break;
+        };
         if let Some(entry) = entries.iter().find(holds_data) {
             partitions.push(Partition { number, range: range(at, entry) });
             number += 1;
@@ -93,7 +113,7 @@ fn of_mbr(source: &dyn Source, entries: &[MbrPartition; 4]) -> Result<Vec<Partit
             _ => break,
         }
     }
-    Ok(partitions)
+    Ok(Table { name: "an MBR", partitions, warning })
 }
 
 /// The partitions of the GPT whose header is `at` that byte, if its checksums hold.

@@ -122,6 +122,15 @@ fn veracrypt_out_of_place(folder: &Path) {
         assert_eq!(outcome(&disk, &options.clone().partition(1)), Ok(0xdead_babe));
     }
 
+    // An old hidden header is found from the end, so random bytes in front would pass for the volume. This
+    // puts an outer one there, which is the same but for its size.
+    let old = read("tc_3-ripemd160-xts-twofish");
+    let old = [&old[..], &old[..1536]].concat();
+    let mut disk = whole_disk(1024, &old);
+    disk[..440].copy_from_slice(&old[600..1040]);
+    assert!(outcome(&disk, &options).unwrap_err().contains("is a whole disk"));
+    assert!(outcome(&disk, &options.clone().offset(1536)).unwrap_err().contains("does not start"));
+
     let with_header = options.header(volume[..131072].to_vec());
     assert_eq!(outcome(volume, &with_header), Ok(0xdead_babe));
     assert_eq!(outcome(&headless, &with_header), Ok(0xdead_babe));

@@ -47,7 +47,19 @@ impl Protected {
         Ok(())
     }
 
-    /// The same for a name that is about to be replaced or deleted.
+    /// Fails if a file at `target` would join a folder of key files, which together are one key.
+    pub fn check_folder_of(&self, target: &Place) -> Result<()> {
+        let folder = target.dir.status()?;
+        if self.credentials.iter().any(|file| file.is_same_file(&folder)) {
+            return Err(Error::invalid(
+                "the target is in the folder of key files, and would change that key",
+            )
+            .with_hint("write to another folder"));
+        }
+        Ok(())
+    }
+
+    /// As [`check`](Self::check), for a name that is about to be replaced or deleted.
     pub fn check_place(&self, target: &Place) -> Result<()> {
         target.status().map_or(Ok(()), |found| self.check(&found))
     }

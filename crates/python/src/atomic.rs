@@ -20,7 +20,8 @@ pub fn check_target(
     let source = source.and_then(|path| Status::at(&path).ok());
     let protected =
         source.into_iter().fold(Protected::credentials(credentials), Protected::and_input);
-    Ok(Status::at(&target).map_or(Ok(()), |found| protected.check(&found))?)
+    Status::at(&target).map_or(Ok(()), |found| protected.check(&found))?;
+    Ok(disk::Place::resolve(&target).map_or(Ok(()), |place| protected.check_folder_of(&place))?)
 }
 
 #[pyclass(frozen, module = "bestiary._native")]

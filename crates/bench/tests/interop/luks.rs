@@ -92,7 +92,7 @@ fn whole_disks_from_sfdisk() {
     };
     let says = |flags: &str, code, words: &str| {
         let ran = extract(flags);
-        let said = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
+        let said = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
         assert!(ran.status.code() == Some(code) && said.contains(words), "{said}");
     };
 
@@ -103,6 +103,16 @@ fn whole_disks_from_sfdisk() {
         opens("");
         says("--info", 0, "at 5242880: LUKS, chosen");
         says("--passphrase-file pass --partition 9", 2, "no partition 9");
+        shell.run("truncate -s -12M disk");
+        says("--info", 0, "at 12582912: past the end of the input");
+        says(&format!("--passphrase-file pass --partition {second}"), 4, "ends before partition");
+        shell.run(&format!("truncate -s {} disk", (5 << 20) + 512 * (sectors - 1)));
+        says("--passphrase-file pass", 0, "the last 512 bytes of partition");
+
+        make(&table, "5");
+        shell.run("dd if=/dev/urandom of=disk bs=1M seek=12 count=1 conv=notrunc; echo no > wrong");
+        says("--passphrase-file wrong", 3, "only partition");
+
         make(&table, "5 12");
         says("--info", 0, &format!("partition {second}:"));
         says("--passphrase-file pass", 2, "--partition");
@@ -112,9 +122,19 @@ fn whole_disks_from_sfdisk() {
     // A GPT has a second copy at the disk's end, and without either an offset still serves.
     shell.run("dd if=/dev/zero of=disk seek=1 count=1 conv=notrunc");
     opens("--partition 2");
-    shell.run("truncate -s 19M disk");
+    says("--info", 0, "its backup was used");
+    shell.run("cp disk kept; dd if=/dev/zero of=disk bs=1M count=1 conv=notrunc");
+    opens("--partition 2");
+    shell.run("mv kept disk; truncate -s 19M disk");
     says("--passphrase-file pass", 4, "partition table");
     opens(&format!("--offset 5M --range 0:{DISK_LEN}"));
+
+    // This is how an MBR counts on a disk with sectors of 4,096 bytes.
+    make(&format!("label: dos\n256,{}\n", sectors / 8), "1");
+    opens("");
+    make("label: dos\n2M,,E\n5M,1M\n", "5");
+    shell.run("dd if=/dev/zero of=disk bs=1M seek=2 count=1 conv=notrunc");
+    says("--passphrase-file pass", 2, "no partitions; the chain of logical partitions is broken");
 }
 
 #[test]

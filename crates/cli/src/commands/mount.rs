@@ -207,6 +207,10 @@ mod linux {
             if self.suite.cipher.is_some() || self.open.expect_version.is_some() {
                 return Err(Failure::usage("--cipher and --expect-version are not for a disk"));
             }
+            if self.source.is_dir() {
+                return Err(Failure::usage("a folder takes none of the flags for a disk")
+                    .hint("a key file from `bestiary keygen` goes with -k, not --keyfile"));
+            }
             let mut options = self.disk.part.apply(bestiary_containers::Options::new());
             match self.disk.format {
                 Some(format @ (Format::Luks | Format::VeraCrypt)) => {

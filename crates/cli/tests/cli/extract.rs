@@ -32,6 +32,13 @@ fn a_luks2_disk_with_large_sectors() {
     run("--keyfile pass --keyfile exact -o disk").says(0, "");
     assert_eq!(folder.read("disk"), counting());
 
+    std::fs::create_dir(folder.path("keys")).unwrap();
+    folder.write("keys/exact", "twofish-test");
+    folder.write("keys/large", vec![0; 9 << 20]);
+    assert_eq!(run("--keyfile keys").says(0, ""), counting());
+    run("--keyfile keys/large").says(1, "at most 8 MiB");
+    run("--keyfile keys -o keys/disk").says(2, "would change that key");
+
     let info = run("--info").text();
     assert!(
         ["LUKS2", "twofish-xts-plain64", "4096", "16384 bytes"]

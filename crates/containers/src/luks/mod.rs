@@ -95,7 +95,10 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
     let home = options.header.clone().unwrap_or(source.clone());
     let header = read_header(&home)?;
     let extent = extent(&header, &source, options)?;
-    if options.keyfiles.iter().any(|keyfile| keyfile.len() > MAX_KEYFILE) {
+    // A folder of key files may hold a large file beside the right one.
+    let keyfiles = options.keyfiles.iter().filter(|keyfile| keyfile.len() <= MAX_KEYFILE);
+    let secrets = Vec::from_iter(options.passphrase.iter().chain(keyfiles.clone()));
+    if keyfiles.count() == 0 && !options.keyfiles.is_empty() {
         return Err(Error::new(ErrorKind::Limit, "a LUKS key file may have at most 8 MiB"));
     }
 
@@ -117,7 +120,7 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
         };
         tried.push(format!("slot {number} ({})", slot.kdf));
         let material = Arc::new(material);
-        for secret in options.passphrase.iter().chain(&options.keyfiles) {
+        for &secret in &secrets {
             let secret = secret.clone();
             let (number, slot, material) =
                 (*number, slot.clone().cheapened(options.stretches_once), material.clone());

@@ -157,16 +157,15 @@ pub(super) fn all<'a>(records: &'a [&'a [Field<'a>]]) -> impl Iterator<Item = En
         let linked = link(fields).and_then(|(link, uuid)| Some((link, bases[&uuid].as_ref()?)));
         let (mut members, mut shown) = (Vec::new(), Vec::new());
         for (n, (kind, name, shape, weakest)) in MEMBERS.into_iter().enumerate() {
-            let own = find(fields, kind, shape).map(|(i, value)| {
-                shown.push(i);
-                value
-            });
+            let own = find(fields, kind, shape);
             let base = linked.filter(|&(link, _)| weakest.is_some_and(|weakest| link >= weakest));
+            // As in the program, the base's field counts even if it has none. The link's own is unknown.
+            shown.extend(
+                own.as_ref().filter(|_| base.is_none() || kind == PASSWORD).map(|own| own.0),
+            );
             let value = match base {
-                Some((_, (_, data))) if kind == PASSWORD || own.is_none() => {
-                    data[n].and_then(|data| shape.read(data))
-                }
-                _ => own,
+                Some((_, (_, data))) => data[n].and_then(|data| shape.read(data)),
+                None => own.map(|(_, value)| value),
             };
             members.push((name, value.unwrap_or(Value::Null)));
         }

@@ -97,7 +97,12 @@ fn check_separate(
     }
 }
 
-pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, Disk)> {
+/// `start_is_doubtful` if a partition table suggests that the volume starts elsewhere.
+pub(crate) fn open(
+    source: Arc<dyn Source>,
+    start_is_doubtful: bool,
+    options: &Options,
+) -> Result<(Info, Disk)> {
     let home = options.header.as_deref().unwrap_or(&*source);
     let candidates = candidates(home, options.header.is_some())?;
     let derivations = derivation::all(options)?;
@@ -109,6 +114,8 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
     let extent = header.extent(source.size()?)?;
     match options.header {
         Some(_) => check_separate((&header, place, &derivation), &*source, &derivations, search)?,
+        // That header is found from the volume's end, and says nothing of its start.
+        None if start_is_doubtful && place.is_old() => return Err(places::misplaced()),
         None => place.check(&header, &extent, &*source)?,
     }
     // On many cores a backup can finish first, which says nothing against the header that it copies.

@@ -86,11 +86,12 @@ impl Place {
             (false, _) => sniff::looks_random(&peek(source, 0, header::LEN)?),
         };
         // A partition table decides nothing, since one may have been written over the first header.
-        if fits {
-            return Ok(());
-        }
-        let message = "the passphrase is right, but the volume does not start where the input does";
-        let hint = "the input may have gained or lost bytes at its front; give the volume's offset";
-        Err(Error::new(ErrorKind::Unsupported, message).with_hint(hint))
+        if fits { Ok(()) } else { Err(misplaced()) }
     }
+}
+
+pub(super) fn misplaced() -> Error {
+    let message = "the passphrase is right, but the volume does not start where the input does";
+    let hint = "the input may have gained or lost bytes at its front; give the volume's offset";
+    Error::new(ErrorKind::Unsupported, message).with_hint(hint)
 }
