@@ -263,7 +263,7 @@ def raw_many(
     **keywords: object,
 ) -> list[object]: ...
 def identify(
-    data: Buffer, key: _Either, iv: _Either | None
+    data: Buffer, key: _Either, iv: _Either | None, is_column: bool
 ) -> list[tuple[str, bool, tuple[str, int], list[tuple[str, str]], list[str], bool]]: ...
 
 @final

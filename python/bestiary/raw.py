@@ -4,7 +4,7 @@ Without a tag, a wrong key or choice gives garbage and no error. `identify` find
 """
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, cast
 
 from . import _native
@@ -56,8 +56,11 @@ Values = Iterable[Buffer | str | None]
 def _listed(name: str, values: Values) -> list[Buffer | str | None]:
     if isinstance(values, str | bytes | bytearray | memoryview):
         raise TypeError(f"{name} must be several, such as a list; splitlines() makes one of text")
-    # A pandas column is several times quicker at this than at being iterated.
-    return list(values.tolist() if hasattr(values, "tolist") else values)
+    if hasattr(values, "columns") or isinstance(values, Mapping):
+        raise TypeError(f"{name} must be one column, not a table or a mapping")
+    # pandas is several times quicker at this than at being iterated, and Arrow has its own scalars.
+    convert = getattr(values, "to_pylist", None) or getattr(values, "tolist", None)
+    return list(convert() if convert else values)
 
 
 def _many(
@@ -130,13 +133,19 @@ def identify(
         text = memoryview(exact_bytes(cast(Buffer, data)))
     except TypeError:
         text = None
-    # An array of objects has a buffer too, of their addresses.
-    if text is None or text.format == "O":
+    # An array of objects or of strings has a buffer too.
+    if text is None or text.format[-1] in "Osw":
         return _identify_column(_listed("data", cast(Values, data)), key, iv)
+    return _identify(text, False, key, iv)
+
+
+def _identify(
+    text: Buffer, is_surely_column: bool, key: Buffer | str, iv: Buffer | str | None
+) -> list[Candidate]:
     keys, ivs = _readings(key), None if iv is None else _readings(iv)
     found = []
     for alg, is_hex, (place, length), choices, reasons, is_column in _native.identify(
-        text, keys, ivs
+        text, keys, ivs, is_surely_column
     ):
         parameters: dict[str, object] = {
             flag.replace("-", "_"): int(value) if value.isdigit() else value
@@ -149,7 +158,7 @@ def identify(
         chosen = cast(Parameters, parameters)
         found.append(Candidate(alg, keys[is_hex] or b"", chosen, tuple(reasons), is_column))
     if not found and keys[0].endswith(b"\n") and (line := keys[0].rstrip(b"\r\n")):
-        return identify(data, line, iv)
+        return _identify(text, is_surely_column, line, iv)
     return found
 
 
@@ -157,13 +166,12 @@ def _identify_column(
     values: list[Buffer | str | None], key: Buffer | str, iv: Buffer | str | None
 ) -> list[Candidate]:
     kinds = str | bytes | bytearray | memoryview
-    rows = [bytes(exact_bytes(value)) for value in values if isinstance(value, kinds)]
-    is_text = all(row.isascii() for row in rows)
+    rows = [bytes(exact_bytes(value)) for value in values if isinstance(value, kinds) and value]
+    is_text = 2 * sum(row.isascii() for row in rows) > len(rows)
     # A long value may be wrapped, and must stay one line.
     lines = [b"".join(row.split()) if is_text else row.hex().encode() for row in rows]
-    found = identify(b"\n".join(lines), key, iv)
+    is_several = len(rows) > 1
+    found = _identify(b"\n".join(lines), is_several, key, iv)
     for candidate in [] if is_text else found:
         del candidate.parameters["encoding"]
-    return [
-        dataclasses.replace(it, is_column=True) for it in found if it.is_column or len(rows) == 1
-    ]
+    return [dataclasses.replace(it, is_column=True) for it in found]

@@ -1,7 +1,9 @@
 """Many values under one key."""
 
 import bestiary
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from bestiary import raw
 
@@ -49,3 +51,25 @@ def test_mistakes_are_refused():
     column = b"\n".join(raw.encrypt_many("twofish-cbc", KEY, ["some text"] * 9, **CBC))
     with pytest.raises(ValueError, match="decrypt_many"):
         raw.decrypt("twofish-cbc", KEY, column, **CBC)
+
+
+def test_values_never_share_a_keystream():
+    for alg, nonce in [("twofish-gcm", b"n" * 12), ("twofish-eax", None)]:
+        with pytest.raises(ValueError, match=r"value 1.*share a nonce"):
+            raw.encrypt_many(alg, KEY, ["one", "two"], nonces=[nonce] * 2)
+
+
+def test_what_is_not_a_column_of_text_is_refused():
+    for values in [pd.DataFrame({"name": ["a"]}), {"name": "a"}, [np.int64(7)], [1.5]]:
+        with pytest.raises(TypeError):
+            raw.encrypt_many("twofish-gcm", KEY, values, nonce_first=True)
+    for values in [pa.chunked_array([["a", None]]), ["a", np.float32("nan")]]:
+        sealed = raw.encrypt_many("twofish-gcm", KEY, values, nonce_first=True)
+        assert raw.decrypt_many("twofish-gcm", KEY, sealed, nonce_first=True)[0] == b"a"
+
+
+def test_a_list_is_identified_as_a_column_whatever_its_widths():
+    cards = [str(2**52 + i**7) for i in range(40)]
+    sealed = raw.encrypt_many("twofish-ecb", KEY, cards, encoding="hex")
+    for column in [sealed, np.array(sealed), pa.chunked_array([sealed]), [*sealed, "é"]]:
+        assert raw.identify(column, KEY)[0].alg == "twofish-ecb"

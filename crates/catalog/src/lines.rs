@@ -13,41 +13,53 @@ use crate::{Algorithm, Parameters};
 const LONGEST: usize = 16 << 20;
 const PIECE: usize = 128 << 10;
 
-/// Passes each line of `input` to `each`, without its ending. Text with a byte order mark comes as UTF-8.
+fn too_long() -> Error {
+    Error::new(ErrorKind::Limit, "a line may have at most 16 MiB, as plaintext and as ciphertext")
+}
+
+/// Passes each line of `input` to `each`, without its ending, or else why it cannot be read. Text with a byte order mark
+/// comes as UTF-8.
 pub(crate) fn for_each_line(
     input: impl Read,
-    mut each: impl FnMut(&[u8]) -> Result<()>,
+    mut each: impl FnMut(Result<&[u8]>) -> Result<()>,
 ) -> Result<()> {
     let mut decoder = DecodeReaderBytesBuilder::new();
     let mut input = decoder
         .utf8_passthru(true)
         .strip_bom(true)
         .build_with_buffer(input, Scratch(Buffer::zeros(PIECE)))?;
-    let (mut text, mut number) = (Buffer::default(), 0);
-    let mut take = |line: &[u8]| {
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        number += 1;
-        // Programs disagree on whether this ends a line, so either reading could shift the rows.
-        if has_line_break(line) {
-            return Err(Error::invalid(format!("line {number} has a carriage return inside it")));
+    let (mut text, mut is_skipping) = (Buffer::default(), false);
+    fn checked(line: &[u8]) -> Result<&[u8]> {
+        match line.strip_suffix(b"\r").unwrap_or(line) {
+            line if line.len() > LONGEST => Err(too_long()),
+            // Programs disagree on whether this ends a line, so either reading could shift the rows.
+            line if has_line_break(line) => {
+                Err(Error::invalid("it has a carriage return inside it"))
+            }
+            line => Ok(line),
         }
-        each(line)
-    };
+    }
     loop {
         let seen = text.len();
         let is_last = text.read_from(&mut input, PIECE)? < PIECE;
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', &text[seen..]) {
-            take(&text[std::mem::replace(&mut start, seen + end + 1)..seen + end])?;
+            let line = &text[std::mem::replace(&mut start, seen + end + 1)..seen + end];
+            if !std::mem::take(&mut is_skipping) {
+                each(checked(line))?;
+            }
         }
-        let left = text.len() - start;
-        if left > LONGEST {
-            return Err(Error::new(ErrorKind::Limit, "a line may have at most 16 MiB"));
+        let rest = &text[start..];
+        // One more byte may be a carriage return.
+        if !is_skipping && (is_last && !rest.is_empty() || rest.len() > LONGEST + 1) {
+            each(checked(rest))?;
+            is_skipping = true;
         }
         if is_last {
-            return if left > 0 { take(&text[start..]) } else { Ok(()) };
+            return Ok(());
         }
-        text.copy_within(start.., 0);
+        let left = if is_skipping { 0 } else { rest.len() };
+        text.copy_within(start..start + left, 0);
         text.resize(left);
     }
 }
@@ -110,13 +122,17 @@ pub fn encrypt(
     let (mut read, mut written, mut value) = (0, 0, Buffer::default());
     let mut write = |result: Result<&[u8]>| {
         written += 1;
+        let result =
+            result.and_then(|line| if line.len() > LONGEST { Err(too_long()) } else { Ok(line) });
         output.write_all(result.map_err(|error| error.within(&format!("line {written}")))?)?;
         Ok(output.write_all(b"\n")?)
     };
     for_each_line(input, |line| {
         read += 1;
+        let within = |error: Error| error.within(&format!("line {read}"));
+        let line = line.map_err(within)?;
         if are_escaped {
-            unescape(line, &mut value).map_err(|error| error.within(&format!("line {read}")))?;
+            unescape(line, &mut value).map_err(within)?;
         }
         many.push(None, if are_escaped { &value } else { line }, &mut write)
     })?;
@@ -157,7 +173,7 @@ pub fn decrypt(
         }
         Ok(())
     };
-    for_each_line(input, |line| many.push(None, line, &mut write))?;
+    for_each_line(input, |line| many.push_or_fail(None, line, &mut write))?;
     many.flush(&mut write)?;
     Ok(output.write_all(&text).and_then(|()| output.flush())?)
 }

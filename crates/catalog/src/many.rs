@@ -1,5 +1,6 @@
 //! Many messages under one key, such as the values of a column. The key is set up once.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::ops::Range;
 
@@ -25,6 +26,8 @@ pub struct Many<'a> {
     bytes: Buffer,
     rows: Vec<Row>,
     text: Vec<u8>,
+    /// The nonces that values have come with, if a repeat would give them away.
+    seen: Option<HashSet<Vec<u8>>>,
 }
 
 /// Where a value lies in the bytes.
@@ -45,8 +48,8 @@ impl Algorithm {
     /// encoding they have no line ending. An empty value stays empty.
     ///
     /// In ECB, CBC, CFB, OFB, CTR and GCM, the values go through the cipher side by side. With `nonce_first` and no nonce,
-    /// each draws its own. One nonce for all is refused, but in CBC, CFB8, XTS and SIV, where it only shows which values
-    /// start alike.
+    /// each draws its own. One nonce for all is refused, but in CBC, CFB8, XTS and SIV, where it only shows where values
+    /// are alike.
     pub fn encrypt_many(
         &self,
         p: &Parameters<'_>,
@@ -66,9 +69,14 @@ impl Algorithm {
         Many::new(self, p, true, None)?.all(values, &mut each)
     }
 
-    /// Whether messages that share a nonce give away no more than which of them start alike.
+    /// Whether messages that share a nonce give away no more than where they are alike.
     pub(crate) fn bears_a_repeated_nonce(&self) -> bool {
         matches!(self.design, Design::Twofish(Mode::Cbc | Mode::Cfb8 | Mode::Xts | Mode::Siv))
+    }
+
+    fn shared_nonce(&self) -> Error {
+        let message = format!("in {}, values that share a nonce give each other away", self.name);
+        Error::invalid(message).caused_by(Cause::SharedNonce)
     }
 }
 
@@ -100,12 +108,11 @@ impl<'a> Many<'a> {
             Cipher::Aead(aead) => drop(aead.sealer(message(&trial), None)?),
         }
         if !decrypts && p.nonce.is_some() && !algorithm.bears_a_repeated_nonce() {
-            let message =
-                format!("in {}, values that share a nonce give each other away", algorithm.name);
-            return Err(Error::invalid(message).caused_by(Cause::SharedNonce));
+            return Err(algorithm.shared_nonce());
         }
+        let seen = (!decrypts && !algorithm.bears_a_repeated_nonce()).then(HashSet::new);
         let (bytes, rows, text) = Default::default();
-        Ok(Self { algorithm, p: *p, cipher, decrypts, bytes, rows, text })
+        Ok(Self { algorithm, p: *p, cipher, decrypts, bytes, rows, text, seen })
     }
 
     fn all(
@@ -119,6 +126,16 @@ impl<'a> Many<'a> {
 
     /// Takes a value. Its result comes during this call or a later one.
     pub fn push(&mut self, nonce: Option<&[u8]>, value: &[u8], each: Each<'_>) -> Result<()> {
+        self.push_or_fail(nonce, Ok(value), each)
+    }
+
+    /// The same for a value that may not have been readable. That error then takes its place among the results.
+    pub(crate) fn push_or_fail(
+        &mut self,
+        nonce: Option<&[u8]>,
+        value: Result<&[u8]>,
+        each: Each<'_>,
+    ) -> Result<()> {
         let start = self.bytes.len();
         let mut row = Row {
             nonce: start..start,
@@ -127,9 +144,10 @@ impl<'a> Many<'a> {
             is_empty: true,
             fault: None,
         };
-        if !value.is_empty() {
-            row.fault = self.lay_out(&mut row, nonce, value).err();
-        }
+        row.fault = match value {
+            Ok([]) => None,
+            value => value.and_then(|value| self.lay_out(&mut row, nonce, value)).err(),
+        };
         self.rows.push(row);
         if self.rows.len() >= VALUES || self.bytes.len() >= BYTES {
             self.flush(each)
@@ -142,14 +160,17 @@ impl<'a> Many<'a> {
     fn lay_out(&mut self, row: &mut Row, nonce: Option<&[u8]>, value: &[u8]) -> Result<()> {
         let (start, p) = (self.bytes.len(), &self.p);
         let front = self.algorithm.nonce.filter(|_| p.nonce_first).map(|lengths| lengths.usual);
+        if self.seen.as_mut().zip(nonce).is_some_and(|(seen, nonce)| !seen.insert(nonce.into())) {
+            return Err(self.algorithm.shared_nonce());
+        }
         let nonce = nonce.or(p.nonce);
         self.bytes.write_all(nonce.unwrap_or_default())?;
         if self.decrypts {
             let before = self.bytes.len();
             encoding::decode(p.encoding, value, &mut self.bytes)?;
-            // It may have been only white space.
             if self.bytes.len() == before {
-                return Ok(());
+                let is_blank = value.trim_ascii().is_empty();
+                return if is_blank { Ok(()) } else { Err(Error::damaged("it has no digits")) };
             }
         } else {
             match (nonce, front) {

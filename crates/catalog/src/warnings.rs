@@ -26,7 +26,7 @@ impl Algorithm {
     pub fn warnings_to_encrypt_many(&self, p: &Parameters<'_>) -> Vec<String> {
         let is_shared = p.nonce.is_some() && self.bears_a_repeated_nonce();
         let shared = is_shared.then(|| {
-            format!("{}: with one nonce for all, values that start alike show it", self.name)
+            format!("{}: with one nonce for all, values that start alike, or in XTS share a block, show it", self.name)
         });
         self.warnings_to_encrypt(p).into_iter().chain(shared).collect()
     }

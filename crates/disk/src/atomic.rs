@@ -52,7 +52,9 @@ impl AtomicFile {
             Some(Kind::File | Kind::Disk) if !overwrite => ErrorKind::AlreadyExists,
             None if !overwrite && path.is_symlink() => ErrorKind::AlreadyExists,
             None | Some(Kind::File) => {
-                return Ok(Self::at(Place::resolve(path)?, private, overwrite)?);
+                let target = Place::resolve(path)?;
+                protected.check_folder_of(&target)?;
+                return Ok(Self::at(target, private, overwrite)?);
             }
             Some(_) => return Ok(Self::stream(fs::File::options().write(true).open(path)?)),
         };

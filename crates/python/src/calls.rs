@@ -60,7 +60,9 @@ impl From<bestiary::Error> for Raised {
     fn from(error: bestiary::Error) -> Self {
         let advice = match error.known_cause() {
             Some(Cause::FewerSlots) => Some("give the others too, or drop_slots=True"),
-            Some(Cause::SharedNonce) => Some("give nonce_first=True and no nonce, or nonces="),
+            Some(Cause::SharedNonce) => {
+                Some("give nonce_first=True and no nonce, or nonces= that all differ")
+            }
             Some(Cause::NeedsForce) => Some("if that is what you want, give force=True"),
             _ if error.kind() == ErrorKind::Untrusted => Some("or call bestiary.trust"),
             _ => error.hint(),

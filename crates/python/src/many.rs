@@ -6,7 +6,7 @@ use bestiary::catalog;
 use bestiary_base::Diagnosis;
 use bestiary_base::buffer::Buffer;
 use bestiary_catalog::many::Many;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyList, PyString};
 
@@ -23,9 +23,17 @@ fn append(value: &Bound<'_, PyAny>, bytes: &mut Buffer) -> PyResult<()> {
         let not_unicode = |_| PyValueError::new_err("the text is not Unicode; give its bytes");
         return Ok(bytes.write_all(text.to_cow().map_err(not_unicode)?.as_bytes())?);
     }
-    let is_nan = value.cast::<PyFloat>().is_ok_and(|number| number.value().is_nan());
-    if value.is_none() || is_nan {
+    if value.is_none() {
         return Ok(());
+    }
+    // A number of numpy's has a buffer too, which holds no text.
+    if !value.is_instance_of::<PyBytes>()
+        && (value.is_instance_of::<PyFloat>() || value.hasattr("is_integer")?)
+    {
+        return match value.extract::<f64>()?.is_nan() {
+            true => Ok(()),
+            false => Err(PyTypeError::new_err("a value must be bytes or text, not a number")),
+        };
     }
     match value.extract::<Bytes>() {
         Err(_) if value.get_type().name()? == "NAType" => Ok(()),

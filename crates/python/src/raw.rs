@@ -92,12 +92,14 @@ pub fn identify_ciphertext(
     data: Bytes,
     key: Either,
     iv: Option<Either>,
+    is_column: bool,
 ) -> Outcome<Vec<Candidate>> {
     fn given((text, hex): &Either) -> Given<'_> {
         Given { text, hex: hex.as_deref() }
     }
     let found = abandonable(py, move || {
-        Ok(identify::identify(given(&key), iv.as_ref().map(given), &data[..])?)
+        let search = if is_column { identify::identify_column } else { identify::identify };
+        Ok(search(given(&key), iv.as_ref().map(given), &data[..])?)
     })?;
     let describe = |found: identify::Candidate| {
         let iv = match found.iv {

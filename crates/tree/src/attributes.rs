@@ -82,6 +82,11 @@ pub(crate) fn marked(second: i64, true_time: SystemTime) -> Option<SystemTime> {
     time::join(second, nanoseconds / MILLISECOND * MILLISECOND + MARKS[ahead.checked_sub(1)?])
 }
 
+/// The time to store for a true one. One that happens to look marked is moved by a nanosecond.
+pub(crate) fn unlike_a_mark(time: SystemTime) -> SystemTime {
+    time + Duration::from_nanos((unmarked(time) != time).into())
+}
+
 /// The time that a stored file's stands for.
 pub(crate) fn unmarked(stored: SystemTime) -> SystemTime {
     let mark = time::split(stored).1 % MILLISECOND;

@@ -9,6 +9,7 @@ use bestiary_base::{Diagnosis, Result, locked};
 use bestiary_disk::{Batch, Descriptors, Dir, Draft, Link, Output, Place, Run};
 use bestiary_file::{Options, OptionsExt};
 
+use crate::attributes::unlike_a_mark;
 use crate::tree::Tree;
 
 // A full batch. This bounds the work that a crash loses, and the room that old and new files share.
@@ -112,7 +113,10 @@ impl<T> Waiting<T> {
         output.limit_threads(options.work().threads);
         let filled = fill(&mut output)?;
         output.flush()?;
-        file.set_modified(modified)?;
+        file.set_modified(match content {
+            Content::Plain(_) => modified,
+            Content::Stored => unlike_a_mark(modified),
+        })?;
         if !can_wait {
             draft.sync()?;
         }

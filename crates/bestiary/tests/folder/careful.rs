@@ -125,6 +125,13 @@ fn a_newer_conflict_copy_is_not_deleted() {
 }
 
 #[test]
+fn a_file_that_only_a_conflicting_directory_has_is_not_deleted() {
+    let place = Place::synced(&[("d/a", b"ours"), ("d (conflict 1)/b", b"theirs")]);
+    place.remove("plain/d (conflict 1)");
+    assert_failures(&place.sync(&deleting()), &[("d (conflict 1)/b", "is newer")]);
+}
+
+#[test]
 fn an_edit_just_after_a_change_of_keys_is_synced() {
     let place = Place::with(&[("a", b"1")]);
     let sync = || {

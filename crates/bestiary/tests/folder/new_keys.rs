@@ -89,6 +89,7 @@ fn an_upgrade_takes_a_file_of_ours_under_any_name() {
     place.flip(name, 0);
     assert_eq!(upgrade(&place).unwrap_err().kind(), ErrorKind::Damaged);
     place.flip(name, 0);
+    std::fs::create_dir_all(place.path("enc/.Trash-1001/info")).unwrap();
     upgrade(&place).unwrap();
-    assert!(!place.path(name).exists());
+    assert!(!place.path(name).exists() && place.path("enc/.Trash-1001/info").exists());
 }

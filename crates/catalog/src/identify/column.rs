@@ -29,10 +29,12 @@ impl Column {
         let (mut values, mut widths, mut others) = (Vec::new(), Vec::new(), 0);
         let read = for_each_line(text, |line| {
             let mut value = Vec::new();
-            match encoding::decode(Some(encoding), line, &mut value) {
+            match line
+                .and_then(|line| encoding::decode(Some(encoding), line, &mut value).map(|()| line))
+            {
                 Err(_) => others += 1,
-                Ok(()) if value.is_empty() => {}
-                Ok(()) => {
+                Ok(_) if value.is_empty() => {}
+                Ok(line) => {
                     // What stands between the digits of hex does not count.
                     widths.push(if encoding == Encoding::Hex {
                         2 * value.len()
@@ -82,7 +84,8 @@ pub(super) fn judge_column(
     let (mut plaintext, mut blocks, mut ciphertext) =
         (Buffer::default(), Buffer::default(), Vec::new());
     let is_by_blocks = matches!(algorithm.design, Design::Twofish(Mode::Ecb | Mode::Cbc));
-    let mut inputs = values.iter();
+    let front = algorithm.nonce.filter(|_| p.nonce_first).map(|lengths| lengths.usual);
+    let (mut inputs, mut nonces) = (values.iter(), HashSet::new());
     let note = |result: bestiary_base::Result<&[u8]>| {
         let input = inputs.next().expect("each value has one result");
         let stripped =
@@ -96,8 +99,13 @@ pub(super) fn judge_column(
         bits +=
             p.padding.map_or(0.0, |padding| likeness::of_padding(padding, &padded[value.len()..]));
         (sound, has_breaks) = (sound + 1, has_breaks || has_line_break(value));
-        // Under a wrong key, values that share a keystream still share their skew, so only block modes can show any.
-        if is_by_blocks && padded.len().is_multiple_of(16) && blocks.len() < 2 * SAMPLE {
+        // Under a wrong key, values that share a keystream still share their skew, so theirs does not count.
+        let is_apart = match front {
+            _ if is_by_blocks => padded.len().is_multiple_of(16),
+            Some(len) => blocks.len() < 2 * SAMPLE && nonces.insert(&input[..len]),
+            None => false,
+        };
+        if is_apart && blocks.len() < 2 * SAMPLE {
             // With its padding, or leaving that in would count as skew, and seem better than taking it off.
             blocks.write_all(padded)?;
             ciphertext.extend(&input[input.len() - padded.len()..]);

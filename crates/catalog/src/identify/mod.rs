@@ -116,6 +116,24 @@ impl Candidate {
 
 /// The ways to decrypt `input` that stand out, best first. There may be none.
 pub fn identify(key: Given<'_>, iv: Option<Given<'_>>, input: impl Read) -> Result<Vec<Candidate>> {
+    search(key, iv, input, true)
+}
+
+/// The same for text that is known to be a column, with a value in hex or Base64 on each of its several lines.
+pub fn identify_column(
+    key: Given<'_>,
+    iv: Option<Given<'_>>,
+    lines: impl Read,
+) -> Result<Vec<Candidate>> {
+    search(key, iv, lines, false)
+}
+
+fn search(
+    key: Given<'_>,
+    iv: Option<Given<'_>>,
+    input: impl Read,
+    may_be_one: bool,
+) -> Result<Vec<Candidate>> {
     if !key.readings().any(|(_, key)| matches!(key.len(), 1..=32 | 48 | 64)) {
         return Err(Error::invalid(
             "neither as hex nor as text is this a Twofish key, of 1 to 32, 48 or 64 bytes",
@@ -130,7 +148,7 @@ pub fn identify(key: Given<'_>, iv: Option<Given<'_>>, input: impl Read) -> Resu
     let mut found = Vec::new();
     for encoding in [None, Some(Encoding::Hex), Some(Encoding::Base64)] {
         let mut bytes = Vec::new();
-        if encoding::read(encoding, &mut &text[..]).read_to_end(&mut bytes).is_ok() {
+        if may_be_one && encoding::read(encoding, &mut &text[..]).read_to_end(&mut bytes).is_ok() {
             found.extend(
                 ways(key, iv, encoding, bytes.len()).filter_map(|way| way.on_message(&bytes)),
             );

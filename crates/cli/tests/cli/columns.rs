@@ -39,7 +39,21 @@ fn each_line_is_a_message_however_the_file_was_saved() {
     }
     folder
         .feed(&format!("raw encrypt {CBC} --lines"), b"a\nb\rc\n")
-        .says(2, "line 2 has a carriage return");
+        .says(2, "line 2: it has a carriage return");
+}
+
+#[test]
+fn a_line_that_cannot_be_read_fails_alone() {
+    let folder = Folder::new();
+    let good = folder.feed(&format!("raw encrypt {CBC} --lines"), b"good").text();
+    let long = "A".repeat(17 << 20);
+    folder.write("column", format!("{good}a\rb\n{long}\n====\n{good}{long}"));
+    let ran = folder.run(&format!("raw decrypt {CBC} --lines column"));
+    assert!(ran.stderr.contains("line 3: a line may have at most 16 MiB"));
+    assert_eq!(ran.says(4, "4 of the lines"), b"good\n\n\n\ngood\n\n");
+    // What could not be read back is not written.
+    folder.write("column", &long[..13 << 20]);
+    folder.run(&format!("raw encrypt {CBC} --lines column")).says(1, "line 1: a line may have");
 }
 
 #[test]
@@ -78,7 +92,10 @@ fn a_column_is_identified_and_is_not_joined() {
     folder.write("key", "sixteen-byte-key\n");
     // The last has lines of one width, as a wrapped message would.
     let cards = String::from_iter((0..40).map(|i| format!("4929 {i:04} 77\n")));
+    let digits = String::from_iter((1..100_u64).map(|i| format!("{}\n", (1 << 52) + i.pow(7))));
     for (plain, flags) in [
+        (digits.clone(), "twofish-cfb --iv-first --encoding hex"),
+        (digits.clone(), "twofish-cfb8 --iv-first --encoding hex"),
         (names(300), "twofish-cbc --iv-first --padding pkcs7 --encoding base64"),
         (names(6), "twofish-ecb --padding zero-strip --encoding hex"),
         (names(50), "twofish-ctr --iv-first --encoding base64"),

@@ -29,7 +29,7 @@ pub(super) fn explain(start: &[u8]) -> Error {
     } else if start.starts_with(&LOG_MAGIC) {
         ("it is the log of one", Some("keep it beside its file, and open that"))
     } else if looks_random(start) {
-        let hint = "VeraCrypt and TrueCrypt volumes look like this, and `bestiary extract -p` opens them; for bare ciphertext there is `bestiary raw identify`";
+        let hint = "VeraCrypt and TrueCrypt volumes look like this, and `bestiary extract -p` or `mount --format veracrypt` opens them; for bare ciphertext there is `bestiary raw identify`";
         return Error::new(ErrorKind::NotBestiary, "this is not a bestiary file").with_hint(hint);
     } else {
         return Error::new(ErrorKind::NotBestiary, "this is not a bestiary file");

@@ -17,7 +17,7 @@ use bestiary_file::{Intent, Options, OptionsExt, Reader, open_editor, open_reade
 
 use super::Folder;
 use super::item::{Fault, Item};
-use crate::attributes::unmarked;
+use crate::attributes::{unlike_a_mark, unmarked};
 use crate::format::{Entry, Fingerprint, Head, Id, LongName, TOP, fingerprint, stem_of};
 
 /// The bit in a link's mode which says that Windows is to make it a link to a directory.
@@ -287,7 +287,7 @@ impl Store<'_> {
         let item = self.prepare(head, name, true)?;
         let file = self.place(&item).create(false)?;
         // Not every file system takes every time.
-        drop(time.map(|time| file.set_modified(time)));
+        drop(time.map(|time| file.set_modified(unlike_a_mark(time))));
         Ok(item)
     }
 
@@ -357,7 +357,7 @@ impl Store<'_> {
         } else {
             item.clone()
         };
-        self.place(&item).set_modified(time)?;
+        self.place(&item).set_modified(unlike_a_mark(time))?;
         Ok(item)
     }
 }

@@ -149,10 +149,14 @@ impl Volume {
             self.load_if_small(id, content)?;
         }
         match &content.state {
-            State::Editing(editor) if self.room_to_unshare(editor)? == Some(false) => {
-                return refuse(Errno::NOSPC);
+            State::Editing(editor) => {
+                match (self.room_to_unshare(editor)?, &mut content.change) {
+                    (Some(false), _) => return refuse(Errno::NOSPC),
+                    (Some(true), Some(change)) => change.is_after_snapshot = true,
+                    _ => {}
+                }
+                return Ok(());
             }
-            State::Editing(_) => return Ok(()),
             State::Memory(_) if end <= IN_MEMORY => return Ok(()),
             State::Memory(_) | State::Stream(_) if appends && self.has_room_for_a_stream() => {
                 return self.start_stream(id, content);
@@ -244,9 +248,11 @@ impl Volume {
             return Ok(());
         };
         let (Way::InPlace(_), Some(base)) = (&change.way, &change.base) else { return Ok(()) };
-        // With no room, every write since has been refused. So the snapshot gains only what came before it.
-        if self.room_to_unshare(editor)? != Some(true) {
-            return Ok(());
+        match self.room_to_unshare(editor)? {
+            Some(true) => {}
+            Some(false) if change.is_after_snapshot => return refuse(Errno::NOSPC),
+            // Without room, it is better that the snapshot gains what came before it than that this is lost.
+            _ => return Ok(()),
         }
         let (folder, inode) = (self.folder()?, self.nodes().get(id)?.inode);
         let working = WorkingFile::copying(editor, folder, inode, &self.options)?;

@@ -72,6 +72,8 @@ pub(super) struct Change {
     pub(super) shown: Status,
     /// Whether a program has chosen the time, and not just written.
     pub(super) is_time_set: bool,
+    /// Whether part of it was made after the stored file got other hard links.
+    pub(super) is_after_snapshot: bool,
     /// When the oldest part of it that a kill would lose was made.
     pub(super) unsaved_since: Option<Instant>,
 }
@@ -85,7 +87,16 @@ pub(super) enum Way {
 
 impl Change {
     pub(super) fn new(way: Way, base: Option<Arc<Item>>, shown: Status) -> Box<Self> {
-        Self { way, base, replaces: [0; 6], shown, is_time_set: false, unsaved_since: None }.into()
+        Self {
+            way,
+            base,
+            replaces: [0; 6],
+            shown,
+            is_time_set: false,
+            is_after_snapshot: false,
+            unsaved_since: None,
+        }
+        .into()
     }
 
     /// Notes that a program has written.

@@ -15,7 +15,7 @@ use super::content::{Change, Content, State, Way};
 use super::errors::{errno_of, refuse};
 use super::nodes::Home;
 use super::volume::{Backing, Volume};
-use crate::attributes::marked;
+use crate::attributes::{marked, unlike_a_mark};
 use crate::format::Head;
 
 /// The user and the group that our own files get.
@@ -70,7 +70,7 @@ impl Volume {
         };
         let file = file.map_or_else(|| working.place.open(Access::Write), Ok)?;
         give_to(&working.place, shown.owner);
-        file.set_times(shown.accessed, shown.modified)?;
+        file.set_times(shown.accessed, unlike_a_mark(shown.modified))?;
         let is_careful = durable || (base.is_some() && !content.is_placeholder);
         if is_careful && let Err(error) = file.sync_all() {
             // After a failed sync nobody knows what the disk holds, and a second would not tell.
@@ -121,7 +121,7 @@ impl Volume {
         let (file, Way::InPlace(before)) = (editor.into_file(), &change.way) else {
             return refuse(Errno::IO);
         };
-        let (wanted, end) = (change.shown.modified, file.status()?.modified);
+        let (wanted, end) = (unlike_a_mark(change.shown.modified), file.status()?.modified);
         // A copier may hold other bytes under any second that the file has had, up to and during this commit. And a disk
         // may keep all far times as its last.
         let is_spent = second(wanted) <= second(before.modified).max(second(earlier))

@@ -98,31 +98,31 @@ impl Syncing<'_> {
         self.delete(doomed, &mut staying).map(|()| staying)
     }
 
-    /// Whether it is a conflict copy, or lies in one, and is later than the source's file that it stands beside.
+    /// Whether it is a conflict copy that is later than the source's file of that name. In a conflict copy of a
+    /// directory, a file that the source lacks counts too, as it came from the other computer.
     fn is_newer_conflict_copy(&self, path: &Path, directory: &Directory, item: &Item) -> bool {
-        let originals =
-            Vec::from_iter(path.iter().map(|name| original_name(name.as_encoded_bytes())));
-        if item.kind() == Kind::Folder || originals.iter().all(Option::is_none) {
+        if item.kind() == Kind::Folder {
             return false;
         }
-        // A long name is cut short to make room for the suffix, and then nothing says which file that is.
-        if path
-            .iter()
-            .zip(&originals)
-            .any(|(name, original)| original.is_some() && name.len() >= 252)
-        {
-            return true;
+        let in_source = |path: &Path| self.source.at(path).and_then(|place| place.status()).ok();
+        let (mut original, mut is_copy, mut is_in_copy) = (PathBuf::new(), false, false);
+        for name in path {
+            is_in_copy = is_copy;
+            // After a restore, the source may really have such a name.
+            match original_name(name.as_encoded_bytes())
+                .filter(|_| in_source(&original.join(name)).is_none())
+            {
+                None => original.push(name),
+                // A long name is cut short to make room for the suffix, and then nothing says which file that is.
+                Some(_) if name.len() >= 252 => return true,
+                Some(name) => {
+                    original.push(name_from_bytes(name));
+                    is_copy = true;
+                }
+            }
         }
-        let names = path
-            .iter()
-            .zip(originals)
-            .map(|(name, original)| original.map_or(name.into(), name_from_bytes));
-        let is_newer = || {
-            let ours =
-                self.source.at(&PathBuf::from_iter(names)).and_then(|place| place.status()).ok()?;
-            Some(self.store(directory).ok()?.time_of(item).ok()? > ours.modified)
-        };
-        is_newer() == Some(true)
+        let time = || self.store(directory).ok()?.time_of(item).ok();
+        is_copy && in_source(&original).map_or(is_in_copy, |ours| time() > Some(ours.modified))
     }
 
     /// Each directory comes before what is in it, and with its store if that is to go too.

@@ -91,13 +91,24 @@ pub(crate) fn reencrypt_folder(
     };
     // The top of format 1 has the mode of its plaintext, which may keep its owner from writing.
     let mode = top.status()?.mode;
-    let is_lifted = old.format_version() == 1 && top.itself().set_mode(mode | 0o700).is_ok();
+    let is_upgrade = old.format_version() == 1;
+    let is_lifted = is_upgrade && top.itself().set_mode(mode | 0o700).is_ok();
     let version = write().inspect_err(|_: &Error| {
         drop(succession::clear_unfinished(&top));
         drop(is_lifted.then(|| top.itself().set_mode(mode)));
     })?;
     drop(old_key_file);
     succession::take_over(&top, &home)?;
+    // An old directory is left only if it holds litter.
+    let is_left = |path: &&PathBuf| {
+        path.iter().count() == 1 && top.join(path).status().is_ok_and(|it| it.kind == Kind::Folder)
+    };
+    for path in obsolete.0.iter().filter(|path| is_upgrade && is_left(path) && **path != *STORES) {
+        let message = format!(
+            "{path:?} holds other programs' files, so its name still shows; remove it when you can"
+        );
+        options.warn(&place.path(), &message);
+    }
     next.warnings.iter().for_each(|warning| options.warn(&place.path(), warning));
     Ok(version)
 }
@@ -122,10 +133,7 @@ impl Folder {
         }
         let mut paths = BTreeSet::new();
         if self.format_version() == 1 {
-            entries = entries
-                .into_iter()
-                .filter_map(|found| self.unless_plain(found).transpose())
-                .collect::<Result<_>>()?;
+            entries = self.without_litter(entries)?;
             for Found { path, item, .. } in entries
                 .iter()
                 .filter(|found| !found.item.name.is_empty())
@@ -153,8 +161,22 @@ impl Folder {
         Ok((entries, Obsolete(paths)))
     }
 
-    /// In format 1, the litter of other programs lies among our files, and is left where it is. Any other file without
-    /// the magic may be a damaged one of ours, which the old key could still mend.
+    /// In format 1, the litter of other programs lies among our files, and is left where it is. So are the directories
+    /// and links in it, unless it also holds a file of ours.
+    fn without_litter(&self, entries: Vec<Found>) -> Result<Vec<Found>> {
+        let litter_of = |found: &Found| {
+            let depth = found.path.iter().position(names::is_litter)?;
+            Some(PathBuf::from_iter(found.path.iter().take(depth + 1)))
+        };
+        let ours = entries.into_iter().filter_map(|found| self.unless_plain(found).transpose());
+        let mut ours = ours.collect::<Result<Vec<_>>>()?;
+        let files = ours.iter().filter(|found| found.item.kind() == Kind::File);
+        let in_use = BTreeSet::from_iter(files.filter_map(litter_of));
+        ours.retain(|found| litter_of(found).is_none_or(|litter| in_use.contains(&litter)));
+        Ok(ours)
+    }
+
+    /// A file without the magic that is not litter may be a damaged one of ours, which the old key could still mend.
     fn unless_plain(&self, mut found: Found) -> Result<Option<Found>> {
         let store = self.store(&found.directory)?;
         // Making the successor will change the top's.
