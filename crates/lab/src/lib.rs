@@ -1,5 +1,5 @@
-//! For studying the five designs. **Nothing here is for real data**: it is slow, leaks through timing,
-//! and wipes nothing.
+//! For studying the five designs. **Nothing here is for real data**: it leaks through timing, and
+//! wipes nothing.
 //!
 //! | To | Use |
 //! |---|---|

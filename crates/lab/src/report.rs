@@ -51,6 +51,11 @@ impl Row {
         Self::measured(what, (1.0 / ours).log2(), error, 2)
     }
 
+    /// log₂ of what one of `count` things costs, if together they cost `total`.
+    pub(crate) fn cost(what: impl Into<String>, total: u64, count: u64) -> Self {
+        Self::measured(what, (total as f64 / count as f64).log2(), 0.0, 1)
+    }
+
     pub(crate) fn exact_if(self, is_exact: bool) -> Self {
         Self { error: if is_exact { 0.0 } else { self.error }, ..self }
     }

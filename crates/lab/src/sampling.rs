@@ -85,6 +85,17 @@ impl Run<'_> {
         })
     }
 
+    /// Adds up what `sample` returns for each sample.
+    pub(crate) fn sum<const N: usize>(
+        &self,
+        sample: impl Fn(&mut Dice) -> [u64; N] + Sync,
+    ) -> Result<[u64; N]> {
+        let sums = self.tally(N, |dice, _, sums| {
+            sums.iter_mut().zip(sample(dice)).for_each(|(sum, count)| *sum += count);
+        })?;
+        Ok(sums.try_into().expect("there are that many bins"))
+    }
+
     fn tally_shares(&self, bins: usize, batch: &Batch<'_>) -> Result<Vec<u64>> {
         let (next, done) = (AtomicU64::new(0), AtomicU64::new(0));
         let work = || -> Result<Vec<u64>> {

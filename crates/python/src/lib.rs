@@ -10,6 +10,7 @@ mod containers;
 mod files;
 mod folders;
 mod health;
+mod items;
 mod keys;
 mod lab;
 mod many;
@@ -36,7 +37,8 @@ mod _native {
         atomic::{AtomicFile, Temporary, check_target},
         bare::{
             PyState, ScreamRound, SimplifiedTwofish, phelix_block, phelix_h, pi_permute, pi_star,
-            twofish_h, twofish_q0, twofish_q1,
+            twofish_h, twofish_mds, twofish_mds_inverse, twofish_q0, twofish_q1, twofish_rs,
+            twofish_sbox,
         },
         ciphers::{Cipher, Transform, algorithms, padding_suffix, unpadded_len},
         containers::Container,

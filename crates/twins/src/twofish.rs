@@ -71,6 +71,11 @@ pub fn mds(y: [u8; 4]) -> u32 {
     multiply(&MDS, &y, 0x169)
 }
 
+/// §4.3: the RS matrix times eight bytes of the key.
+pub fn rs(m: &[u8]) -> u32 {
+    multiply(&RS, m, 0x14d)
+}
+
 /// §4.3.2. With the list S it is g.
 pub fn h(x: u32, list: &[u32]) -> u32 {
     mds([0, 1, 2, 3].map(|j| sbox(j, x.to_le_bytes()[j], list)))
@@ -86,7 +91,7 @@ fn extend(key: &[u8]) -> Vec<u8> {
 
 /// §4.3: the list S, whose words are in reverse order.
 fn sbox_key(m: &[u8]) -> Vec<u32> {
-    let s: Vec<u32> = m.chunks(8).map(|group| multiply(&RS, group, 0x14d)).rev().collect();
+    let s: Vec<u32> = m.chunks(8).map(rs).rev().collect();
     step!("4.3", "the S-boxes' key, from S_{} down to S_0", s.len() - 1);
     note!("S" = s);
     s

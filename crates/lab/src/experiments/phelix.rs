@@ -1,41 +1,16 @@
 //! Section 7.2 of the Phelix paper, and what a repeated nonce shows.
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use bestiary_base::Result;
 use bestiary_ciphers::phelix::Phelix;
 
+use crate::parts::phelix::{Rotations, State, words_of_round};
 use crate::report::{Report, Row};
 use crate::sampling::{Dice, Run};
 
-type State = [u32; 5];
-
 const BITS: usize = 160;
-
-/// The ten rounds of H: whether each adds or XORs, and by how much it then rotates its source word.
-const H: [(bool, u32); 10] = [
-    (true, 15),
-    (true, 25),
-    (false, 9),
-    (false, 10),
-    (true, 17),
-    (false, 30),
-    (false, 13),
-    (true, 20),
-    (true, 11),
-    (false, 5),
-];
-
-/// Round `r`, from 0, with keys of zero. `mix` combines two words, and is told whether H would add them.
-fn round(mut z: State, r: usize, mix: impl Fn(bool, u32, u32) -> u32) -> State {
-    let ((adds, rotation), to, from) = (H[r % 10], r % 5, (r + 3) % 5);
-    (z[to], z[from]) = (mix(adds, z[to], z[from]), z[from].rotate_left(rotation));
-    z
-}
-
-fn real_round(z: State, r: usize) -> State {
-    round(z, r, |adds, a, b| if adds { a.wrapping_add(b) } else { a ^ b })
-}
 
 fn bit(i: usize) -> State {
     from_fn(|word| u32::from(word == i / 32) << (i % 32))
@@ -49,19 +24,38 @@ fn weight(z: State) -> usize {
     z.iter().map(|word| word.count_ones() as usize).sum()
 }
 
-pub(super) fn diffusion(_: &Run<'_>) -> Result<Report> {
-    // An output counts as reached if any path leads to it, so every operation is an OR.
-    let least = |rounds| {
-        (0..BITS)
-            .map(|i| weight((0..rounds).fold(bit(i), |z, r| round(z, r, |_, a, b| a | b))) as u64)
-            .min()
-            .unwrap_or(0)
+/// The fewest bits that one bit reaches in these rounds, or if `backwards`, in their inverse.
+fn least_reach(rounds: Range<usize>, backwards: bool) -> u64 {
+    // A bit counts as reached if any path leads to it, so every operation is an OR.
+    let step = |mut z: State, r: usize| {
+        let ((to, from), by) = (words_of_round(r), Rotations::PHELIX.0[r % 10]);
+        if backwards {
+            z[from] = z[from].rotate_right(by);
+            z[to] |= z[from];
+        } else {
+            z[to] |= z[from];
+            z[from] = z[from].rotate_left(by);
+        }
+        z
     };
+    let reached = |i| match backwards {
+        true => rounds.clone().rev().fold(bit(i), step),
+        false => rounds.clone().fold(bit(i), step),
+    };
+    (0..BITS).map(|i| weight(reached(i)) as u64).min().unwrap_or(0)
+}
+
+pub(super) fn diffusion(_: &Run<'_>) -> Result<Report> {
+    let anywhere =
+        (0..10).flat_map(|first| [false, true].map(|way| least_reach(first..first + 20, way)));
     let rows = [
-        Row::count("bits reached in a block, of 160", least(20)).printed("21"),
-        Row::count("bits reached in half a block", least(10)),
+        Row::count("bits reached in a block, of 160", least_reach(0..20, false)),
+        Row::count("in the inverse of a block", least_reach(0..20, true)),
+        Row::count("in any 20 rounds in a row, either way", anywhere.min().unwrap_or(0))
+            .printed("21"),
+        Row::count("in half a block", least_reach(0..10, false)),
     ];
-    Ok(Report::of(rows).note("The paper gives 21 as the best that any rotation counts can ensure. By our reading of its method they ensure more, so it may have meant another."))
+    Ok(Report::of(rows).note("The paper gives 21 as the best that any rotation counts can ensure. It does not say in which direction, or from which round. Only the strictest reading gives its figure."))
 }
 
 /// How many rounds the tests go on for.
@@ -110,7 +104,7 @@ fn inputs(dice: &mut Dice, test: usize) -> Vec<State> {
 /// Gives `each` the XOR of the states after every round.
 fn follow(mut states: Vec<State>, mut each: impl FnMut(usize, State)) {
     for r in 0..ROUNDS {
-        states.iter_mut().for_each(|z| *z = real_round(*z, r));
+        states.iter_mut().for_each(|z| *z = Rotations::PHELIX.round(*z, r, 0));
         each(r, states.iter().copied().fold([0; 5], xor));
     }
 }
@@ -192,12 +186,4 @@ pub(super) fn repeated_nonce(run: &Run<'_>) -> Result<Report> {
     Ok(Report::of(rows.map(|(what, hits)| Row::fraction(format!("Pr(it flips), {what}"), hits, run.samples)))
         .note("Bit 30 of a plaintext word is flipped, and bit 1 of the next keystream word is watched. For a sound cipher it flips half of the time. The figure depends on the key, which the seed chooses.")
         .note("Wu and Preneel go on from such biases to recover the key."))
-}
-
-#[test]
-fn ten_rounds_are_the_twin_s_h() {
-    assert_eq!(
-        (0..10).fold([1, 2, 3, 4, !5], real_round),
-        bestiary_twins::phelix::h([1, 2, 3, 4, !5], 0, 0)
-    );
 }

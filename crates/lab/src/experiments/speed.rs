@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use bestiary_base::Result;
 use bestiary_ciphers::cipher::StreamCipher;
 use bestiary_ciphers::modes::Ecb;
+use bestiary_ciphers::pi::{Params, PiCipher, Variant, Version};
 use bestiary_ciphers::twofish::{ConstantTime, Full, Keyed, Keying, Minimal, Partial, Zero};
 use bestiary_ciphers::{phelix, py, scream};
 
@@ -137,6 +138,43 @@ pub(super) fn twofish(run: &Run<'_>) -> Result<Report> {
         }));
     }
     Ok(watch.report(rows, "assembly on a Pentium Pro").note("A block's cost is in ECB, on 4 KiB. Constant time is our own keying, and we have no compiled one."))
+}
+
+pub(super) fn pi(run: &Run<'_>) -> Result<Report> {
+    const LONG: usize = 64 << 10;
+    const PRINTED: &str = "11.8; 9.4 with AVX; 5.1 with AVX2";
+    let (watch, bytes, mut rows) = (Stopwatch::new(run, 10)?, run.dice().bytes::<32>(), Vec::new());
+    for (name, variant, version, printed) in [
+        ("π64 v1, 4 rounds", Variant::Pi64K256, Version::V1, PRINTED),
+        ("π64 v2, 3 rounds", Variant::Pi64K256, Version::V2, ""),
+        ("π32 v2", Variant::Pi32K256, Version::V2, ""),
+        ("π16 v2", Variant::Pi16K128, Version::V2, ""),
+    ] {
+        let params = Params::new(variant, version);
+        let cipher = PiCipher::new(params, &bytes[..params.key_len()])?;
+        let start =
+            || cipher.initialize(black_box(&bytes[..params.pmn_len()])).map(|it| it.associate(b""));
+        let (mut data, mut tag) = (vec![0; LONG], vec![0; params.tag_len()]);
+        let mut seal = |len| {
+            Ok::<_, bestiary_base::Error>(
+                watch.time(|| start()?.seal(None, &mut data[..len], &mut tag))?.per(len),
+            )
+        };
+        rows.push(seal(1500)?.row(format!("{name}: a packet of 1,500 bytes, per byte"), ""));
+        rows.push(seal(LONG)?.row(format!("{name}: 64 KiB, per byte"), printed));
+        if variant == Variant::Pi64K256 {
+            // Decryption is in place, so each timing needs a copy of the ciphertext.
+            let mut copy = data.clone();
+            let open = || {
+                copy.copy_from_slice(&data);
+                start()?.open(None, &mut copy, &tag)
+            };
+            rows.push(
+                watch.time(open)?.per(LONG).row(format!("{name}: the same to decrypt"), printed),
+            );
+        }
+    }
+    Ok(watch.report(rows, "a Haswell"))
 }
 
 pub(super) fn phelix(run: &Run<'_>) -> Result<Report> {

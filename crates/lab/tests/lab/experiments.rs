@@ -33,21 +33,38 @@ fn the_exact_ones_say_where_they_differ() {
     assert_eq!(figures(&run("twofish-q", 0)), [10.0, 16.0, 1.0, 10.0, 16.0, 2.0]);
     assert_eq!(figures(&run("py-indices", 0)), [90.0, 90.0, 30.0, 30.0]);
     let (mds, diffusion) = (run("twofish-mds", 0), run("phelix-diffusion", 0));
-    assert_eq!(figures(&mds), [7.0, 1.0, 23.0, 4.0, 42.0, 14.0]);
+    assert_eq!(figures(&mds)[..6], [7.0, 1.0, 23.0, 4.0, 42.0, 14.0]);
+    near(
+        &mds,
+        5e-6,
+        &[(6, 0.0000179), (7, 0.00128), (8, 0.00105), (9, 21.0), (10, 6.0), (11, 26.0)],
+    );
     assert_eq!(
         Vec::from_iter(mds.rows.iter().filter_map(|row| row.agrees)),
-        [true, true, true, true, true, false]
+        [true, true, true, true, true, false, true, false, false, true, true, true]
     );
-    assert_eq!((diffusion.rows[0].ours, diffusion.rows[0].agrees), (38.0, Some(false)));
+    assert_eq!(figures(&diffusion)[..3], [38.0, 22.0, 21.0]);
 }
 
 #[test]
 fn twofish_s_tables() {
-    near(&run("twofish-table-4", 600), 0.05, &[(1, 1.3), (2, 0.9), (3, 4.05)]);
-    near(&run("twofish-table-5", 300), 0.05, &[(1, 1.0), (2, 1.2), (3, 4.2)]);
-    near(&run("twofish-table-6", 1 << 18), 0.05, &[(0, 1.4), (4, 6.0), (8, 17.0), (9, 8.0)]);
-    near(&run("twofish-table-7", 1 << 17), 0.01, &[(0, 8.05), (1, 16.07), (3, 7.98)]);
-    near(&run("twofish-table-8", 1 << 16), 0.05, &[(0, 1.1), (1, 0.9), (2, 5.9)]);
+    near(&run("twofish-table-4", 600), 0.05, &[(1, 1.3), (2, 0.9), (3, 4.05), (8, 1.3), (17, 0.9)]);
+    near(&run("twofish-table-5", 300), 0.05, &[(1, 1.0), (2, 1.2), (3, 4.2), (8, 1.0), (17, 1.2)]);
+    near(
+        &run("twofish-table-6", 1 << 18),
+        0.05,
+        &[(0, 1.4), (4, 6.0), (8, 17.0), (9, 8.0), (14, 6.0), (24, 6.0)],
+    );
+    near(
+        &run("twofish-table-7", 1 << 17),
+        0.01,
+        &[(0, 8.05), (1, 16.07), (3, 7.98), (9, 7.98), (15, 7.98)],
+    );
+    near(
+        &run("twofish-table-8", 1 << 16),
+        0.05,
+        &[(0, 1.1), (1, 0.9), (2, 5.9), (7, 5.9), (12, 5.9)],
+    );
 }
 
 #[test]
@@ -79,6 +96,29 @@ fn each_break_fails_on_the_repaired_version() {
 }
 
 #[test]
+fn twofish_s_attacks_recover_every_key_within_the_printed_cost() {
+    let [recovered, texts, work, rarity] = figures(&run("twofish-differential", 20))[..] else {
+        panic!()
+    };
+    assert!(recovered == 1.0 && texts < 22.5 && work < 32.0 && (19.0..22.0).contains(&rarity));
+    let [recovered, texts, work, with_subkeys] = figures(&run("twofish-no-subkeys", 4))[..] else {
+        panic!()
+    };
+    assert!(recovered == 1.0 && texts < 18.1 && work <= 26.0 && with_subkeys == 0.0);
+}
+
+#[test]
+fn pi_has_second_preimages_but_not_in_one_wide_block() {
+    assert_eq!(figures(&run("pi-second-preimage", 2)), [1.0, 11.0, 22.0, 1.0, 0.0]);
+}
+
+#[test]
+fn scream_s_f_gives_a_byte_away_unless_its_boxes_are_secret() {
+    let found = figures(&run("scream-diffusion", 500));
+    assert!(found[..2] == [6.0, 8.0] && found[3] == 1.0 && found[4] < 0.03, "{found:?}");
+}
+
+#[test]
 fn scream_s_correlation_is_what_its_tables_give() {
     let report = run("scream-linear", 1 << 22);
     assert!(report.rows[2].ours == 9.0 && report.rows[1].error < 0.6);
@@ -92,7 +132,7 @@ fn one_bit_of_phelix_needs_more_than_a_block_to_look_random() {
 
 #[test]
 fn speeds_are_measured_and_not_judged() {
-    for (name, rows) in [("twofish", 37), ("phelix", 6), ("py", 6), ("scream", 6)] {
+    for (name, rows) in [("twofish", 37), ("pi", 10), ("phelix", 6), ("py", 6), ("scream", 6)] {
         let report = run(&format!("{name}-speed"), 2);
         assert_eq!(report.rows.len(), rows);
         assert!(

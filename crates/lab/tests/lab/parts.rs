@@ -2,6 +2,7 @@
 
 use bestiary_lab::parts::{phelix, pi, py::Py, scream::RoundFunction, twofish};
 use bestiary_testkit::{pattern, unhex};
+use bestiary_twins::twofish as twin;
 
 #[test]
 fn twofish_without_its_whitening_differs_by_just_that() {
@@ -32,6 +33,78 @@ fn twofish_s_fixed_boxes_do_not_depend_on_the_key() {
             && twofish::Twofish::new(b"", 16).is_err()
             && twofish::Twofish::new(b"k", 125).is_err()
     );
+}
+
+#[test]
+fn twofish_s_parts_are_the_twin_s() {
+    let words =
+        Vec::from_iter(pattern(400).as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
+    for (i, &x) in words[..90].iter().enumerate() {
+        let list = &words[i + 1..][..2 + i % 3];
+        assert_eq!(twofish::h(x, list).unwrap(), twin::h(x, list));
+        assert_eq!(twofish::sbox(i % 4, x as u8, list).unwrap(), twin::sbox(i % 4, x as u8, list));
+        assert_eq!(
+            (twofish::mds(x), twofish::mds(twofish::mds_inverse(x))),
+            (twin::mds(x.to_le_bytes()), x)
+        );
+        let key = &pattern(200)[i..][..32 - i % 17];
+        let (ours, twin) =
+            (twofish::Twofish::new(key, 1 + i).unwrap(), twin::Twofish::new(key, 1 + i));
+        assert_eq!(ours.sbox_key().last(), Some(&twofish::rs(key[..8].try_into().unwrap())));
+        let (plain, mut data) = (pattern(16 * (i % 9)), pattern(16 * (i % 9)));
+        ours.encrypt_blocks(data.as_chunks_mut().0);
+        assert_eq!(data, Vec::from_iter(plain.chunks(16).flat_map(|block| twin.encrypt(block))));
+        ours.decrypt_blocks(data.as_chunks_mut().0);
+        assert_eq!(data, plain);
+    }
+    // These are round 0 under the zero key.
+    let cipher = twofish::Twofish::new(&[0; 16], 16).unwrap();
+    assert_eq!(cipher.f([0x52c54dde, 0x11f0626d], 0).unwrap(), [0xfbb70803, 0xe03c04e2]);
+    assert!(cipher.f([0, 0], 16).is_err() && twofish::sbox(4, 0, &[0, 0]).is_err());
+}
+
+#[test]
+fn twofish_s_subkeys_can_be_set_or_left_out() {
+    let [one, other] = [b"one", b"two"].map(|key| twofish::Twofish::new(key, 10).unwrap());
+    let mixed = one.clone().with_subkeys(other.subkeys()).unwrap().with_sboxes(other.sboxes());
+    assert_eq!(mixed.encrypt([7; 16]), other.encrypt([7; 16]));
+    assert!(one.clone().with_subkeys(&[0; 40]).is_err());
+    let bare = one.without_subkeys();
+    assert_eq!(bare.f([1, 2], 0).unwrap(), bare.f([1, 2], 9).unwrap());
+}
+
+/// §8.10.3: a collision in an S-box gives an iterative characteristic, but only without the rotations.
+#[test]
+fn twofish_with_boxes_that_are_not_bijective() {
+    let whole = twofish::Twofish::new(b"key", 16).unwrap();
+    let q = [twofish::q0, twofish::q1].map(|q| std::array::from_fn(|x| q(x as u8 & !1)));
+    let lossy = whole.clone().with_q(&q);
+    assert!(lossy.sboxes().iter().all(|s| s[0] == s[1]) && lossy.subkeys() == whole.subkeys());
+    let difference = |cipher: &twofish::Twofish| {
+        let [a, b] = [0, 1].map(|x: u128| cipher.encrypt(x.to_le_bytes()));
+        assert_eq!(cipher.decrypt(a), [0; 16]);
+        u128::from_le_bytes(a) ^ u128::from_le_bytes(b)
+    };
+    assert!(difference(&lossy).count_ones() > 30);
+    assert_eq!(difference(&lossy.without_rotations()), 1 << 64);
+}
+
+#[test]
+fn phelix_s_h_is_the_twin_s_and_takes_other_rotations() {
+    let state = [1, 2, 3, 4, !5];
+    assert_eq!(
+        phelix::h(state, !6, 0x7654_3210),
+        bestiary_twins::phelix::h(state, !6, 0x7654_3210)
+    );
+    // With no rotation, nothing moves to a lower bit.
+    assert!(
+        phelix::Rotations::new([0; 10])
+            .unwrap()
+            .h([256; 5], 512, 0)
+            .iter()
+            .all(|word| word % 256 == 0)
+    );
+    assert!(phelix::Rotations::new([32; 10]).is_err());
 }
 
 #[test]
