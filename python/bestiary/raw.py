@@ -56,7 +56,7 @@ Values = Iterable[Buffer | str | None]
 def _listed(name: str, values: Values) -> list[Buffer | str | None]:
     if isinstance(values, str | bytes | bytearray | memoryview):
         raise TypeError(f"{name} must be several, such as a list; splitlines() makes one of text")
-    if hasattr(values, "columns") or isinstance(values, Mapping):
+    if hasattr(type(values), "columns") or isinstance(values, Mapping):
         raise TypeError(f"{name} must be one column, not a table or a mapping")
     # pandas is several times quicker at this than at being iterated, and Arrow has its own scalars.
     convert = getattr(values, "to_pylist", None) or getattr(values, "tolist", None)

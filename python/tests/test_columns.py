@@ -59,11 +59,29 @@ def test_values_never_share_a_keystream():
             raw.encrypt_many(alg, KEY, ["one", "two"], nonces=[nonce] * 2)
 
 
+@pytest.mark.parametrize(("counter", "order"), [("be", "big"), ("le", "little")])
+def test_counters_that_differ_may_not_overlap(counter, order):
+    def encrypt(*firsts):
+        nonces = [(first % 2**128).to_bytes(16, order) for first in firsts]
+        values = [bytes(32)] * len(nonces)
+        return raw.encrypt_many("twofish-ctr", KEY, values, nonces=nonces, counter=counter)
+
+    stream = b"".join(encrypt(-1, 1, 5, 3))
+    assert len({stream[at : at + 16] for at in range(0, 128, 16)}) == 8
+    for firsts in [(0, 1), (1, 0), (7, 7), (-1, 0), (0, -1), (0, 3, 2)]:
+        with pytest.raises(ValueError, match="counter block"):
+            encrypt(*firsts)
+
+
 def test_what_is_not_a_column_of_text_is_refused():
     for values in [pd.DataFrame({"name": ["a"]}), {"name": "a"}, [np.int64(7)], [1.5]]:
         with pytest.raises(TypeError):
             raw.encrypt_many("twofish-gcm", KEY, values, nonce_first=True)
-    for values in [pa.chunked_array([["a", None]]), ["a", np.float32("nan")]]:
+    for value in [np.datetime64(1, "s"), np.True_, np.array(7), np.array(["a"], object)]:
+        with pytest.raises(TypeError):
+            raw.encrypt_many("twofish-gcm", KEY, [value], nonce_first=True)
+    missing = [np.float32("nan"), np.datetime64("NaT"), pd.NaT]
+    for values in [pa.chunked_array([["a", None]]), pd.Series({"columns": "a"}), ["a", *missing]]:
         sealed = raw.encrypt_many("twofish-gcm", KEY, values, nonce_first=True)
         assert raw.decrypt_many("twofish-gcm", KEY, sealed, nonce_first=True)[0] == b"a"
 

@@ -5,6 +5,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from bestiary import parts
 from helpers import KEY
@@ -108,9 +109,11 @@ def test_values_that_do_not_fit_are_refused():
     for values in (256, -1, np.arange(257), np.array([-1], "i1")):
         with pytest.raises(OverflowError):
             parts.twofish_q0(values)
-    for values in (np.zeros(3), [1, 2], "text", None):
+    for values in (np.zeros(3), np.float32(1), [1, 2], "text", None):
         with pytest.raises(TypeError):
             parts.twofish_mds(values)
+    with pytest.raises(TypeError, match="sequence"):
+        CIPHER.f(pd.DataFrame([[5, 6], [7, 8]]), 0)
     for call, cause in [
         (lambda: parts.twofish_mds(bytes(7)), "4 bytes"),
         (lambda: parts.twofish_mds(array.array("Q", [1])), "not 8"),

@@ -12,6 +12,7 @@ pub mod lines;
 pub mod many;
 pub mod messages;
 mod mode;
+mod nonces;
 mod parameters;
 mod phelix;
 mod pi;

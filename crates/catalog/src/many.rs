@@ -1,6 +1,5 @@
 //! Many messages under one key, such as the values of a column. The key is set up once.
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::ops::Range;
 
@@ -9,6 +8,7 @@ use bestiary_base::{Cause, Diagnosis, Error, Result};
 
 use crate::keyed::{Cipher, Value};
 use crate::mode::Mode;
+use crate::nonces::Used;
 use crate::streaming::{as_damage, ends_in_nonce, message, padding_for, random};
 use crate::{Algorithm, Design, Padding, Parameters, encoding};
 
@@ -27,7 +27,7 @@ pub struct Many<'a> {
     rows: Vec<Row>,
     text: Vec<u8>,
     /// The nonces that values have come with, if a repeat would give them away.
-    seen: Option<HashSet<Vec<u8>>>,
+    seen: Option<Used>,
 }
 
 /// Where a value lies in the bytes.
@@ -75,7 +75,10 @@ impl Algorithm {
     }
 
     fn shared_nonce(&self) -> Error {
-        let message = format!("in {}, values that share a nonce give each other away", self.name);
+        let is_ctr = self.design == Design::Twofish(Mode::Ctr);
+        let or = if is_ctr { ", or any counter block after it," } else { "" };
+        let message =
+            format!("in {}, values that share a nonce{or} give each other away", self.name);
         Error::invalid(message).caused_by(Cause::SharedNonce)
     }
 }
@@ -110,7 +113,8 @@ impl<'a> Many<'a> {
         if !decrypts && p.nonce.is_some() && !algorithm.bears_a_repeated_nonce() {
             return Err(algorithm.shared_nonce());
         }
-        let seen = (!decrypts && !algorithm.bears_a_repeated_nonce()).then(HashSet::new);
+        let seen =
+            (!decrypts && !algorithm.bears_a_repeated_nonce()).then(|| Used::new(algorithm, p));
         let (bytes, rows, text) = Default::default();
         Ok(Self { algorithm, p: *p, cipher, decrypts, bytes, rows, text, seen })
     }
@@ -160,7 +164,12 @@ impl<'a> Many<'a> {
     fn lay_out(&mut self, row: &mut Row, nonce: Option<&[u8]>, value: &[u8]) -> Result<()> {
         let (start, p) = (self.bytes.len(), &self.p);
         let front = self.algorithm.nonce.filter(|_| p.nonce_first).map(|lengths| lengths.usual);
-        if self.seen.as_mut().zip(nonce).is_some_and(|(seen, nonce)| !seen.insert(nonce.into())) {
+        if self
+            .seen
+            .as_mut()
+            .zip(nonce)
+            .is_some_and(|(seen, nonce)| !seen.claim(nonce, value.len()))
+        {
             return Err(self.algorithm.shared_nonce());
         }
         let nonce = nonce.or(p.nonce);

@@ -153,9 +153,7 @@ impl Location {
     pub(crate) fn is_doubtful(&self) -> bool {
         let start = self.range.start;
         self.is_open_question()
-            || self.chosen.is_none()
-                && start > 0
-                && self.all().any(|(each, _)| start < each.range.end)
+            || self.chosen.is_none() && self.all().any(|(each, _)| start < each.range.end)
     }
 
     /// The error that lists the partitions, if there is a table.

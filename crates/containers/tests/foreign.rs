@@ -129,7 +129,10 @@ fn veracrypt_out_of_place(folder: &Path) {
     let mut disk = whole_disk(1024, &old);
     disk[..440].copy_from_slice(&old[600..1040]);
     assert!(outcome(&disk, &options).unwrap_err().contains("is a whole disk"));
-    assert!(outcome(&disk, &options.clone().offset(1536)).unwrap_err().contains("does not start"));
+    for wrong in [0, 1536] {
+        let refusal = outcome(&disk, &options.clone().offset(wrong)).unwrap_err();
+        assert!(refusal.contains("does not start"));
+    }
 
     let with_header = options.header(volume[..131072].to_vec());
     assert_eq!(outcome(volume, &with_header), Ok(0xdead_babe));

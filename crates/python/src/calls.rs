@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use bestiary::ErrorKind;
 use bestiary_base::threads::wait_for;
 use bestiary_base::{Cause, Diagnosis, locked};
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::exceptions::{PyOSError, PyTypeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyMemoryView};
@@ -31,7 +32,14 @@ impl FromPyObject<'_, '_> for Bytes {
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         let bytes = match object.cast::<PyBytes>() {
             Ok(bytes) => bytes.to_owned(),
-            Err(_) => PyMemoryView::from(&object)?.call_method0("tobytes")?.cast_into()?,
+            Err(_) => {
+                let view = PyMemoryView::from(&object)?;
+                // The buffer of an array of objects holds their addresses.
+                if view.getattr(intern!(object.py(), "format"))?.eq(intern!(object.py(), "O"))? {
+                    return Err(PyTypeError::new_err("bytes are needed, not an array of objects"));
+                }
+                view.call_method0("tobytes")?.cast_into()?
+            }
         };
         Ok(Self(bytes.into()))
     }
@@ -61,7 +69,7 @@ impl From<bestiary::Error> for Raised {
         let advice = match error.known_cause() {
             Some(Cause::FewerSlots) => Some("give the others too, or drop_slots=True"),
             Some(Cause::SharedNonce) => {
-                Some("give nonce_first=True and no nonce, or nonces= that all differ")
+                Some("give nonce_first=True and no nonce, or random nonces=")
             }
             Some(Cause::NeedsForce) => Some("if that is what you want, give force=True"),
             _ if error.kind() == ErrorKind::Untrusted => Some("or call bestiary.trust"),

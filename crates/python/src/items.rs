@@ -15,8 +15,11 @@ const PIECE: usize = 768;
 
 /// A short sequence. PyO3 would reserve room for whatever length an object claims.
 pub fn few<'py, T: FromPyObjectOwned<'py>>(items: &Object<'py>) -> PyResult<Vec<T>> {
-    // A set or a dictionary would be read in an order that its maker did not choose.
-    if items.is_instance_of::<PyDict>() || !items.hasattr("__getitem__")? {
+    // A set would be read in an order that its maker did not choose, and a mapping or a table would give its labels.
+    let is_plain = items.is_instance_of::<PyList>() || items.is_instance_of::<PyTuple>();
+    let is_labelled =
+        || Ok::<_, PyErr>(items.is_instance_of::<PyDict>() || items.get_type().hasattr("columns")?);
+    if !is_plain && (is_labelled()? || !items.hasattr("__getitem__")?) {
         return Err(PyTypeError::new_err("a sequence is needed, such as a list or a tuple"));
     }
     let taken = items.try_iter()?.take(1025).collect::<PyResult<Vec<_>>>()?;
@@ -125,6 +128,15 @@ impl Items {
             && !is_number()?
             && let Ok(view) = PyMemoryView::from(object)
         {
+            if !view
+                .getattr("format")?
+                .extract::<String>()?
+                .ends_with(|code| "bBcHILQN".contains(code))
+            {
+                return Err(
+                    PyTypeError::new_err("a buffer of bytes or unsigned words is needed").into()
+                );
+            }
             let size: usize = view.getattr("itemsize")?.extract()?;
             if size != 1 && size != item.word {
                 let message = format!("the words have {} bytes, not {size}", item.word);

@@ -16,7 +16,7 @@ use crate::parameters::Keywords;
 /// So many values are taken from Python at a time, between two looks for Ctrl-C.
 const TURN: usize = 4096;
 
-/// Appends the bytes of a value. None has none, and nor have pandas' two marks for a missing one.
+/// Appends the bytes of a value. None has none, and nor have pandas' marks for a missing one.
 fn append(value: &Bound<'_, PyAny>, bytes: &mut Buffer) -> PyResult<()> {
     if let Ok(text) = value.cast::<PyString>() {
         // Python's own error would carry the text.
@@ -26,17 +26,20 @@ fn append(value: &Bound<'_, PyAny>, bytes: &mut Buffer) -> PyResult<()> {
     if value.is_none() {
         return Ok(());
     }
-    // A number of numpy's has a buffer too, which holds no text.
-    if !value.is_instance_of::<PyBytes>()
-        && (value.is_instance_of::<PyFloat>() || value.hasattr("is_integer")?)
-    {
-        return match value.extract::<f64>()?.is_nan() {
+    // Each of numpy's scalars has a buffer too, which holds no text.
+    let is_scalar = || match value.getattr_opt("ndim")? {
+        Some(axes) => axes.eq(0),
+        None => Ok(value.is_instance_of::<PyFloat>()),
+    };
+    if !value.is_instance_of::<PyBytes>() && is_scalar()? {
+        // Only NaN and NaT differ from themselves.
+        return match value.ne(value)? {
             true => Ok(()),
             false => Err(PyTypeError::new_err("a value must be bytes or text, not a number")),
         };
     }
     match value.extract::<Bytes>() {
-        Err(_) if value.get_type().name()? == "NAType" => Ok(()),
+        Err(_) if ["NAType", "NaTType"].contains(&&*value.get_type().name()?.to_cow()?) => Ok(()),
         found => Ok(bytes.write_all(&found?)?),
     }
 }

@@ -90,6 +90,15 @@ fn an_upgrade_takes_a_file_of_ours_under_any_name() {
     assert_eq!(upgrade(&place).unwrap_err().kind(), ErrorKind::Damaged);
     place.flip(name, 0);
     std::fs::create_dir_all(place.path("enc/.Trash-1001/info")).unwrap();
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("empty", place.path("enc/._link")).unwrap();
     upgrade(&place).unwrap();
+    let with_key = with_key.clone().context("sample");
+    let back =
+        bestiary::restore(place.path("enc"), place.path("back"), &with_key, &Default::default());
+    assert!(back.unwrap().failures.is_empty());
+    assert!(place.path("back/.Trash-1001/info").is_dir());
+    #[cfg(unix)]
+    assert!(place.path("back/._link").is_symlink() && !place.path("enc/._link").is_symlink());
     assert!(!place.path(name).exists() && place.path("enc/.Trash-1001/info").exists());
 }

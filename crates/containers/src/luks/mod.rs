@@ -131,7 +131,11 @@ pub(crate) fn open(source: Arc<dyn Source>, options: &Options) -> Result<(Info, 
         }
     }
     let Some((number, layer)) = first_success(trials, &options.work)? else {
-        return Err(refusal(&tried, untried));
+        let refusal = refusal(&tried, untried);
+        return Err(match options.keyfiles.iter().any(|keyfile| keyfile.len() > MAX_KEYFILE) {
+            true => refusal.with_hint("a key file of over 8 MiB was not tried"),
+            false => refusal,
+        });
     };
     let mut info = header.info();
     info.add("opened by", format!("slot {number}"));

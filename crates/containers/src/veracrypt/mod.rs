@@ -12,7 +12,7 @@ mod unread;
 use std::sync::Arc;
 
 use bestiary_base::{Error, ErrorKind, Result};
-use bestiary_file::Source;
+use bestiary_file::{Source, sniff};
 
 use self::derivation::Derivation;
 use self::header::Header;
@@ -112,10 +112,16 @@ pub(crate) fn open(
         return Err(refusal(&candidates, &derivations));
     };
     let extent = header.extent(source.size()?)?;
+    let (layers, work) = (header.layers(), options.work.clone());
+    let disk = Disk { source: source.clone(), extent, layers, work };
+    // An old header is found from the volume's end, and says nothing of its start. But a file system's first
+    // sector is far from random, and decrypts only from the right start.
+    let is_start_assumed =
+        options.header.is_none() && place.is_old() && sniff::looks_random(&peek(&disk, 0, 512)?);
     match options.header {
         Some(_) => check_separate((&header, place, &derivation), &*source, &derivations, search)?,
-        // That header is found from the volume's end, and says nothing of its start.
-        None if start_is_doubtful && place.is_old() => return Err(places::misplaced()),
+        None if is_start_assumed && start_is_doubtful => return Err(places::misplaced()),
+        None if place.is_old() && !is_start_assumed => {}
         None => place.check(&header, &extent, &*source)?,
     }
     // On many cores a backup can finish first, which says nothing against the header that it copies.
@@ -141,8 +147,12 @@ pub(crate) fn open(
     if needs_backup {
         info.warnings.push("the first header does not open, so the backup header was used".into());
     }
+    if is_start_assumed {
+        let warning = "it shows no file system; if the outer volume starts later than the input does, give its offset";
+        info.warnings.push(warning.into());
+    }
     info.of_disk(extent.len);
-    Ok((info, Disk { source, extent, layers: header.layers(), work: options.work.clone() }))
+    Ok((info, disk))
 }
 
 fn refusal(candidates: &[Candidate], derivations: &[Derivation]) -> Error {

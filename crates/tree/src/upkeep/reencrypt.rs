@@ -133,10 +133,20 @@ impl Folder {
         }
         let mut paths = BTreeSet::new();
         if self.format_version() == 1 {
-            entries = self.without_litter(entries)?;
+            let ours = entries.into_iter().filter_map(|found| self.unless_plain(found).transpose());
+            entries = ours.collect::<Result<_>>()?;
+            // The litter of other programs lies among our files. Its directories are copied like any other, since
+            // they may be the user's. But they also stay where they are, unless they hold something of ours.
+            let litter_of = |found: &Found| {
+                let depth = found.path.iter().position(names::is_litter)?;
+                Some(PathBuf::from_iter(found.path.iter().take(depth + 1)))
+            };
+            let leaves = entries.iter().filter(|found| found.item.kind() != Kind::Folder);
+            let in_use = BTreeSet::from_iter(leaves.filter_map(litter_of));
             for Found { path, item, .. } in entries
                 .iter()
                 .filter(|found| !found.item.name.is_empty())
+                .filter(|found| litter_of(found).is_none_or(|litter| in_use.contains(&litter)))
                 .filter(|found| found.item.kind() != Kind::Folder || !is_litter(&found.path))
             {
                 paths.insert(path.clone());
@@ -159,21 +169,6 @@ impl Folder {
             paths.extend(self.rival_manifests()?.into_iter().map(|place| place.name.into()));
         }
         Ok((entries, Obsolete(paths)))
-    }
-
-    /// In format 1, the litter of other programs lies among our files, and is left where it is. So are the directories
-    /// and links in it, unless it also holds a file of ours.
-    fn without_litter(&self, entries: Vec<Found>) -> Result<Vec<Found>> {
-        let litter_of = |found: &Found| {
-            let depth = found.path.iter().position(names::is_litter)?;
-            Some(PathBuf::from_iter(found.path.iter().take(depth + 1)))
-        };
-        let ours = entries.into_iter().filter_map(|found| self.unless_plain(found).transpose());
-        let mut ours = ours.collect::<Result<Vec<_>>>()?;
-        let files = ours.iter().filter(|found| found.item.kind() == Kind::File);
-        let in_use = BTreeSet::from_iter(files.filter_map(litter_of));
-        ours.retain(|found| litter_of(found).is_none_or(|litter| in_use.contains(&litter)));
-        Ok(ours)
     }
 
     /// A file without the magic that is not litter may be a damaged one of ours, which the old key could still mend.
