@@ -21,7 +21,8 @@ impl Counter {
 
     #[inline]
     pub(crate) fn plus(self, n: u128) -> Self {
-        let value = self.value & !self.counting | self.value.wrapping_add(n) & self.counting;
+        let value =
+            self.value & !self.counting | self.value.wrapping_add(addend(n)) & self.counting;
         Self { value, ..self }
     }
 
@@ -40,11 +41,18 @@ impl Counter {
     /// room for them rounded up to four.
     #[inline]
     pub(crate) fn write(self, scratch: &mut [Block], n: usize) -> &mut [Block] {
-        for (i, blocks) in (0..).zip(scratch[..n.next_multiple_of(4)].chunks_mut(128)) {
-            Backend::current().run(Count(self.plus(128 * i), blocks));
+        for (i, blocks) in scratch[..n.next_multiple_of(4)].chunks_mut(128).enumerate() {
+            Backend::current().run(Count(self.plus(128 * i as u128), blocks));
         }
         &mut scratch[..n]
     }
+}
+
+/// Wraps whatever is added to a `u128` or taken from one. For AVR, LLVM inverts the carry if that turns out to be
+/// a constant, so there it is hidden. `.ci/boards` looks for the faulty instructions.
+#[inline(always)]
+pub(crate) fn addend(n: u128) -> u128 {
+    if cfg!(target_arch = "avr") { core::hint::black_box(n) } else { n }
 }
 
 /// Writes up to 128 counter blocks.
@@ -77,8 +85,8 @@ impl Kernel for Count<'_> {
     }
 
     fn portable(self) {
-        for (i, block) in (0..).zip(self.1) {
-            *block = self.0.plus(i).block();
+        for (i, block) in self.1.iter_mut().enumerate() {
+            *block = self.0.plus(i as u128).block();
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use zeroize::Zeroizing;
 
+use crate::counter::addend;
 use crate::secret::xor;
 
 /// A source of keystream, `N` bytes at a time.
@@ -27,7 +28,7 @@ impl<G: Generator<N>, const N: usize> Keystream<G, N> {
     }
 
     pub(crate) fn apply(&mut self, data: &mut [u8]) {
-        self.remaining = self.remaining.saturating_sub(data.len() as u128);
+        self.remaining = self.remaining.saturating_sub(addend(data.len() as u128));
         let (head, data) = data.split_at_mut(self.spare.min(data.len()));
         xor(head, &self.unit[N - self.spare..]);
         self.spare -= head.len();

@@ -2,7 +2,7 @@
 //!
 //! | Module | Standing | Constant time |
 //! |---|---|---|
-//! | [`twofish`], [`modes`] | No practical attack. Use this one | Yes, unless table keying is chosen |
+//! | [`twofish`], [`modes`] | No practical attack. Use this one | Yes, unless table keying or the small form is chosen |
 //! | [`pi`] | v2 is for research, with a thin margin; **v1 is broken** | Yes |
 //! | [`phelix`] | Research: a repeated nonce gives away the key | Yes |
 //! | [`py`] | The TPy family is for research; **Py, Py6 and Pypy are broken** | No |
@@ -14,8 +14,8 @@
 //! and states are wiped when dropped; working copies on the stack and in registers are not.
 //!
 //! Constant time is checked on x86-64 alone: with Valgrind for the portable, SSSE3 and AVX2 back ends,
-//! and for AVX-512 by comparing traces of addresses under different secrets. NEON and WebAssembly's
-//! `simd128` are not checked.
+//! and for AVX-512 by comparing traces of addresses under different secrets. 32-bit x86, NEON and
+//! WebAssembly's `simd128` are not checked.
 //!
 //! | Feature | Adds |
 //! |---|---|

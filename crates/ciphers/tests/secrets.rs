@@ -21,6 +21,7 @@ macro_rules! every_type {
         $check(|key| Keyed::<twofish::Partial>::with_key(key).unwrap());
         $check(|key| Keyed::<twofish::Minimal>::with_key(key).unwrap());
         $check(|key| Keyed::<twofish::Zero, 124>::variant(key, 124, None).unwrap());
+        $check(|key| twofish::Small256::new(key.into()));
         $check(|key| twofish::FamilyKey::new(key).unwrap());
         $check(|key| twofish::TwofishRng::from_seed(*key));
         $check(|key| twofish::DaviesMeyer::new_with_prefix(key).chain_update(&key[..30]));

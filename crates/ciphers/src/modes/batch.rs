@@ -15,7 +15,7 @@ pub(super) const RUN: usize = if FLIGHT > BATCH { 2 * FLIGHT } else { BATCH };
 /// afterwards. Its length is a multiple of four. A shorter message is spared clearing a whole run.
 #[inline(always)]
 pub(super) fn with_scratch<R>(blocks: usize, work: impl FnOnce(&mut [Block]) -> R) -> R {
-    #[repr(align(64))]
+    #[cfg_attr(vectors, repr(align(64)))]
     struct Scratch<const N: usize>([Block; N]);
 
     impl<const N: usize> Drop for Scratch<N> {

@@ -3,6 +3,7 @@
 use zeroize::Zeroizing;
 
 use super::{Block, BlockCipher, ctr, encrypted};
+use crate::counter::addend;
 use crate::secret::{opaque, verify, xor};
 use crate::{Error, Twofish};
 
@@ -40,14 +41,14 @@ impl<C: BlockCipher> Ccm<C> {
     ) -> Result<(), Error> {
         let counter = self.first_counter(nonce, data, tag)?;
         tag.copy_from_slice(&self.tag(counter, aad, data)[..self.tag_len]);
-        ctr::apply_from(&self.cipher, data, counter.wrapping_add(1));
+        ctr::apply_from(&self.cipher, data, counter.wrapping_add(addend(1)));
         Ok(())
     }
 
     /// Decrypts `data` if the tag holds, and blanks it if not.
     pub fn open(&self, nonce: &[u8], aad: &[u8], data: &mut [u8], tag: &[u8]) -> Result<(), Error> {
         let counter = self.first_counter(nonce, data, tag)?;
-        ctr::apply_from(&self.cipher, data, counter.wrapping_add(1));
+        ctr::apply_from(&self.cipher, data, counter.wrapping_add(addend(1)));
         verify(&self.tag(counter, aad, data)[..self.tag_len], tag, data)
     }
 

@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use super::batch::{self, with_scratch};
 use super::{BATCH, Block, BlockCipher, crypt};
 use crate::Twofish;
-use crate::counter::Counter;
+use crate::counter::{Counter, addend};
 use crate::secret::{opaque, wipe};
 use crate::simd::{Backend, Offer};
 
@@ -124,7 +124,7 @@ impl<C: BlockCipher> Ctr<C> {
                 self.refill(data.len(), if is_first { 1 } else { batch });
                 self.reserve.spend(data)
             };
-            self.position = self.position.saturating_add(len as u128);
+            self.position = self.position.saturating_add(addend(len as u128));
             data = &mut data[len..];
         }
     }
@@ -146,7 +146,7 @@ impl<C: BlockCipher> Ctr<C> {
 
 impl<C: BlockCipher> StreamCipher for Ctr<C> {
     fn check_remaining(&self, len: usize) -> Result<(), StreamCipherError> {
-        self.position.checked_add(len as u128).map(drop).ok_or(StreamCipherError)
+        self.position.checked_add(addend(len as u128)).map(drop).ok_or(StreamCipherError)
     }
 
     fn unchecked_apply_keystream_inout(&mut self, buffer: InOutBuf<'_, '_, u8>) {

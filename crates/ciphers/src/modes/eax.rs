@@ -7,6 +7,7 @@ use zeroize::Zeroizing;
 use super::{
     Block, BlockCipher, Cmac, aead_traits, check_tag_len, cmac, ctr, key_init, whole_blocks,
 };
+use crate::counter::addend;
 use crate::secret::{opaque, verify};
 use crate::{Error, Twofish};
 
@@ -92,7 +93,7 @@ impl<C: BlockCipher> EaxEncryptor<'_, C> {
 
     fn encrypt(&mut self, data: &mut [u8]) {
         ctr::apply_from(self.cipher, data, *self.counter);
-        *self.counter = self.counter.wrapping_add(data.len() as u128 / 16);
+        *self.counter = self.counter.wrapping_add(addend(data.len() as u128 / 16));
         self.mac.update(data);
     }
 

@@ -13,7 +13,7 @@ use super::{Block, xored};
 #[derive(Clone)]
 pub(super) struct Key {
     narrow: GHash,
-    #[cfg(all(target_arch = "x86_64", vectors))]
+    #[cfg(x86_vectors)]
     wide: crate::simd::Powers,
 }
 
@@ -22,7 +22,7 @@ impl Key {
     pub(super) fn new(key: &Block) -> Self {
         Self {
             narrow: GHash::new(key.into()),
-            #[cfg(all(target_arch = "x86_64", vectors))]
+            #[cfg(x86_vectors)]
             wide: crate::simd::Powers::new(crate::simd::Backend::current(), key),
         }
     }
@@ -63,7 +63,7 @@ impl Hash<'_> {
     #[inline]
     fn blocks(&mut self, blocks: &[Block]) {
         let [first, rest @ ..] = blocks else { return };
-        #[cfg(all(target_arch = "x86_64", vectors))]
+        #[cfg(x86_vectors)]
         if self.key.wide.try_update(&mut self.sum, blocks) {
             return;
         }

@@ -2,6 +2,7 @@
 
 use super::batch::{RUN, doublings, with_scratch};
 use super::{Block, BlockCipher, crypt, crypt_masked, double, encrypted};
+use crate::counter::addend;
 use crate::secret::opaque;
 use crate::{Error, Twofish};
 
@@ -40,7 +41,7 @@ impl XtsPosition {
 fn counting(mut next: u128) -> impl FnMut() -> u128 {
     move || {
         let number = next;
-        next = number.wrapping_add(1);
+        next = number.wrapping_add(addend(1));
         number
     }
 }

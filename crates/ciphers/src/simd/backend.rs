@@ -5,12 +5,12 @@ use super::Kernel;
 /// Declares [`Backend`] from its vector members, slowest first. Each names a module whose `Cpu` can
 /// be made only by a passed CPU check, so a member is itself the proof that it can run.
 macro_rules! backends {
-    ($($arch:literal => $member:ident($($module:ident)::+), $name:literal;)*) => {
+    ($($cfg:meta => $member:ident($($module:ident)::+), $name:literal;)*) => {
         /// A back end that this CPU can run.
         #[derive(Clone, Copy)]
         pub(crate) enum Backend {
             Portable,
-            $(#[cfg(all(target_arch = $arch, vectors))] $member(super::$($module)::+::Cpu),)*
+            $(#[cfg($cfg)] $member(super::$($module)::+::Cpu),)*
         }
 
         impl Backend {
@@ -24,7 +24,7 @@ macro_rules! backends {
                 let detectors = [
                     (|| Some(Self::Portable)) as fn() -> _,
                     $(
-                        #[cfg(all(target_arch = $arch, vectors))]
+                        #[cfg($cfg)]
                         || super::$($module)::+::Cpu::detect().map(Self::$member),
                     )*
                 ];
@@ -34,7 +34,7 @@ macro_rules! backends {
             pub(crate) fn name(self) -> &'static str {
                 match self {
                     Self::Portable => "portable",
-                    $(#[cfg(all(target_arch = $arch, vectors))] Self::$member(_) => $name,)*
+                    $(#[cfg($cfg)] Self::$member(_) => $name,)*
                 }
             }
 
@@ -42,7 +42,7 @@ macro_rules! backends {
             pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
                 match self {
                     Self::Portable => kernel.portable(),
-                    $(#[cfg(all(target_arch = $arch, vectors))] Self::$member(cpu) => cpu.run(kernel),)*
+                    $(#[cfg($cfg)] Self::$member(cpu) => cpu.run(kernel),)*
                 }
             }
         }
@@ -50,11 +50,11 @@ macro_rules! backends {
 }
 
 backends! {
-    "x86_64" => Ssse3(x86::ssse3), "ssse3";
-    "x86_64" => Avx2(x86::avx2), "avx2";
-    "x86_64" => Avx512(x86::avx512), "avx512";
-    "aarch64" => Neon(neon), "neon";
-    "wasm32" => Simd128(simd128), "simd128";
+    x86_vectors => Ssse3(x86::ssse3), "ssse3";
+    x86_vectors => Avx2(x86::avx2), "avx2";
+    x86_vectors => Avx512(x86::avx512), "avx512";
+    all(target_arch = "aarch64", vectors) => Neon(neon), "neon";
+    all(target_arch = "wasm32", vectors) => Simd128(simd128), "simd128";
 }
 
 impl Backend {
@@ -68,7 +68,7 @@ impl Backend {
     #[inline]
     pub(crate) fn width(self) -> usize {
         match self {
-            #[cfg(all(target_arch = "x86_64", vectors))]
+            #[cfg(x86_vectors)]
             Self::Avx512(_) => 64,
             _ => 32,
         }

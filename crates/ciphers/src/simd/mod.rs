@@ -20,7 +20,7 @@ mod pair;
 #[allow(unsafe_code)]
 mod simd128;
 mod vector;
-#[cfg(all(target_arch = "x86_64", vectors))]
+#[cfg(x86_vectors)]
 #[allow(unsafe_code)]
 mod x86;
 
@@ -30,11 +30,11 @@ pub(crate) use backend::on_each_backend;
 pub(crate) use lanes::{Lanes, Packed, Word};
 pub(crate) use offer::Offer;
 pub(crate) use vector::{Tables, Vector, transpose};
-#[cfg(all(target_arch = "x86_64", vectors))]
+#[cfg(x86_vectors)]
 pub(crate) use x86::ghash::Powers;
 
 /// The bytes in the widest vector that this target may use. Buffers are sized by it.
-pub(crate) const WIDEST: usize = if cfg!(all(target_arch = "x86_64", vectors)) { 64 } else { 32 };
+pub(crate) const WIDEST: usize = if cfg!(x86_vectors) { 64 } else { 32 };
 
 /// The most [`Backend::sets`] of any back end of this target.
 pub(crate) const MOST_SETS: usize = if WIDEST == 64 { 4 } else { 1 };

@@ -1,8 +1,10 @@
 //! What a vector back end supplies.
 
 /// Four tables of 256 bytes, as 64 rows of 16, in a form that the back end chooses.
+///
+/// Only vectors gain from the alignment, and an AVR's stack cannot give it.
 #[derive(Clone, Copy)]
-#[repr(align(64))]
+#[cfg_attr(vectors, repr(align(64)))]
 pub(crate) struct Tables(pub(super) [[u8; 16]; 64]);
 
 impl Tables {

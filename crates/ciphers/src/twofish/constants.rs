@@ -34,10 +34,11 @@ pub(super) const fn t(which: usize, i: usize, x: u8) -> u8 {
     (T[which][i] >> (60 - 4 * x)) as u8 & 15
 }
 
-/// §4.3.5: the linear step of q, on the byte 16a + b.
+/// §4.3.5: the linear step of q. It takes the byte 16a + b to 16(a ⊕ b) + (a ⊕ ROR₄(b, 1) ⊕ 8a mod 16).
+#[inline(always)]
 pub(super) const fn mix(x: u8) -> u8 {
-    let (a, b) = (x >> 4, x & 15);
-    (a ^ b) << 4 | (a ^ b >> 1 ^ b << 3 ^ a << 3) & 15
+    let most = x.rotate_left(4) ^ x & 0xf0;
+    most ^ (most & 0x10 | x & 0x0e) >> 1
 }
 
 /// Multiplies in the field of the MDS matrix. It branches, so it is for constants only.

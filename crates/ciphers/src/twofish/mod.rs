@@ -1,7 +1,8 @@
 //! Twofish (Schneier, Kelsey, Whiting, Wagner, Hall and Ferguson).
 //!
 //! **No practical attack is known.** It is constant time, unless [`Keyed`] is given one of the
-//! table keyings: [`Full`], [`Partial`], [`Minimal`] or [`Zero`]. See `docs/ciphers/twofish.md`.
+//! table keyings: [`Full`], [`Partial`], [`Minimal`] or [`Zero`]. [`Small`] is for microcontrollers.
+//! See `docs/ciphers/twofish.md`.
 //!
 //! [`Twofish`] is the bare block cipher; to encrypt a message, put it in one of the
 //! [`modes`](crate::modes). Other round counts, [`FamilyKey`], [`DaviesMeyer`] and [`TwofishRng`]
@@ -22,6 +23,7 @@ mod planes;
 mod rng;
 mod schedule;
 mod short_cut;
+mod small;
 mod stagger;
 mod swar;
 mod tables;
@@ -34,6 +36,7 @@ pub use hash::DaviesMeyer;
 pub use keyed::{FamilyKey, Keyed};
 pub use keying::Keying;
 pub use rng::TwofishRng;
+pub use small::{Small, Small128, Small192, Small256};
 pub use tables::{Full, Minimal, Partial, Zero};
 pub use traits::{Twofish, Twofish128, Twofish192, Twofish256};
 

@@ -47,13 +47,19 @@ impl Key {
             let count = (count - first).min(32);
             backend.run(Expand { lists: [&even, &odd], first, count, ab: &mut ab });
             for (i, &[a, b]) in ab.as_chunks().0[..count].iter().enumerate() {
-                let (a, b) = (u32::from_le_bytes(a), u32::from_le_bytes(b).rotate_left(8));
-                let sum = a.wrapping_add(b);
-                keep(first + i, [sum, sum.wrapping_add(b).rotate_left(9)]);
+                keep(first + i, subkey_pair(u32::from_le_bytes(a), u32::from_le_bytes(b)));
             }
         }
         wipe(&mut ab, [0; 4]);
     }
+}
+
+/// §4.3.4: K_{2i} and K_{2i+1}, from h(2iρ, M_e) and h((2i + 1)ρ, M_o).
+#[inline(always)]
+pub(super) fn subkey_pair(a: u32, b: u32) -> [u32; 2] {
+    let b = b.rotate_left(8);
+    let sum = a.wrapping_add(b);
+    [sum, sum.wrapping_add(b).rotate_left(9)]
 }
 
 /// Computes h(2iρ, M_e) and h((2i + 1)ρ, M_o), in turn, for up to 32 values of i.

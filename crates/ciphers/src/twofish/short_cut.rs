@@ -15,7 +15,8 @@ use crate::simd::Lanes;
 pub(super) const ROUNDS: usize = 2;
 
 /// The most blocks that use one pair of [`prefixes`]. Up to 2³¹ would be right, but tests can reach this.
-pub(super) const SPAN: usize = 1 << 12;
+/// Its bytes must fit a `usize`.
+pub(super) const SPAN: usize = if usize::BITS > 16 { 1 << 12 } else { 1 << 10 };
 
 /// The prefixes, as words, of the counters from `first` on: for those whose last word has its top bit
 /// clear, and for those where it is set. A carry can only lead from the second to the first.

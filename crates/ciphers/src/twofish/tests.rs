@@ -4,10 +4,13 @@ use std::vec::Vec;
 
 use bestiary_testkit::{pattern, seeded};
 use bestiary_twins::twofish::Twofish as Twin;
+use cipher::consts::U16;
+use cipher::{BlockCipherDecrypt, BlockCipherEncrypt, KeyInit};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::*;
+use crate::modes::Gcm;
 use crate::simd::on_each_backend;
 
 fn agrees<K: Keying>(
@@ -57,6 +60,37 @@ fn all_agree(key: &[u8], rounds: usize, family: Option<&[u8]>, plain: &[u8], off
 fn every_key_length_and_every_tail() {
     for blocks in 0..=2 * BATCH + 3 {
         all_agree(&pattern(33)[32 - blocks % 32..], 16, None, &pattern(16 * blocks), blocks % 32);
+    }
+}
+
+#[test]
+fn the_small_form_takes_little_room_and_runs_in_a_mode() {
+    assert_eq!([size_of::<Small128>(), size_of::<Small192>(), size_of::<Small256>()], [24, 36, 48]);
+    let (key, mut small) = ([7; 16], pattern(100));
+    let mut usual = small.clone();
+    let tag = Gcm::from(Small128::new(&key.into())).seal(b"nonce", b"ad", &mut small).unwrap();
+    let gcm = Gcm::from(Twofish128::new(&key.into()));
+    assert_eq!((tag, small), (gcm.seal(b"nonce", b"ad", &mut usual).unwrap(), usual));
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn the_small_form_agrees(key: [u8; 32], plain: [u8; 16]) {
+        fn agrees<C>(key: &[u8], plain: [u8; 16])
+        where
+            C: KeyInit + BlockCipherEncrypt<BlockSize = U16> + BlockCipherDecrypt,
+        {
+            let (cipher, mut block) = (C::new_from_slice(key).unwrap(), plain.into());
+            cipher.encrypt_block(&mut block);
+            assert_eq!(block[..], Twin::new(key, 16).encrypt(&plain)[..]);
+            cipher.decrypt_block(&mut block);
+            assert_eq!(block[..], plain);
+        }
+        agrees::<Small128>(&key[..16], plain);
+        agrees::<Small192>(&key[..24], plain);
+        agrees::<Small256>(&key, plain);
     }
 }
 

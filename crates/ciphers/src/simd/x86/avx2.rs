@@ -1,7 +1,6 @@
 //! The AVX2 back end.
 
-use core::arch::x86_64::*;
-
+use super::arch::*;
 use super::rows;
 use crate::simd::{Kernel, Tables, Vector};
 

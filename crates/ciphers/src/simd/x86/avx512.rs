@@ -1,8 +1,7 @@
 //! The AVX-512 back end, for CPUs that also have its byte permutations and GFNI: Intel's from Ice
 //! Lake, and AMD's from Zen 4.
 
-use core::arch::x86_64::*;
-
+use super::arch::*;
 use crate::simd::{Kernel, Tables, Vector};
 use crate::table;
 

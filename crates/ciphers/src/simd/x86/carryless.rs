@@ -3,8 +3,7 @@
 //! Every CPU with the AVX-512 back end has `vpclmulqdq`. So have AMD's Zen 3 and Intel's desktop CPUs
 //! from Alder Lake, which use the AVX2 back end.
 
-use core::arch::x86_64::*;
-
+use super::arch::*;
 use super::avx2::{self, Avx2};
 use super::avx512::{self, Avx512};
 use crate::simd::{Backend, Vector};

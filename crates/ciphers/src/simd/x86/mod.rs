@@ -1,4 +1,4 @@
-//! The x86-64 back ends.
+//! The back ends of x86, of 32 bits and 64.
 //!
 //! In each, a `Cpu` exists only after the CPU check has passed, and a vector is made only from a
 //! `Cpu` or from other vectors. So holding either proves that the instructions exist, which is all
@@ -11,15 +11,20 @@ pub(super) mod ghash;
 mod rows;
 pub(super) mod ssse3;
 
+#[cfg(target_arch = "x86")]
+use core::arch::x86 as arch;
+#[cfg(target_arch = "x86_64")]
+use core::arch::x86_64 as arch;
+
 /// Hides a word from the optimiser, and keeps its place among other pins. It needs no CPU feature.
-#[cfg(not(miri))]
+#[cfg(all(target_arch = "x86_64", not(miri)))]
 pub(super) trait Pin {
     fn pin(self) -> Self;
 }
 
 macro_rules! pin_words {
     ($($word:ty => $template:literal),*) => {$(
-        #[cfg(not(miri))]
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
         impl Pin for $word {
             #[inline(always)]
             fn pin(mut self) -> Self {

@@ -1,7 +1,6 @@
 //! The SSSE3 back end, for the small x86 machines that lack AVX2.
 
-use core::arch::x86_64::*;
-
+use super::arch::*;
 use super::rows;
 use crate::simd::pair::Pair;
 use crate::simd::{Kernel, Tables, Vector};
