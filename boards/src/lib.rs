@@ -8,17 +8,20 @@ pub mod answers;
 #[allow(unsafe_code)]
 pub mod system;
 
-/// Prints a line with a name and a number.
+/// Prints a line with a name and a number. It copies nothing, or `empty` would have a `memcpy`, and that would
+/// be taken off the small form's size.
 #[inline(never)]
-pub fn report(name: &str, mut number: u16) {
-    name.bytes().chain([b' ']).for_each(system::put);
-    let mut digits = [b'0'; 5];
-    for digit in digits.iter_mut().rev() {
-        *digit += (number % 10) as u8;
-        number /= 10;
+pub fn report(name: &str, number: u16) {
+    name.bytes().for_each(system::put);
+    system::put(b' ');
+    let mut place = 10_000;
+    while place > 0 {
+        if number >= place || place == 1 {
+            system::put(b'0' + (number / place % 10) as u8);
+        }
+        place /= 10;
     }
-    let zeros = digits[..4].iter().take_while(|&&digit| digit == b'0').count();
-    digits.into_iter().skip(zeros).chain([b'\n']).for_each(system::put);
+    system::put(b'\n');
 }
 
 /// Runs `work`, reports how much stack it took, and ends the run. That line is the sign of success.

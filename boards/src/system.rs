@@ -66,10 +66,11 @@ mod board {
 /// A Cortex-M0, which talks to its emulator by semihosting.
 #[cfg(target_arch = "arm")]
 mod board {
-    use cortex_m_semihosting::{debug, hprint};
+    use cortex_m_semihosting::{debug, hio};
 
     pub fn put(byte: u8) {
-        hprint!("{}", char::from(byte));
+        // A report that is lost fails the run.
+        _ = hio::hstdout().and_then(|mut output| output.write_all(&[byte]));
     }
 
     pub fn halt() -> ! {

@@ -54,7 +54,7 @@ Values = Iterable[Buffer | str | None]
 
 
 def _listed(name: str, values: Values) -> list[Buffer | str | None]:
-    if isinstance(values, str | bytes | bytearray | memoryview):
+    if isinstance(values, str | bytes | bytearray | memoryview) or getattr(values, "ndim", 1) == 0:
         raise TypeError(f"{name} must be several, such as a list; splitlines() makes one of text")
     if hasattr(type(values), "columns") or isinstance(values, Mapping):
         raise TypeError(f"{name} must be one column, not a table or a mapping")

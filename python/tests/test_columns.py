@@ -1,5 +1,7 @@
 """Many values under one key."""
 
+import ctypes
+
 import bestiary
 import numpy as np
 import pandas as pd
@@ -74,10 +76,18 @@ def test_counters_that_differ_may_not_overlap(counter, order):
 
 
 def test_what_is_not_a_column_of_text_is_refused():
-    for values in [pd.DataFrame({"name": ["a"]}), {"name": "a"}, [np.int64(7)], [1.5]]:
+    for values in [
+        pd.DataFrame({"name": ["a"]}),
+        {"name": "a"},
+        [np.int64(7)],
+        [1.5],
+        np.array("ab"),
+    ]:
         with pytest.raises(TypeError):
             raw.encrypt_many("twofish-gcm", KEY, values, nonce_first=True)
-    for value in [np.datetime64(1, "s"), np.True_, np.array(7), np.array(["a"], object)]:
+    addresses = [np.array(["a"], object), np.zeros(1, [("name", "O")]), (ctypes.c_char_p * 1)()]
+    assert len(raw.encrypt("twofish-ecb", KEY, np.zeros(1, [("Oz", "c16")]), padding="none")) == 16
+    for value in [np.datetime64(1, "s"), np.True_, np.array(7), *addresses]:
         with pytest.raises(TypeError):
             raw.encrypt_many("twofish-gcm", KEY, [value], nonce_first=True)
     missing = [np.float32("nan"), np.datetime64("NaT"), pd.NaT]

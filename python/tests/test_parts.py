@@ -109,7 +109,8 @@ def test_values_that_do_not_fit_are_refused():
     for values in (256, -1, np.arange(257), np.array([-1], "i1")):
         with pytest.raises(OverflowError):
             parts.twofish_q0(values)
-    for values in (np.zeros(3), np.float32(1), [1, 2], "text", None):
+    others = np.datetime64(1, "s"), memoryview(np.array([1], ">u4"))
+    for values in (np.zeros(3), np.float32(1), [1, 2], "text", None, *others):
         with pytest.raises(TypeError):
             parts.twofish_mds(values)
     with pytest.raises(TypeError, match="sequence"):

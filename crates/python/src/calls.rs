@@ -12,7 +12,7 @@ use bestiary_base::{Cause, Diagnosis, locked};
 use pyo3::exceptions::{PyOSError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyBytes, PyMemoryView};
 
 pyo3::import_exception!(bestiary._errors, AuthenticationError);
@@ -26,6 +26,15 @@ const POLL: Duration = Duration::from_millis(50);
 /// Any bytes-like object. All but `bytes` are copied, since they could change while the GIL is released.
 pub struct Bytes(PyBackedBytes);
 
+/// Whether a buffer of this format has the addresses of its values, and not the values. The names of a record's
+/// fields stand between colons, and a `Z` with no type after it points to wide text.
+fn holds_addresses(format: &str) -> bool {
+    format
+        .split(':')
+        .step_by(2)
+        .any(|codes| codes.contains(['O', 'P', 'z', '&']) || codes.ends_with('Z'))
+}
+
 impl FromPyObject<'_, '_> for Bytes {
     type Error = PyErr;
 
@@ -34,9 +43,10 @@ impl FromPyObject<'_, '_> for Bytes {
             Ok(bytes) => bytes.to_owned(),
             Err(_) => {
                 let view = PyMemoryView::from(&object)?;
-                // The buffer of an array of objects holds their addresses.
-                if view.getattr(intern!(object.py(), "format"))?.eq(intern!(object.py(), "O"))? {
-                    return Err(PyTypeError::new_err("bytes are needed, not an array of objects"));
+                if holds_addresses(
+                    &view.getattr(intern!(object.py(), "format"))?.extract::<PyBackedStr>()?,
+                ) {
+                    return Err(PyTypeError::new_err("bytes are needed, not objects or pointers"));
                 }
                 view.call_method0("tobytes")?.cast_into()?
             }

@@ -128,14 +128,15 @@ impl Items {
             && !is_number()?
             && let Ok(view) = PyMemoryView::from(object)
         {
-            if !view
-                .getattr("format")?
-                .extract::<String>()?
-                .ends_with(|code| "bBcHILQN".contains(code))
-            {
-                return Err(
-                    PyTypeError::new_err("a buffer of bytes or unsigned words is needed").into()
-                );
+            let format: String = view.getattr("format")?.extract()?;
+            let is_unsigned = format.ends_with(|code| "bBcHILQN".contains(code))
+                && !format.starts_with(['>', '!']);
+            // One of numpy's times is a scalar that offers its bytes.
+            if !is_unsigned || object.hasattr("dtype")? {
+                return Err(PyTypeError::new_err(
+                    "a buffer of bytes or of unsigned little-endian words is needed",
+                )
+                .into());
             }
             let size: usize = view.getattr("itemsize")?.extract()?;
             if size != 1 && size != item.word {

@@ -43,7 +43,7 @@ fn the_laboratory_lists_runs_and_draws() {
     for name in listed.iter().map(|entry| entry["name"].as_str().unwrap()) {
         assert!(table.contains(name) && page.contains(&format!("`{name}`")), "{name}");
     }
-    assert_eq!(folder.run("lab twofish-mds").text().matches("DIFFERS").count(), 1);
+    assert_eq!(folder.run("lab twofish-mds").text().matches("DIFFERS").count(), 3);
 
     let report: Value = serde_json::from_slice(
         &folder.run("lab phelix-avalanche --samples 5 --seed 7 --json --svg map.svg").ok(),

@@ -116,11 +116,10 @@ pub(crate) fn open(
     let disk = Disk { source: source.clone(), extent, layers, work };
     // An old header is found from the volume's end, and says nothing of its start. But a file system's first
     // sector is far from random, and decrypts only from the right start.
-    let is_start_assumed =
-        options.header.is_none() && place.is_old() && sniff::looks_random(&peek(&disk, 0, 512)?);
+    let is_start_assumed = place.is_old() && sniff::looks_random(&peek(&disk, 0, 512)?);
     match options.header {
+        _ if is_start_assumed && start_is_doubtful => return Err(places::misplaced()),
         Some(_) => check_separate((&header, place, &derivation), &*source, &derivations, search)?,
-        None if is_start_assumed && start_is_doubtful => return Err(places::misplaced()),
         None if place.is_old() && !is_start_assumed => {}
         None => place.check(&header, &extent, &*source)?,
     }
