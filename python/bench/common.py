@@ -24,10 +24,10 @@ def run(*arguments: str | Path) -> str:
 
 def seconds(work: Callable[[], object]) -> float:
     """Until the work is on the disk."""
-    os.sync()
+    run("sync")
     start = time.perf_counter()
     work()
-    os.sync()
+    run("sync")
     return time.perf_counter() - start
 
 

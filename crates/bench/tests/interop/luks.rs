@@ -104,8 +104,13 @@ fn whole_disks_from_sfdisk() {
         says("--info", 0, "at 5242880: LUKS, chosen");
         says("--passphrase-file pass --partition 9", 2, "no partition 9");
         shell.run("truncate -s -12M disk");
-        says("--info", 0, "at 12582912: past the end of the input");
-        says(&format!("--passphrase-file pass --partition {second}"), 4, "ends before partition");
+        if table.contains("gpt") {
+            says("--info", 0, "at 12582912: past the end of the input");
+            says("--passphrase-file pass --partition 3", 4, "ends before partition");
+        } else {
+            // The record of a logical partition lies just before it, and has been cut off too.
+            says("--info", 0, "some may be missing");
+        }
         shell.run(&format!("truncate -s {} disk", (5 << 20) + 512 * (sectors - 1)));
         says("--passphrase-file pass", 0, "the last 512 bytes of partition");
 

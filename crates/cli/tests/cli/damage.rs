@@ -49,7 +49,8 @@ fn repair_mends_what_it_can_prove() {
         b"c: damaged: bytes 0 to 5 (0:6)\n"
     );
     folder.run("repair -k k --dry-run c").says(4, "6 of 6 bytes");
-    folder.shell("bestiary keygen -o other; bestiary repair -k other c").says(3, "wrong key");
+    folder.run("keygen -o other").ok();
+    folder.run("repair -k other c").says(3, "wrong key");
     folder.run("repair -k k p").says(4, "not a bestiary file");
     assert!(folder.read("c") == lost);
 }
@@ -70,6 +71,7 @@ fn a_dry_run_reads_through_a_journal_and_leaves_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_damaged_record_can_be_overwritten_from_a_pipe() {
     let plaintext = pattern(20 * DATA);
     let folder = Folder::with(&plaintext);

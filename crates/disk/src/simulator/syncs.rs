@@ -89,9 +89,14 @@ pub fn check_every_sync_is_needed(name: &str, wrappers: &[&str], tests: &[fn()])
     let reached = Vec::from_iter(
         tests.iter().map(|&test| run(test, None).expect("each test passes as it is")),
     );
-    lines.retain(|line| {
-        let mut reaching = tests.iter().zip(&reached).filter(|(_, reached)| reached.contains(line));
-        reaching.all(|(&test, _)| run(test, Some(line.clone())).is_some())
-    });
+    // The cuts are seeded, but keys are not, and the order of stored names follows them. So a run can miss the one
+    // cut that shows a sync to be needed.
+    for _ in 0..5 {
+        lines.retain(|line| {
+            let mut reaching =
+                tests.iter().zip(&reached).filter(|(_, reached)| reached.contains(line));
+            reaching.all(|(&test, _)| run(test, Some(line.clone())).is_some())
+        });
+    }
     assert!(lines.is_empty(), "no test misses these syncs: {lines:#?}");
 }

@@ -59,7 +59,7 @@ fn is_old_or_new(start: &Simulator) {
     // The next run may find a key file that has not reached the disk yet.
     let has_new_key = |(_, disk, _): &(_, Simulator, _)| opened_by(&disk.fork(None), 2).is_some();
     let (_, killed, _) = start.at_each_step(Fault::Kill, reencrypt).find(has_new_key).unwrap();
-    after_each_kill(&killed, FIXED_CUTS + 8, reencrypt, check);
+    after_each_kill(&killed, FIXED_CUTS + 24, reencrypt, check);
     for fault in [Fault::Error, Fault::Full] {
         for (_, disk, is_done) in start.at_each_step(fault, reencrypt) {
             check(&disk.fork(None), is_done);
