@@ -45,7 +45,7 @@ fn a_file_in_mid_update_is_not_skipped() {
     let expected = [("journal", Updated), ("log", Updated)];
     assert_changes(summary, &expected);
     changes(place.sync(&SyncOptions::new()));
-    assert!(!place.names("enc").contains(".bestiary-"));
+    assert!(!place.names("enc").contains(".bestiary-"), "{}", place.names("enc"));
     place.assert_restores();
 }
 

@@ -126,7 +126,10 @@ impl Place {
 
     /// Adds every file of one folder to another, as a sync client would, unless that has one of its name.
     fn merge(&self, from: impl AsRef<Path>, to: &str) {
-        for (name, (bytes, _, time)) in self.picture(from.as_ref().to_str().unwrap()) {
+        // On Windows, a path that starts at a root has yet to be given its drive.
+        let from = from.as_ref();
+        let from = if from.has_root() { std::path::absolute(from).unwrap() } else { from.into() };
+        for (name, (bytes, _, time)) in self.picture(from.to_str().unwrap()) {
             let name = format!("{to}/{}", shown(&name));
             if let Some(bytes) = bytes.filter(|_| !self.path(&name).exists()) {
                 self.write(&name, bytes);
@@ -161,7 +164,10 @@ impl Place {
             }
             let text = fs::read_link(&path).map(|text| text.into_os_string().into_encoded_bytes());
             let content = if found.is_file() { fs::read(&path) } else { text }.ok();
-            let state = (content, found.permissions(), found.modified().unwrap());
+            // On Windows the lock is a name in the encrypted folder, which moves that one's time.
+            let holds_lock = cfg!(windows) && path == self.path("enc");
+            let time = if holds_lock { SystemTime::UNIX_EPOCH } else { found.modified().unwrap() };
+            let state = (content, found.permissions(), time);
             picture.insert(path.strip_prefix(&top).unwrap().into(), state);
         }
         picture

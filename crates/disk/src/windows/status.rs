@@ -3,13 +3,16 @@
 use std::fs::File;
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::io::AsRawHandle;
 use std::path::{Component, Path, Prefix};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, FileBasicInfo,
+    GetFileInformationByHandleEx,
 };
 
-use super::call::is_unsupported;
+use super::call::{checked, is_unsupported};
 use crate::status::{Kind, Status};
 
 pub(super) fn kind_of(file_type: std::fs::FileType) -> Kind {
@@ -18,6 +21,21 @@ pub(super) fn kind_of(file_type: std::fs::FileType) -> Kind {
         kind if kind.is_dir() => Kind::Folder,
         _ => Kind::File,
     }
+}
+
+/// When the file or its attributes last changed. FAT does not keep that.
+fn change_time(file: &File) -> Option<SystemTime> {
+    /// The system counts tenths of a microsecond from 1601.
+    const TICKS_TO_1970: i64 = 116_444_736_000_000_000;
+    let mut found = FILE_BASIC_INFO::default();
+    let (buffer, len) = ((&raw mut found).cast(), size_of::<FILE_BASIC_INFO>() as u32);
+    // SAFETY: the handle is open, and the buffer has the type and the size that this class asks for.
+    checked(unsafe {
+        GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, buffer, len)
+    })
+    .ok()?;
+    let ticks = u64::try_from(found.ChangeTime.checked_sub(TICKS_TO_1970)?).ok()?;
+    UNIX_EPOCH.checked_add(Duration::from_nanos(ticks.checked_mul(100)?))
 }
 
 pub(crate) fn status_of(file: &File) -> io::Result<Status> {
@@ -42,7 +60,7 @@ pub(crate) fn status_of(file: &File) -> io::Result<Status> {
         owner: (0, 0),
         accessed: metadata.accessed()?,
         modified: metadata.modified()?,
-        changed: metadata.modified()?,
+        changed: change_time(file).map_or_else(|| metadata.modified(), Ok)?,
         id: Some((found.volume_serial_number(), found.file_index())),
     })
 }

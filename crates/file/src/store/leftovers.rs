@@ -4,8 +4,8 @@
 use std::io;
 use std::sync::Arc;
 
-use bestiary_disk::File;
 use bestiary_disk::names::SideFile;
+use bestiary_disk::{Access, File};
 
 use super::locked::{LockedFile, is_unreadable};
 use crate::format::header::TransactionId;
@@ -109,7 +109,9 @@ impl<'a> KnownVersion<'a> {
     fn let_go(&self, fates: &[(SideFile, Option<TransactionId>)]) -> Result<()> {
         // A writer that was killed may have cleared its id without syncing. A power cut would bring
         // the id back, and the file would need its journal again. So the file is synced first.
-        self.locked.file.sync_data()?;
+        // On Windows a reader's own handle cannot do that.
+        let reopened = cfg!(windows).then(|| self.locked.place.open(Access::Sync)).transpose()?;
+        reopened.as_ref().unwrap_or(&self.locked.file).sync_data()?;
         // If another file has taken the name, the journal may be that of its update in progress.
         self.check_undisturbed()?;
         Ok(fates.iter().try_for_each(|&(side, aside)| match aside {

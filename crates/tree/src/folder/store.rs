@@ -144,6 +144,8 @@ pub(crate) fn unshare(place: &Place) -> Result<Status> {
     let (old, (draft, new)) = (place.open(Access::Read)?, Draft::create(&place.dir, false)?);
     let mut output = Output::new_file(new.clone());
     output.copy_from(&old, 0..old.size()?, |_| Ok(())).and_then(|()| output.flush())?;
+    // Windows does not replace a file that is open.
+    drop(old);
     new.set_modified(found.modified)?;
     draft.with_mode(found.mode).take_name(place, true)?;
     // Only root can give a file away, and not every file system has owners.
