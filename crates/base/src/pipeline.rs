@@ -96,7 +96,9 @@ impl<'a> Pipeline<'a> {
                 locked(&self.output).failure =
                     Some(std::io::Error::other("a thread panicked").into());
             }
-            self.freed.notify_all();
+            if self.threads > 1 {
+                self.freed.notify_all();
+            }
         });
         while let Some(job) = self.free_job() {
             let Some((number, produced)) = self.produce(job) else {
@@ -143,7 +145,7 @@ impl<'a> Pipeline<'a> {
             output.free.push(job);
             output.failure = output.failure.take().or(result.err());
             // A thread waits only while no job is free, and waking nobody is a system call too.
-            if output.free.len() == 1 || output.failure.is_some() {
+            if self.threads > 1 && (output.free.len() == 1 || output.failure.is_some()) {
                 self.freed.notify_all();
             }
         }

@@ -78,7 +78,9 @@ impl Meter {
             options.work().report(len, None)
         };
         let (large, small): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| len(job) >= LARGE);
-        let at_once = self.work.threads.min(Descriptors::shares().jobs);
+        // One worker is often waiting for the disk to sync a batch, and a spare one keeps its core busy.
+        let spare = usize::from(self.work.threads > 1);
+        let at_once = self.work.threads.saturating_add(spare).min(Descriptors::shares().jobs);
         for_each(at_once, &small, |job| run(job, 1).is_ok());
         drop(large.into_iter().try_for_each(|job| run(job, self.work.threads)));
     }
