@@ -43,7 +43,7 @@ def settled(given: Credentials) -> Credentials:
         raise TypeError(f"unexpected keyword argument {name!r}")
     copy = given.copy()
     if not isinstance(key := given.get("key"), str | bytes | None):
-        copy["key"] = memoryview(key).tobytes()
+        copy["key"] = _native.bytes_of(key)
     for name in LISTS:
         if name in given:
             value = given[name]

@@ -114,7 +114,7 @@ class Candidate:
 
 
 def _readings(given: Buffer | str) -> tuple[bytes, bytes | None]:
-    text = memoryview(exact_bytes(given)).tobytes()
+    text = _native.bytes_of(exact_bytes(given))
     try:
         return text, bytes.fromhex(text.decode().removeprefix("0x").replace(":", " "))
     except ValueError:

@@ -55,11 +55,6 @@ _NAMES = {
 }
 
 
-def _bytes(data: Buffer) -> bytes:
-    """Unlike `bytes`, refuses a number."""
-    return memoryview(data).tobytes()
-
-
 def _number(value: int | Buffer) -> int | Buffer:
     """numpy's integers are buffers too, and must not be taken for bytes."""
     return int(value) if isinstance(value, numbers.Integral) else value
@@ -69,7 +64,7 @@ class Twofish:
     """One block at a time, as PyPI's `twofish.Twofish`. A pickle of it holds the key."""
 
     def __init__(self, key: Buffer) -> None:
-        self._key = _bytes(key)
+        self._key = _native.bytes_of(key)
         self._ecb = new(self._key, MODE_ECB)
 
     def encrypt(self, data: Buffer) -> bytes:
@@ -110,7 +105,7 @@ class _CounterBlocks:
         return b"".join([layout["prefix"], number, layout["suffix"]])
 
     def apply(self, data: Buffer, _whole_units: bool) -> bytes:
-        data = _bytes(data)
+        data = _native.bytes_of(data)
         blocks = range(self._next, self._next - (len(self._spare) - len(data)) // block_size)
         stream = self._spare + self._ecb.apply(b"".join(map(self._block, blocks)), True)
         self._next, self._spare = self._next + len(blocks), stream[len(data) :]
@@ -227,8 +222,10 @@ def new(
     if mode == MODE_ECB:
         return Cipher(keyed, None)
     if mode == MODE_CTR:
-        return _counter(keyed, os.urandom(8) if nonce is None else _bytes(nonce), initial_value)
-    start = os.urandom(block_size) if iv is None else _bytes(iv)
+        return _counter(
+            keyed, os.urandom(8) if nonce is None else _native.bytes_of(nonce), initial_value
+        )
+    start = os.urandom(block_size) if iv is None else _native.bytes_of(iv)
     cipher = Cipher(keyed, start)
     cipher.iv = cipher.IV = start
     return cipher
@@ -241,7 +238,7 @@ def _counter(keyed: _native.Cipher, nonce: bytes, first: int | Buffer) -> Cipher
     if not isinstance(first := _number(first), int):
         if memoryview(first).nbytes != width:
             raise ValueError(f"with this nonce, the initial value must have {width} bytes")
-        first = int.from_bytes(_bytes(first), "big")
+        first = int.from_bytes(_native.bytes_of(first), "big")
     if not 0 <= first < 256**width:
         raise ValueError("the initial value does not fit beside the nonce")
     limit = block_size * (256**width - first) if nonce else None
@@ -256,7 +253,7 @@ def _laid_out(key: Buffer, counter: Mapping[str, Any], options: TwofishOptions) 
     if not isinstance(counter, Mapping) or not names <= counter.keys():
         raise TypeError("a counter comes from Crypto.Util.Counter.new")
     prefix, width, first = (
-        _bytes(counter["prefix"]),
+        _native.bytes_of(counter["prefix"]),
         counter["counter_len"],
         counter["initial_value"],
     )
@@ -314,13 +311,13 @@ def pad(data: Buffer, block_size: int = 16, style: str = "pkcs7") -> bytes:
     suffix = _native.padding_suffix(style, memoryview(data).nbytes)
     if style == "iso10126":
         suffix = os.urandom(len(suffix) - 1) + suffix[-1:]
-    return _bytes(data) + suffix
+    return _native.bytes_of(data) + suffix
 
 
 def unpad(data: Buffer, block_size: int = 16, style: str = "pkcs7") -> bytes:
     """Removes padding, which is checked in constant time. Raises ValueError if it is bad."""
     _check_block_size(block_size)
-    whole = data if isinstance(data, bytes) else _bytes(data)
+    whole = data if isinstance(data, bytes) else _native.bytes_of(data)
     return whole[: _native.unpadded_len(style, whole)]
 
 

@@ -106,6 +106,7 @@ def test_many_blocks_give_what_each_gives(part):
 
 def test_values_that_do_not_fit_are_refused():
     assert parts.twofish_q0(np.arange(256)).tobytes() == parts.twofish_q0(bytes(range(256)))
+    assert parts.twofish_q0(np.bytes_(b"ab")) == parts.twofish_q0(b"ab")
     for values in (256, -1, np.arange(257), np.array([-1], "i1")):
         with pytest.raises(OverflowError):
             parts.twofish_q0(values)

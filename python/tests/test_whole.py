@@ -1,6 +1,7 @@
 """`encrypt`, `decrypt`, their file forms, and the credentials that every call takes."""
 
 import array
+import ctypes
 import os
 import pickle
 import stat
@@ -10,6 +11,7 @@ from pathlib import Path
 import bestiary
 import numpy
 import pytest
+from bestiary import twofish
 from helpers import KEY, RECORD, SEGMENT, SUITES, command, flipped, noise
 
 
@@ -136,3 +138,15 @@ def test_the_command_keeps_its_exit_codes(key_file):
     other = bestiary.encrypt(b"", key=bytes(32))
     assert command("decrypt", "-k", key_file, input=other, check=False).returncode == 3
     assert command("decrypt", "-k", key_file, input=b"text", check=False).returncode == 4
+
+
+def test_the_addresses_of_objects_are_never_taken_for_bytes():
+    objects = (ctypes.py_object * 4)(*"abcd")
+    for call in [
+        lambda: bestiary.encrypt(objects, key=KEY),
+        lambda: bestiary.encrypt(b"data", key=objects),
+        lambda: twofish.Twofish(objects),
+        lambda: twofish.pad(objects),
+    ]:
+        with pytest.raises(TypeError, match="pointers"):
+            call()

@@ -32,7 +32,7 @@ fn holds_addresses(format: &str) -> bool {
     format
         .split(':')
         .step_by(2)
-        .any(|codes| codes.contains(['O', 'P', 'z', '&']) || codes.ends_with('Z'))
+        .any(|codes| codes.contains(['O', 'P', 'X', 'z', '&']) || codes.ends_with('Z'))
 }
 
 impl FromPyObject<'_, '_> for Bytes {
@@ -53,6 +53,12 @@ impl FromPyObject<'_, '_> for Bytes {
         };
         Ok(Self(bytes.into()))
     }
+}
+
+/// The bytes of a buffer. Unlike `bytes`, it refuses a number, and objects or pointers.
+#[pyfunction]
+pub fn bytes_of(data: Bytes) -> PyBackedBytes {
+    data.0
 }
 
 impl std::ops::Deref for Bytes {

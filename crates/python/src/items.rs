@@ -132,7 +132,7 @@ impl Items {
             let is_unsigned = format.ends_with(|code| "bBcHILQN".contains(code))
                 && !format.starts_with(['>', '!']);
             // One of numpy's times is a scalar that offers its bytes.
-            if !is_unsigned || object.hasattr("dtype")? {
+            if !is_unsigned || !object.is_instance_of::<PyBytes>() && object.hasattr("dtype")? {
                 return Err(PyTypeError::new_err(
                     "a buffer of bytes or of unsigned little-endian words is needed",
                 )

@@ -40,6 +40,7 @@ mod _native {
             twofish_h, twofish_mds, twofish_mds_inverse, twofish_q0, twofish_q1, twofish_rs,
             twofish_sbox,
         },
+        calls::bytes_of,
         ciphers::{Cipher, Transform, algorithms, padding_suffix, unpadded_len},
         containers::Container,
         files::{Decryptor, Editor, Encryptor, Reader},

@@ -118,7 +118,11 @@ pub(crate) fn open(
     // sector is far from random, and decrypts only from the right start.
     let is_start_assumed = place.is_old() && sniff::looks_random(&peek(&disk, 0, 512)?);
     match options.header {
-        _ if is_start_assumed && start_is_doubtful => return Err(places::misplaced()),
+        _ if is_start_assumed
+            && (start_is_doubtful || !sniff::looks_random(&peek(&*source, 0, 512)?)) =>
+        {
+            return Err(places::misplaced());
+        }
         Some(_) => check_separate((&header, place, &derivation), &*source, &derivations, search)?,
         None if place.is_old() && !is_start_assumed => {}
         None => place.check(&header, &extent, &*source)?,
