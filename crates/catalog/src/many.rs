@@ -163,7 +163,7 @@ impl<'a> Many<'a> {
     /// Copies a value into the bytes.
     fn lay_out(&mut self, row: &mut Row, nonce: Option<&[u8]>, value: &[u8]) -> Result<()> {
         let (start, p) = (self.bytes.len(), &self.p);
-        let front = self.algorithm.nonce.filter(|_| p.nonce_first).map(|lengths| lengths.usual);
+        let front = self.algorithm.front_nonce_len(p);
         if self
             .seen
             .as_mut()

@@ -169,9 +169,14 @@ impl Algorithm {
         Ok(())
     }
 
-    /// Room for the nonce that stands before the ciphertext, if one does.
+    /// The length of the nonce that stands before the ciphertext, if one does.
+    pub(crate) fn front_nonce_len(&self, p: &Parameters<'_>) -> Option<usize> {
+        self.nonce.filter(|_| p.nonce_first).map(|lengths| lengths.usual)
+    }
+
+    /// Room for that nonce.
     pub(crate) fn front_nonce(&self, p: &Parameters<'_>) -> Option<Vec<u8>> {
-        self.nonce.filter(|_| p.nonce_first).map(|lengths| vec![0; lengths.usual])
+        self.front_nonce_len(p).map(|len| vec![0; len])
     }
 
     /// A random nonce, if one is to stand before the ciphertext and none was given.

@@ -84,7 +84,7 @@ pub(super) fn judge_column(
     let (mut plaintext, mut blocks, mut ciphertext) =
         (Buffer::default(), Buffer::default(), Vec::new());
     let is_by_blocks = matches!(algorithm.design, Design::Twofish(Mode::Ecb | Mode::Cbc));
-    let front = algorithm.nonce.filter(|_| p.nonce_first).map(|lengths| lengths.usual);
+    let front = algorithm.front_nonce_len(p);
     let (mut inputs, mut nonces) = (values.iter(), HashSet::new());
     let note = |result: bestiary_base::Result<&[u8]>| {
         let input = inputs.next().expect("each value has one result");
@@ -163,7 +163,7 @@ pub fn columnar(algorithm: &Algorithm, p: &Parameters<'_>, text: &[u8]) -> Colum
     let together = || {
         // The end may be missing, so no padding is looked for. Joined lines cannot have one tag, and fail by themselves.
         let (joined, unpadded) = (column.all().concat(), Parameters { padding: None, ..*p });
-        let front = algorithm.front_nonce(p).map_or(0, |room| room.len());
+        let front = algorithm.front_nonce_len(p).unwrap_or(0);
         let (nonce, body) = joined.split_at_checked(front)?;
         let body = &body[..body.len() / 16 * 16];
         let p = Parameters { nonce: p.nonce.or((front > 0).then_some(nonce)), ..unpadded };

@@ -218,7 +218,7 @@ fn ways<'a>(
 
 impl Way<'_> {
     fn on_message(&self, bytes: &[u8]) -> Option<Candidate> {
-        let front = self.algorithm.front_nonce(&self.parameters).map(|room| room.len());
+        let front = self.algorithm.front_nonce_len(&self.parameters);
         let (first, body) = bytes.split_at_checked(front.unwrap_or(0))?;
         let nonce = front.map(|_| first).or(self.iv.1);
         let trial = Parameters { key: Some(self.key.1), nonce, ..self.parameters };

@@ -117,14 +117,12 @@ pub(crate) fn open(
     // An old header is found from the volume's end, and says nothing of its start. But a file system's first
     // sector is far from random, and decrypts only from the right start.
     let is_start_assumed = place.is_old() && sniff::looks_random(&peek(&disk, 0, 512)?);
+    if is_start_assumed && (start_is_doubtful || !sniff::looks_random(&peek(&*source, 0, 512)?)) {
+        return Err(places::misplaced());
+    }
     match options.header {
-        _ if is_start_assumed
-            && (start_is_doubtful || !sniff::looks_random(&peek(&*source, 0, 512)?)) =>
-        {
-            return Err(places::misplaced());
-        }
         Some(_) => check_separate((&header, place, &derivation), &*source, &derivations, search)?,
-        None if place.is_old() && !is_start_assumed => {}
+        None if place.is_old() => {}
         None => place.check(&header, &extent, &*source)?,
     }
     // On many cores a backup can finish first, which says nothing against the header that it copies.
